@@ -40,8 +40,9 @@ func (c *Cluster) AuditEvents() ([]auditv1.Event, error) {
 // WritesByBelay returns Belay's own writes among the events. It leaves out the renewals of the leader's
 // Lease, which go by the clock, and SubjectAccessReviews, which are questions and are stored nowhere.
 func WritesByBelay(events []auditv1.Event) []auditv1.Event {
+	ignored := []string{"leases", "subjectaccessreviews", "selfsubjectaccessreviews"}
 	return slices.DeleteFunc(slices.Clone(events), func(event auditv1.Event) bool {
 		return event.User.Username != ServiceAccount || slices.Contains([]string{"get", "list", "watch"}, event.Verb) ||
-			event.ObjectRef != nil && slices.Contains([]string{"leases", "subjectaccessreviews", "selfsubjectaccessreviews"}, event.ObjectRef.Resource)
+			event.ObjectRef != nil && slices.Contains(ignored, event.ObjectRef.Resource)
 	})
 }

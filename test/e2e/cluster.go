@@ -63,7 +63,8 @@ func Start(ctx context.Context, options Options) (*Cluster, error) {
 	ctrllog.SetLogger(logr.Discard())
 	programs, err := findPrograms(ctx)
 	if err != nil {
-		return nil, fmt.Errorf("finding the Kubernetes programs (set KUBEBUILDER_ASSETS, or install micromamba): %w", err)
+		return nil, fmt.Errorf(
+			"finding the Kubernetes programs (set KUBEBUILDER_ASSETS, or install micromamba): %w", err)
 	}
 	c := &Cluster{programs: programs, address: FreeAddress()}
 	for _, name := range []string{"etcd", "kube-apiserver", "kubectl"} {
@@ -99,8 +100,14 @@ func (c *Cluster) start(ctx context.Context, options Options) error {
 	if err != nil {
 		return err
 	}
-	tokens := adminToken + ",admin,admin,system:masters\n" + controllerToken + ",system:kube-controller-manager,controllers\n"
-	if err := errors.Join(c.write("sa.key", string(signingKey)), c.write("tokens.csv", tokens), c.write("audit.yaml", auditPolicy), c.startProxy()); err != nil {
+	tokens := adminToken + ",admin,admin,system:masters\n" +
+		controllerToken + ",system:kube-controller-manager,controllers\n"
+	if err := errors.Join(
+		c.write("sa.key", string(signingKey)),
+		c.write("tokens.csv", tokens),
+		c.write("audit.yaml", auditPolicy),
+		c.startProxy(),
+	); err != nil {
 		return err
 	}
 	if c.Kubeconfig, err = c.WriteKubeconfig("admin", adminToken); err != nil {
@@ -113,8 +120,11 @@ func (c *Cluster) start(ctx context.Context, options Options) error {
 
 	etcdURL := "http://" + FreeAddress()
 	c.EtcdURL = etcdURL
-	if c.etcd, err = startProcess(c.path("etcd.log"), nil, c.Program("etcd"), "--data-dir", c.path("etcd"), "--unsafe-no-fsync",
-		"--listen-client-urls", etcdURL, "--advertise-client-urls", etcdURL, "--listen-peer-urls", "http://"+FreeAddress()); err != nil {
+	c.etcd, err = startProcess(c.path("etcd.log"), nil, c.Program("etcd"),
+		"--data-dir", c.path("etcd"), "--unsafe-no-fsync",
+		"--listen-client-urls", etcdURL, "--advertise-client-urls", etcdURL,
+		"--listen-peer-urls", "http://"+FreeAddress())
+	if err != nil {
 		return err
 	}
 	withControllers := !options.NoControllers && c.Program(ControllerManager) != ""
@@ -132,8 +142,9 @@ func (c *Cluster) start(ctx context.Context, options Options) error {
 	if err != nil {
 		return err
 	}
-	c.controllers, err = startProcess(c.path("controllers.log"), nil, c.Program(ControllerManager), "--kubeconfig", kubeconfig,
-		"--secure-port=0", "--leader-elect=false", "--use-service-account-credentials", "--kube-api-qps=200", "--kube-api-burst=400",
+	c.controllers, err = startProcess(c.path("controllers.log"), nil, c.Program(ControllerManager),
+		"--kubeconfig", kubeconfig, "--secure-port=0", "--leader-elect=false",
+		"--use-service-account-credentials", "--kube-api-qps=200", "--kube-api-burst=400",
 		"--service-account-private-key-file", c.path("sa.key"), "--root-ca-file", c.path("apiserver.crt"))
 	return err
 }
@@ -144,7 +155,8 @@ func (c *Cluster) setAPIServerFlags(etcdURL string, withControllers bool, option
 		"--etcd-servers", etcdURL, "--bind-address", host, "--advertise-address", host, "--secure-port", port,
 		"--endpoint-reconciler-type=none", "--cert-dir", c.Dir, "--token-auth-file", c.path("tokens.csv"),
 		"--authorization-mode=RBAC", "--allow-privileged",
-		"--service-account-issuer", c.Config.Host, "--service-account-key-file", c.path("sa.key"), "--service-account-signing-key-file", c.path("sa.key"),
+		"--service-account-issuer", c.Config.Host, "--service-account-key-file", c.path("sa.key"),
+		"--service-account-signing-key-file", c.path("sa.key"),
 		"--audit-policy-file", c.path("audit.yaml"), "--audit-log-path", c.path("audit.log"),
 		// With Service addresses on loopback, no manifest can make the API server dial off this machine.
 		"--service-cluster-ip-range=127.96.0.0/16", "--egress-selector-config-file", c.path("egress.yaml"),
@@ -153,7 +165,8 @@ func (c *Cluster) setAPIServerFlags(etcdURL string, withControllers bool, option
 		c.apiServerFlags = append(c.apiServerFlags, "--disable-admission-plugins=ServiceAccount")
 	}
 	if options.MutatingPolicies && c.AtLeast("1.34") {
-		c.apiServerFlags = append(c.apiServerFlags, "--feature-gates=MutatingAdmissionPolicy=true", "--runtime-config=admissionregistration.k8s.io/v1beta1=true")
+		c.apiServerFlags = append(c.apiServerFlags,
+			"--feature-gates=MutatingAdmissionPolicy=true", "--runtime-config=admissionregistration.k8s.io/v1beta1=true")
 	}
 	c.apiServerFlags = append(c.apiServerFlags, options.APIServerFlags...)
 }
@@ -168,7 +181,8 @@ func (c *Cluster) KillAPIServer() { c.apiServer.Kill() }
 
 // StartAPIServer starts the API server and waits until it is ready.
 func (c *Cluster) StartAPIServer(ctx context.Context) (err error) {
-	if c.apiServer, err = startProcess(c.path("apiserver.log"), nil, c.Program("kube-apiserver"), c.apiServerFlags...); err != nil {
+	c.apiServer, err = startProcess(c.path("apiserver.log"), nil, c.Program("kube-apiserver"), c.apiServerFlags...)
+	if err != nil {
 		return err
 	}
 	return c.apiServer.await(ctx, func() error {
@@ -198,9 +212,10 @@ func (c *Cluster) Stop() {
 // WriteKubeconfig writes a kubeconfig for a bearer token, and returns its path.
 func (c *Cluster) WriteKubeconfig(name, token string) (string, error) {
 	path := c.path(name + ".kubeconfig")
+	server := &clientcmdapi.Cluster{Server: "https://" + c.address, CertificateAuthority: c.path("apiserver.crt")}
 	return path, clientcmd.WriteToFile(clientcmdapi.Config{
 		CurrentContext: "belay",
-		Clusters:       map[string]*clientcmdapi.Cluster{"belay": {Server: "https://" + c.address, CertificateAuthority: c.path("apiserver.crt")}},
+		Clusters:       map[string]*clientcmdapi.Cluster{"belay": server},
 		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name: {Token: token}},
 		Contexts:       map[string]*clientcmdapi.Context{"belay": {Cluster: "belay", AuthInfo: name}},
 	}, path)

@@ -31,7 +31,8 @@ func (c *Cluster) Handshakes() Write {
 
 // TrustedCAs returns the caBundle of the entry that enforces locks, as a pool and as text.
 func (c *Cluster) TrustedCAs(ctx context.Context) (*x509.CertPool, string, error) {
-	configuration, err := c.Clientset.AdmissionregistrationV1().ValidatingWebhookConfigurations().Get(ctx, "belay-locks", metav1.GetOptions{})
+	configurations := c.Clientset.AdmissionregistrationV1().ValidatingWebhookConfigurations()
+	configuration, err := configurations.Get(ctx, "belay-locks", metav1.GetOptions{})
 	if err != nil {
 		return nil, "", err
 	}

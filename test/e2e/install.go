@@ -52,13 +52,15 @@ func (c *Cluster) Install(ctx context.Context, kustomization string, flags ...st
 func (c *Cluster) AwaitEnforcing(ctx context.Context) error {
 	configMaps := c.Clientset.CoreV1().ConfigMaps(metav1.NamespacePublic)
 	probe, err := configMaps.Create(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{
-		GenerateName: "probe-", Annotations: map[string]string{"belay.dev/create-only": "true", "belay.dev/on-update": "ignore"},
+		GenerateName: "probe-",
+		Annotations:  map[string]string{"belay.dev/create-only": "true", "belay.dev/on-update": "ignore"},
 	}}, metav1.CreateOptions{})
 	if err != nil {
 		return err
 	}
 	err = Poll(ctx, func() error {
-		patched, err := configMaps.Patch(ctx, probe.Name, types.MergePatchType, []byte(`{"data":{"a":"b"}}`), metav1.PatchOptions{DryRun: []string{metav1.DryRunAll}})
+		patched, err := configMaps.Patch(ctx, probe.Name, types.MergePatchType, []byte(`{"data":{"a":"b"}}`),
+			metav1.PatchOptions{DryRun: []string{metav1.DryRunAll}})
 		if err == nil && len(patched.Data) > 0 {
 			return errors.New("a locked object can be changed")
 		}

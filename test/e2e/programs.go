@@ -41,7 +41,8 @@ func findPrograms(ctx context.Context) (string, error) {
 			return nil
 		}
 		fmt.Fprintf(os.Stderr, "Installing Kubernetes %s from conda-forge into %s\n", version, prefix)
-		_, err := output(exec.CommandContext(ctx, "micromamba", "create", "--quiet", "--yes", "--prefix", prefix, "--channel", "conda-forge",
+		_, err := output(exec.CommandContext(ctx, "micromamba", "create", "--quiet", "--yes",
+			"--prefix", prefix, "--channel", "conda-forge",
 			"kubernetes-server="+version, "kubernetes-client="+version, "etcd", "kubernetes-helm="+helmVersion))
 		if err != nil {
 			return errors.Join(err, os.RemoveAll(prefix))

@@ -33,7 +33,8 @@ func (c *Cluster) startProxy() (err error) {
 	}
 	var turn atomic.Uint32
 	go func() {
-		_ = http.Serve(c.proxy, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { // It ends with the listener.
+		// It ends with the listener.
+		_ = http.Serve(c.proxy, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			backend, err := c.dialService(r.Context(), r.RequestURI, int(turn.Add(1)))
 			if err != nil {
 				http.Error(w, err.Error(), http.StatusBadGateway)
@@ -56,7 +57,8 @@ func (c *Cluster) dialService(ctx context.Context, address string, turn int) (ne
 	}
 	ready := slices.DeleteFunc(c.Replicas(), func(r *Replica) bool { return !r.ready.Load() })
 	for _, port := range service.Spec.Ports {
-		if port.Name == "webhook" && address == net.JoinHostPort(service.Spec.ClusterIP, strconv.Itoa(int(port.Port))) && len(ready) > 0 {
+		portAddress := net.JoinHostPort(service.Spec.ClusterIP, strconv.Itoa(int(port.Port)))
+		if port.Name == "webhook" && address == portAddress && len(ready) > 0 {
 			return net.Dial("tcp", ready[turn%len(ready)].WebhookAddress)
 		}
 	}

@@ -60,10 +60,11 @@ func (c *Cluster) LaunchReplica(ctx context.Context, flags ...string) (*Replica,
 		env = append(env, variable.Name+"="+variable.Value)
 	}
 	r := &Replica{WebhookAddress: FreeAddress(), ProbeAddress: FreeAddress(), MetricsAddress: FreeAddress()}
-	r.process, err = startProcess(c.path(name+".log"), env, cmp.Or(c.ServerProgram, server), slices.Concat(pod.Containers[0].Args, []string{
+	args := slices.Concat(pod.Containers[0].Args, []string{
 		"--kubeconfig=" + kubeconfig, "--webhook-bind-address=" + r.WebhookAddress,
 		"--health-probe-bind-address=" + r.ProbeAddress, "--metrics-bind-address=" + r.MetricsAddress,
-	}, flags)...)
+	}, flags)
+	r.process, err = startProcess(c.path(name+".log"), env, cmp.Or(c.ServerProgram, server), args...)
 	if err != nil {
 		return nil, err
 	}
@@ -153,7 +154,8 @@ func (r *Replica) Metric(name string, labels ...string) (float64, error) {
 	var sum float64
 	for line := range strings.Lines(text) {
 		rest, named := strings.CutPrefix(strings.TrimSpace(line), name)
-		if !named || strings.IndexAny(rest, "{ ") != 0 || slices.ContainsFunc(labels, func(label string) bool { return !strings.Contains(rest, label) }) {
+		missing := func(label string) bool { return !strings.Contains(rest, label) }
+		if !named || strings.IndexAny(rest, "{ ") != 0 || slices.ContainsFunc(labels, missing) {
 			continue
 		}
 		value, err := strconv.ParseFloat(rest[strings.LastIndex(rest, " ")+1:], 64)

@@ -42,7 +42,8 @@ func (c *Cluster) Need(t testing.TB, program string) {
 	if c.Program(program) != "" {
 		return
 	}
-	message := fmt.Sprintf("this test needs %s: put it in KUBEBUILDER_ASSETS, or unset that and install micromamba", program)
+	message := fmt.Sprintf(
+		"this test needs %s: put it in KUBEBUILDER_ASSETS, or unset that and install micromamba", program)
 	if os.Getenv("CI") == "true" {
 		t.Fatal(message)
 	}
@@ -98,7 +99,8 @@ func (c *Cluster) NewNamespace(t testing.TB, labels map[string]string) string {
 	Must(t, c.Client.Create(t.Context(), namespace))
 	if c.controllers != nil {
 		Eventually(t, "the namespace has its service account", func() error {
-			return c.Client.Get(t.Context(), client.ObjectKey{Namespace: namespace.Name, Name: "default"}, &corev1.ServiceAccount{})
+			key := client.ObjectKey{Namespace: namespace.Name, Name: "default"}
+			return c.Client.Get(t.Context(), key, &corev1.ServiceAccount{})
 		})
 	}
 	return namespace.Name
@@ -113,7 +115,8 @@ func (c *Cluster) ConfigAs(user string, groups ...string) *rest.Config {
 
 // CABundle returns a certificate as the value of a caBundle field.
 func CABundle(certificate *x509.Certificate) string {
-	return base64.StdEncoding.EncodeToString(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate.Raw}))
+	block := &pem.Block{Type: "CERTIFICATE", Bytes: certificate.Raw}
+	return base64.StdEncoding.EncodeToString(pem.EncodeToMemory(block))
 }
 
 // Kustomization writes a kustomization of an overlay with Components, as a user would, and returns its folder.

@@ -40,13 +40,15 @@ type Traffic struct {
 func (c *Cluster) StartTraffic(t testing.TB, writes ...Write) *Traffic {
 	t.Helper()
 	configMaps := c.Clientset.CoreV1().ConfigMaps(c.NewNamespace(t, nil))
-	_, err := configMaps.Create(t.Context(), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "a", Annotations: map[string]string{
-		"belay.dev/create-only": "true", "belay.dev/unlocked-fields": "data.free",
-	}}}, metav1.CreateOptions{})
+	_, err := configMaps.Create(t.Context(), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{
+		Name:        "a",
+		Annotations: map[string]string{"belay.dev/create-only": "true", "belay.dev/unlocked-fields": "data.free"},
+	}}, metav1.CreateOptions{})
 	Must(t, err)
 	for key, refusal := range map[string]string{"free": "", "locked": "changes data.locked"} {
 		writes = append(writes, Write{Refusal: refusal, Send: func(ctx context.Context) error {
-			_, err := configMaps.Patch(ctx, "a", types.MergePatchType, fmt.Appendf(nil, `{"data": {%q: %q}}`, key, time.Now()), metav1.PatchOptions{})
+			patch := fmt.Appendf(nil, `{"data": {%q: %q}}`, key, time.Now())
+			_, err := configMaps.Patch(ctx, "a", types.MergePatchType, patch, metav1.PatchOptions{})
 			return err
 		}})
 	}
@@ -73,7 +75,8 @@ func (t *Traffic) count(write Write, err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	var status *apierrors.StatusError
-	refused := errors.As(err, &status) && status.Status().Code == http.StatusForbidden && strings.Contains(err.Error(), "denied the request")
+	refused := errors.As(err, &status) && status.Status().Code == http.StatusForbidden &&
+		strings.Contains(err.Error(), "denied the request")
 	switch {
 	case err != nil && !refused:
 		t.failed = append(t.failed, err)
