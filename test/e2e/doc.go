@@ -5,5 +5,6 @@
 // There is no kubelet and no kube-proxy: a [Replica] stands in for a Pod, and the API server reaches the
 // Service through a small proxy that balances over the replicas that are ready.
 //
-// Each folder below is a test package that shares one cluster, started by [Main].
+// Each folder below is a test package that shares one cluster, started by [Main]. Only upgrade starts its own, to run
+// the [Released] source beside the checkout.
 package e2e

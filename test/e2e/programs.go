@@ -72,21 +72,6 @@ var Root = sync.OnceValue(func() string {
 	return filepath.Dir(goMod)
 })
 
-var built sync.Map
-
-// Build builds one of the programs in cmd/, once, and returns its path.
-func Build(name string) (string, error) {
-	build, _ := built.LoadOrStore(name, sync.OnceValues(func() (string, error) {
-		path := filepath.Join(Root(), "bin", name)
-		return path, alone(path, func() error {
-			// The flags of "make build", so that its output is up to date.
-			_, err := output(exec.Command("go", "build", "-C", Root(), "-ldflags=-s -w", "-o", path, "./cmd/"+name))
-			return err
-		})
-	}))
-	return build.(func() (string, error))()
-}
-
 // alone runs make while no other test package does so for the same path.
 func alone(path string, make func() error) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {

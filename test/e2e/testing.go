@@ -32,6 +32,10 @@ func Main(m *testing.M, cluster **Cluster, start func(context.Context, Options) 
 			fmt.Fprintf(os.Stderr, "The server's log ends:\n%s\n", log[max(0, len(log)-2000):])
 		}
 	}
+	for _, report := range c.raceReports() {
+		fmt.Fprintf(os.Stderr, "The server has a data race:\n%s\n", report)
+		code = 1
+	}
 	c.Stop()
 	os.Exit(code)
 }

@@ -1,0 +1,3 @@
+policies: [policy.yaml]
+cases:
+- {name: a wrong expectation, object: good.yaml, expect: deny}
