@@ -1,0 +1,85 @@
+package upgrade
+
+// A newField is a case in which the released server meets something that it does not know, and fails safe: it still
+// enforces what it knew, and lifts no more than was meant.
+type newField struct {
+	name string
+	// fields are the new kinds, fields and enum values that the manifests use, as
+	// TestEachGainedFieldHasACase names them. A case for a new CEL function has none.
+	fields []string
+	// manifests are applied. NAMESPACE stands for the case's own namespace, to which they must keep.
+	manifests string
+	// ready is the reason of the condition Ready that the released server gives to each of these objects.
+	ready map[string]string
+	// writes must get their verdicts from the released server, and one of them must be refused.
+	writes []write
+}
+
+// A write is the dry run of a create.
+type write struct {
+	manifest string
+	// refusal is a part of the refusal, or "" if the write must be allowed.
+	refusal string
+}
+
+// newFields needs a case for everything that the CRDs have gained since the release.
+var newFields = []newField{
+	{
+		name:   "a Policy with an unknown field is enforced without it",
+		fields: []string{"Policy.spec.madeUp"},
+		manifests: policy(`madeUp: "true"
+  validations: [{expression: "object.metadata.name != 'bad'", message: not that name}]`),
+		ready:  map[string]string{"bpol/NAMESPACE": "InForce"},
+		writes: []write{{configMap("good"), ""}, {configMap("bad"), "not that name"}},
+	},
+	{
+		name:   "an exception with an unknown field lifts only what its other fields match",
+		fields: []string{"PolicyException.spec.madeUp"},
+		manifests: policy(`validations: [{expression: "false", message: no ConfigMaps}]`) + exception(`madeUp: "true"
+  matchConditions: [{name: one-name, expression: "object.metadata.name == 'excepted'"}]`),
+		ready:  map[string]string{"bpol/NAMESPACE": "InForce", "bpex/NAMESPACE": "Loaded"},
+		writes: []write{{configMap("excepted"), ""}, {configMap("other"), "no ConfigMaps"}},
+	},
+	{
+		name:      "a Policy that calls an unknown function refuses what it matches",
+		manifests: policy(`validations: [{expression: "madeUp(object.metadata.name)"}]`),
+		ready:     map[string]string{"bpol/NAMESPACE": "CompileFailed"},
+		writes:    []write{{configMap("any"), "madeUp"}},
+	},
+	{
+		name: "an exception that calls an unknown function lifts nothing",
+		manifests: policy(`validations: [{expression: "false", message: no ConfigMaps}]`) +
+			exception(`matchConditions: [{name: unknown, expression: "true || madeUp(object.metadata.name)"}]`),
+		ready:  map[string]string{"bpol/NAMESPACE": "InForce", "bpex/NAMESPACE": "CompileFailed"},
+		writes: []write{{configMap("any"), "no ConfigMaps"}},
+	},
+}
+
+// policy is on new ConfigMaps in the case's namespace.
+func policy(spec string) string {
+	return `---
+apiVersion: belay.dev/v1alpha1
+kind: Policy
+metadata: {name: NAMESPACE}
+spec:
+  matchConstraints:
+    namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: NAMESPACE}}
+    resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [configmaps]}]
+  ` + spec + "\n"
+}
+
+// exception is to the Policy that policy returns.
+func exception(spec string) string {
+	return `---
+apiVersion: belay.dev/v1alpha1
+kind: PolicyException
+metadata: {name: NAMESPACE}
+spec:
+  policies: [NAMESPACE]
+  reason: a test
+  ` + spec + "\n"
+}
+
+func configMap(name string) string {
+	return "{apiVersion: v1, kind: ConfigMap, metadata: {namespace: NAMESPACE, name: " + name + "}}"
+}
