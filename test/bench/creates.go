@@ -20,14 +20,14 @@ import (
 
 // The namespaces in which Pods are created, each under its own policies.
 const (
-	unguarded       = "unguarded"
+	noPolicies      = "unguarded"
 	belayValidates  = "belay-validates"
 	nativeValidates = "native-validates"
 	belayMutates    = "belay-mutates"
 	nativeMutates   = "native-mutates"
 )
 
-var lanes = []string{unguarded, belayValidates, nativeValidates, belayMutates, nativeMutates}
+var namespaces = []string{noPolicies, belayValidates, nativeValidates, belayMutates, nativeMutates}
 
 // measureCreates times dry-run creates from one client. The namespaces take turns request by request, so
 // that all see the same machine.
@@ -38,20 +38,20 @@ func (f *figures) measureCreates(ctx context.Context, work *inputs, cluster *e2e
 	log.Print("creating Pods through the API server")
 	good, goodErr := podIn(work.podAllow)
 	bad, badErr := podIn(work.podDeny)
-	if err := errors.Join(goodErr, badErr, setUpLanes(ctx, work, cluster)); err != nil {
+	if err := errors.Join(goodErr, badErr, setUpNamespaces(ctx, work, cluster)); err != nil {
 		return err
 	}
 	create := func(namespace string, pod *corev1.Pod) (*corev1.Pod, error) {
 		return cluster.Clientset.CoreV1().Pods(namespace).Create(ctx, pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 	}
 	if err := e2e.Poll(ctx, func() error {
-		for _, lane := range lanes {
-			_, err := create(lane, bad)
-			if validates := lane == belayValidates || lane == nativeValidates; validates != (apierrors.IsForbidden(err) || apierrors.IsInvalid(err)) {
-				return errors.Join(fmt.Errorf("the bad Pod has the wrong verdict in %s", lane), err)
+		for _, namespace := range namespaces {
+			_, err := create(namespace, bad)
+			if validates := namespace == belayValidates || namespace == nativeValidates; validates != (apierrors.IsForbidden(err) || apierrors.IsInvalid(err)) {
+				return errors.Join(fmt.Errorf("the bad Pod has the wrong verdict in %s", namespace), err)
 			}
 		}
-		plain, plainErr := create(unguarded, good)
+		plain, plainErr := create(noPolicies, good)
 		byBelay, belayErr := create(belayMutates, good)
 		byNative, nativeErr := create(nativeMutates, good)
 		if err := errors.Join(plainErr, belayErr, nativeErr); err != nil {
@@ -69,23 +69,23 @@ func (f *figures) measureCreates(ctx context.Context, work *inputs, cluster *e2e
 	const warmUp = 30
 	f.latencies = map[string][]time.Duration{}
 	for i := range warmUp + f.creates {
-		// No lane always follows the same other, whose garbage it would collect.
-		for turn := range lanes {
-			lane, start := lanes[(turn*(1+i%(len(lanes)-1))+i)%len(lanes)], time.Now()
-			if _, err := create(lane, good); err != nil {
+		// Vary the order, so that no namespace always follows the same one and pays to collect its garbage.
+		for turn := range namespaces {
+			namespace, start := namespaces[(turn*(1+i%(len(namespaces)-1))+i)%len(namespaces)], time.Now()
+			if _, err := create(namespace, good); err != nil {
 				return err
 			}
 			if i >= warmUp {
-				f.latencies[lane] = append(f.latencies[lane], time.Since(start))
+				f.latencies[namespace] = append(f.latencies[namespace], time.Since(start))
 			}
 		}
 	}
 	return nil
 }
 
-// added is how much a lane's policies add to the median create.
-func (f *figures) added(lane string) time.Duration {
-	return quantile(f.latencies[lane], 0.5) - quantile(f.latencies[unguarded], 0.5)
+// added is how much a namespace's policies add to the median time of a create.
+func (f *figures) added(namespace string) time.Duration {
+	return quantile(f.latencies[namespace], 0.5) - quantile(f.latencies[noPolicies], 0.5)
 }
 
 func podIn(review []byte) (*corev1.Pod, error) {
@@ -95,33 +95,33 @@ func podIn(review []byte) (*corev1.Pod, error) {
 	return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: pod.Name, Labels: pod.Labels}, Spec: pod.Spec}, err
 }
 
-func setUpLanes(ctx context.Context, work *inputs, cluster *e2e.Cluster) error {
-	for _, lane := range lanes {
-		if err := cluster.Client.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: lane}}); err != nil {
+func setUpNamespaces(ctx context.Context, work *inputs, cluster *e2e.Cluster) error {
+	for _, namespace := range namespaces {
+		if err := cluster.Client.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}); err != nil {
 			return err
 		}
 	}
 	var policies []v1alpha1.Policy
 	var native []map[string]any
 	for _, policy := range work.policies {
-		policies = append(policies, within(belayValidates, policy))
-		native = append(native, asNative("v1", "ValidatingAdmissionPolicy", within(nativeValidates, policy))...)
+		policies = append(policies, inNamespace(belayValidates, policy))
+		native = append(native, asNative("v1", "ValidatingAdmissionPolicy", inNamespace(nativeValidates, policy))...)
 	}
 	for _, policy := range mutations() {
-		policies = append(policies, within(belayMutates, policy))
+		policies = append(policies, inNamespace(belayMutates, policy))
 		policy.Spec.ReinvocationPolicy = admissionregistrationv1.NeverReinvocationPolicy
-		native = append(native, asNative("v1beta1", "MutatingAdmissionPolicy", within(nativeMutates, policy))...)
+		native = append(native, asNative("v1beta1", "MutatingAdmissionPolicy", inNamespace(nativeMutates, policy))...)
 	}
 	return errors.Join(apply(ctx, cluster, native), install(ctx, cluster, policies))
 }
 
-func within(namespace string, policy v1alpha1.Policy) v1alpha1.Policy {
+func inNamespace(namespace string, policy v1alpha1.Policy) v1alpha1.Policy {
 	policy = *policy.DeepCopy()
 	policy.Spec.MatchConstraints.NamespaceSelector = &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: namespace}}
 	return policy
 }
 
-// asNative takes a Policy that has only native fields.
+// asNative returns the equivalent native policy and its binding. The Policy must use only native fields.
 func asNative(version, kind string, policy v1alpha1.Policy) []map[string]any {
 	object := func(kind string, spec any) map[string]any {
 		return map[string]any{"apiVersion": admissionregistrationv1.GroupName + "/" + version, "kind": kind, "metadata": policy.ObjectMeta, "spec": spec}

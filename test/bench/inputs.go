@@ -79,7 +79,7 @@ func captureInputs(ctx context.Context, cluster *e2e.Cluster) (*inputs, error) {
 
 	var last atomic.Pointer[[]byte]
 	server, certificate, err := serveTLS(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		review, _ := io.ReadAll(r.Body) // The floor refuses a short one.
+		review, _ := io.ReadAll(r.Body) // If the read fails, floor refuses the truncated review.
 		last.Store(&review)
 		r.Body = io.NopCloser(bytes.NewReader(review))
 		floor(w, r)

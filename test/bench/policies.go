@@ -32,7 +32,7 @@ func validating(name, group, resource, expression string) v1alpha1.Policy {
 	return policy
 }
 
-// podPolicies are for reviews that the benchmark captures itself. Only the first tells its two Pods apart.
+// podPolicies validate the two Pods that the benchmark captures. Only the first policy allows one Pod and refuses the other.
 func podPolicies() []v1alpha1.Policy {
 	ofEachContainer := []string{
 		"c.image.matches('^[a-z./]+:v[0-9]+$')",
@@ -82,7 +82,7 @@ func otherPolicies() []v1alpha1.Policy {
 	return policies
 }
 
-// mutations are three of one kind and two of the other, each of which changes the Pod.
+// mutations returns five mutating policies, of both patch types. Each of them changes the Pod.
 func mutations() []v1alpha1.Policy {
 	var policies []v1alpha1.Policy
 	add := func(mutation admissionregistrationv1.Mutation) {

@@ -19,7 +19,7 @@ import (
 
 const (
 	connections = 16
-	// serial stands in a review's uid and names, and is a new number in each request.
+	// serial is a placeholder in a review's uid and names. Each request replaces it with a new number.
 	serial = "000000000000"
 )
 
@@ -32,14 +32,14 @@ type target struct {
 	authority     []byte
 }
 
-// What an answer must hold.
+// Substrings that a response must contain.
 const (
 	allowed = `"allowed":true`
 	refused = `"allowed":false`
 	patched = `"patchType":"JSONPatch"`
 )
 
-// A sample is one turn of one server.
+// A sample is the measurement of one server in one round.
 type sample struct {
 	cpu, p50, p99 time.Duration
 	perSecond     float64
@@ -77,7 +77,7 @@ func (t target) replay(ctx context.Context, review []byte, want string, length t
 	group, ctx := errgroup.WithContext(ctx)
 	for i, client := range clients {
 		group.Go(func() (err error) {
-			latencies[i], err = converse(ctx, client, bytes.Clone(request), want, start.Add(length))
+			latencies[i], err = sendRequests(ctx, client, bytes.Clone(request), want, start.Add(length))
 			return err
 		})
 	}
@@ -97,8 +97,8 @@ func (t target) replay(ctx context.Context, review []byte, want string, length t
 	}, err
 }
 
-// converse writes its own requests, since the client shares the machine and should take little of it.
-func converse(ctx context.Context, client *tls.Conn, request []byte, want string, until time.Time) ([]time.Duration, error) {
+// sendRequests writes raw HTTP, since the client shares the machine with the server and should use little CPU.
+func sendRequests(ctx context.Context, client *tls.Conn, request []byte, want string, until time.Time) ([]time.Duration, error) {
 	var places []int
 	for at := 0; bytes.Contains(request[at:], []byte(serial)); at += len(serial) {
 		at += bytes.Index(request[at:], []byte(serial))

@@ -15,7 +15,7 @@ import (
 // figures are all that one run measured.
 type figures struct {
 	options
-	contests
+	benchmarks
 	captured   bool
 	kubernetes string
 	// load is the machine's load average before the run.
@@ -63,8 +63,8 @@ func (f *figures) markdown() string {
 	line("\nA dry-run Pod create through the API server:\n")
 	line("| policies | p50 | p99 | added to p50 |\n| --- | --: | --: | --: |")
 	for i, name := range []string{"none", "20 in Belay", "20 native", "5 mutations in Belay", "5 native mutations"} {
-		latencies := f.latencies[lanes[i]]
-		line("| %s | %.2f ms | %.2f ms | %.2f ms |", name, milliseconds(quantile(latencies, 0.5)), milliseconds(quantile(latencies, 0.99)), milliseconds(f.added(lanes[i])))
+		latencies := f.latencies[namespaces[i]]
+		line("| %s | %.2f ms | %.2f ms | %.2f ms |", name, milliseconds(quantile(latencies, 0.5)), milliseconds(quantile(latencies, 0.99)), milliseconds(f.added(namespaces[i])))
 	}
 
 	reviews := "the reference reviews and policies"

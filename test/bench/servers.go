@@ -14,19 +14,19 @@ import (
 	"github.com/belay-k8s/belay/test/e2e"
 )
 
-// A contest is one server at one kind of work.
-type contest struct {
+// A benchmark is one server answering one kind of review.
+type benchmark struct {
 	server, work string
 	target       target
 	review       []byte
 	want         string
-	// floor is the floor's contest on a review of the same size.
-	floor   *contest
+	// floor is the benchmark of the minimal webhook on a review of the same size.
+	floor   *benchmark
 	samples []sample
 }
 
 // median takes each figure's median over the rounds.
-func (c *contest) median(of func(round int) float64) float64 {
+func (c *benchmark) median(of func(round int) float64) float64 {
 	values := make([]float64, len(c.samples))
 	for round := range values {
 		values[round] = of(round)
@@ -35,28 +35,28 @@ func (c *contest) median(of func(round int) float64) float64 {
 }
 
 // costOver compares CPU round by round, so that a slow spell of the machine hits both sides.
-func (c *contest) costOver(other *contest) float64 {
+func (c *benchmark) costOver(other *benchmark) float64 {
 	return c.median(func(round int) float64 { return float64(c.samples[round].cpu) / float64(other.samples[round].cpu) })
 }
 
-func (c *contest) floors() float64 { return c.costOver(c.floor) }
+func (c *benchmark) floors() float64 { return c.costOver(c.floor) }
 
 // mebibytes returns the greatest resident and private memory of any round.
-func (c *contest) mebibytes() (resident, private float64) {
+func (c *benchmark) mebibytes() (resident, private float64) {
 	for _, s := range c.samples {
 		resident, private = max(resident, float64(s.resident)/(1<<20)), max(private, float64(s.private)/(1<<20))
 	}
 	return resident, private
 }
 
-// The contests that the targets and the chart speak of.
-type contests struct {
-	lockFloor, lockStock, lockAllow, lockDeny              contest
-	podFloor, podStock, podAllow, podMore, podDeny, mutate contest
+// benchmarks are the measurements that the targets and the chart refer to.
+type benchmarks struct {
+	lockFloor, lockStock, lockAllow, lockDeny              benchmark
+	podFloor, podStock, podAllow, podMore, podDeny, mutate benchmark
 }
 
-func (c *contests) all() []*contest {
-	return []*contest{&c.lockStock, &c.lockFloor, &c.lockAllow, &c.lockDeny, &c.podStock, &c.podFloor, &c.podAllow, &c.podMore, &c.podDeny, &c.mutate}
+func (c *benchmarks) all() []*benchmark {
+	return []*benchmark{&c.lockStock, &c.lockFloor, &c.lockAllow, &c.lockDeny, &c.podStock, &c.podFloor, &c.podAllow, &c.podMore, &c.podDeny, &c.mutate}
 }
 
 func (f *figures) measureServers(ctx context.Context, work *inputs, few, many *e2e.Cluster) error {
@@ -79,7 +79,7 @@ func (f *figures) measureServers(ctx context.Context, work *inputs, few, many *e
 	if err != nil {
 		return err
 	}
-	crowded, _, err := podEntries(ctx, many)
+	withManyPolicies, _, err := podEntries(ctx, many)
 	if err != nil {
 		return err
 	}
@@ -87,38 +87,38 @@ func (f *figures) measureServers(ctx context.Context, work *inputs, few, many *e
 	locks.path = "/validate-locks"
 
 	const update, create = "locked update", "Pod create"
-	c := &f.contests
-	*c = contests{
-		lockFloor: contest{"floor", update, floor, work.lockAllow, allowed, &c.lockFloor, nil},
-		lockStock: contest{"stock handler", update, stock, work.lockAllow, allowed, &c.lockFloor, nil},
-		lockAllow: contest{"Belay", update + ", allowed", locks, work.lockAllow, allowed, &c.lockFloor, nil},
-		lockDeny:  contest{"Belay", update + ", refused", locks, work.lockDeny, refused, &c.lockFloor, nil},
-		podFloor:  contest{"floor", create, floor, work.podAllow, allowed, &c.podFloor, nil},
-		podStock:  contest{"stock handler", create, stock, work.podAllow, allowed, &c.podFloor, nil},
-		podAllow:  contest{"Belay", create + ", 20 policies, allowed", validating, work.podAllow, allowed, &c.podFloor, nil},
-		podMore:   contest{"Belay", create + ", 20 + 180 policies, allowed", crowded, work.podAllow, allowed, &c.podFloor, nil},
-		podDeny:   contest{"Belay", create + ", 20 policies, refused", validating, work.podDeny, refused, &c.podFloor, nil},
-		mutate:    contest{"Belay", create + ", 5 mutations", mutating, work.podAllow, patched, &c.podFloor, nil},
+	c := &f.benchmarks
+	*c = benchmarks{
+		lockFloor: benchmark{"floor", update, floor, work.lockAllow, allowed, &c.lockFloor, nil},
+		lockStock: benchmark{"stock handler", update, stock, work.lockAllow, allowed, &c.lockFloor, nil},
+		lockAllow: benchmark{"Belay", update + ", allowed", locks, work.lockAllow, allowed, &c.lockFloor, nil},
+		lockDeny:  benchmark{"Belay", update + ", refused", locks, work.lockDeny, refused, &c.lockFloor, nil},
+		podFloor:  benchmark{"floor", create, floor, work.podAllow, allowed, &c.podFloor, nil},
+		podStock:  benchmark{"stock handler", create, stock, work.podAllow, allowed, &c.podFloor, nil},
+		podAllow:  benchmark{"Belay", create + ", 20 policies, allowed", validating, work.podAllow, allowed, &c.podFloor, nil},
+		podMore:   benchmark{"Belay", create + ", 20 + 180 policies, allowed", withManyPolicies, work.podAllow, allowed, &c.podFloor, nil},
+		podDeny:   benchmark{"Belay", create + ", 20 policies, refused", validating, work.podDeny, refused, &c.podFloor, nil},
+		mutate:    benchmark{"Belay", create + ", 5 mutations", mutating, work.podAllow, patched, &c.podFloor, nil},
 	}
 	// Round 0 warms the servers up.
 	for round := range f.rounds + 1 {
 		log.Printf("replaying reviews, round %d of %d", round, f.rounds)
-		for _, contest := range c.all() {
+		for _, benchmark := range c.all() {
 			length := f.turn
 			if round == 0 {
 				length = min(length, 300*time.Millisecond)
 			}
-			measured, err := contest.target.replay(ctx, contest.review, contest.want, length)
+			measured, err := benchmark.target.replay(ctx, benchmark.review, benchmark.want, length)
 			if err != nil {
-				return fmt.Errorf("%s, %s: %w", contest.server, contest.work, err)
+				return fmt.Errorf("%s, %s: %w", benchmark.server, benchmark.work, err)
 			}
 			if round > 0 {
-				contest.samples = append(contest.samples, measured)
+				benchmark.samples = append(benchmark.samples, measured)
 			}
 		}
 	}
 	// An entry that ran no policy would allow everything, and cheaply.
-	_, err = crowded.replay(ctx, work.podDeny, refused, 0)
+	_, err = withManyPolicies.replay(ctx, work.podDeny, refused, 0)
 	return err
 }
 

@@ -21,7 +21,7 @@ import (
 	"github.com/belay-k8s/belay/test/e2e"
 )
 
-// configuration has every field of the validating kind too.
+// configuration decodes both kinds, since the mutating kind has every field of the validating one.
 type configuration = admissionregistrationv1.MutatingWebhookConfiguration
 
 func TestEveryInstallKeepsThePromises(t *testing.T) {
@@ -52,7 +52,7 @@ func checkWebhooks(t *testing.T, objects resmap.ResMap) {
 	}
 }
 
-// checkCannotBlockRepair holds for entries that fail open too: a user may patch them to fail closed.
+// checkCannotBlockRepair also checks entries that fail open, since a user may patch them to fail closed.
 func checkCannotBlockRepair(t *testing.T, entry admissionregistrationv1.MutatingWebhook, objects resmap.ResMap) {
 	var conditions string
 	for _, condition := range entry.MatchConditions {

@@ -64,7 +64,7 @@ func TestCheckOffline(t *testing.T) {
 		name, policies, against, bundle string
 		flags                           []string
 		exitCode                        int
-		// The rest is of the bundle's last object.
+		// The remaining fields describe the result for the bundle's last object.
 		outcome          bundle.Outcome
 		message, warning string
 	}{

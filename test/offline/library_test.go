@@ -58,7 +58,7 @@ func TestAuditModeWarnsOfWhatEnforceModeRefuses(t *testing.T) {
 	t.Parallel()
 	dir := files{"pod.yaml": "{apiVersion: v1, kind: Pod, metadata: {name: web}, spec: {containers: [{name: app, image: nginx}]}}"}.write(t)
 	contains(t, check(t, dir, 1, "-f", "pod.yaml", "--policy", library("enforce"))[0].Message, "no-floating-tags", "pod-security-restricted")
-	// In enforce mode, default-resources would have mended the last.
+	// In enforce mode, default-resources would have fixed the violation of requests-and-limits.
 	contains(t, strings.Join(check(t, dir, 0, "-f", "pod.yaml", "--policy", library("audit"))[0].Warnings, "\n"),
 		"no-floating-tags", "pod-security-restricted", "requests-and-limits")
 }

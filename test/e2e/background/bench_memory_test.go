@@ -28,10 +28,9 @@ func peakResident(b *testing.B) float64 {
 	return kibibytes / 1024
 }
 
-// liveHeap is the least that a collection finds in use in the course of a run, in MiB. At rest, none happens.
-// The collector's next goal is that and GOGC percent more.
+// liveHeap returns the smallest live heap that a garbage collection finds during a run, in MiB. It needs a run because an idle server does not collect. The collector's next goal is the live heap plus GOGC percent.
 func liveHeap(b *testing.B) float64 {
-	time.Sleep(quiet)
+	time.Sleep(settleTime)
 	least, collections := math.Inf(1), metric(b, "go_gc_duration_seconds_count")
 	finish := startRun(b)
 	await(b, "the server has collected five times", func() bool {

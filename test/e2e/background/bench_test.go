@@ -26,7 +26,7 @@ func BenchmarkAudits(b *testing.B) {
 	}
 	loadPods(b, 0, pods/10)
 	installPolicies(b, func(i int) string { return rules[i] })
-	// With leave to read them, it shows that Belay does not.
+	// Belay is allowed to read Secrets, so that the benchmark can show that it does not.
 	cluster.Kubectl(b.Context(), "", "create", "clusterrole", "secrets", "--verb=list,watch", "--resource=secrets").Succeeds(b)
 	cluster.Kubectl(b.Context(), "", "create", "clusterrolebinding", "secrets", "--clusterrole=secrets", "--serviceaccount=belay-system:belay").Succeeds(b)
 	awaitTotals(b, len(rules)*pods/10, pods/10/badEvery)
@@ -43,7 +43,7 @@ func BenchmarkAudits(b *testing.B) {
 	for range 2 {
 		atRest = append(atRest, admissionDuring(b, func() { time.Sleep(time.Duration(many * float64(time.Second))) })...)
 		inRun = append(inRun, admissionDuring(b, func() { startRun(b)() })...)
-		time.Sleep(quiet)
+		time.Sleep(settleTime)
 	}
 	fmt.Printf("admission p99: %s at rest (%d creates), %s in a run (%d)\n", p99(atRest), len(atRest), p99(inRun), len(inRun))
 	target(b, "admission p99 in a run, as a multiple of that at rest", float64(p99(inRun))/float64(p99(atRest)), 2)
@@ -64,7 +64,7 @@ func BenchmarkAudits(b *testing.B) {
 
 	installPolicies(b, func(int) string { return "false" })
 	awaitTotals(b, len(rules)*pods, len(rules)*pods)
-	time.Sleep(2 * quiet) // for the reports
+	time.Sleep(2 * settleTime) // for the reports
 	target(b, "peak resident MiB when every Pod breaks every policy, each with a message of its own", peakResident(b), 200)
 }
 
@@ -86,7 +86,7 @@ func installPolicies(b *testing.B, expression func(int) string) {
 	cluster.Kubectl(b.Context(), strings.Join(manifests, "\n"), "apply", "-f", "-").Succeeds(b)
 }
 
-// await is for what is timed, and so asks more often than the tests do.
+// await polls more often than the tests do, because the wait is being timed.
 func await(b *testing.B, what string, done func() bool) {
 	b.Helper()
 	for deadline := time.Now().Add(5 * time.Minute); !done(); time.Sleep(100 * time.Millisecond) {
@@ -147,7 +147,7 @@ func startRun(b *testing.B) (finish func()) {
 func medianRun(b *testing.B) (seconds, cpu float64) {
 	var times, cpus []float64
 	for range 3 {
-		time.Sleep(quiet)
+		time.Sleep(settleTime)
 		began, spent := time.Now(), metric(b, "process_cpu_seconds_total")
 		startRun(b)()
 		times, cpus = append(times, time.Since(began).Seconds()), append(cpus, metric(b, "process_cpu_seconds_total")-spent)
@@ -188,7 +188,7 @@ func p99(times []time.Duration) time.Duration {
 	return times[len(times)*99/100].Round(10 * time.Microsecond)
 }
 
-// slowestChange breaks and mends a Pod twice, each time as soon as the last change shows.
+// slowestChange makes a Pod fail and pass twice, and returns the longest that a change took to be counted.
 func slowestChange(b *testing.B, pods int) (seconds float64) {
 	pod := newBenchPod(b, benchNamespace(0))
 	e2e.Must(b, cluster.Client.Get(b.Context(), client.ObjectKey{Namespace: pod.Namespace, Name: "web-000001"}, pod))

@@ -15,9 +15,8 @@ import (
 	"github.com/belay-k8s/belay/test/e2e"
 )
 
-// intercept puts a webhook of the test's own before Belay's patches of Widgets, but for their status. It is
-// told the name and how often that has come, and returns the HTTP status that Belay gets.
-func (s scene) intercept(decide func(name string, call int) int) {
+// intercept registers a test webhook for Belay's patches of Widgets, except those of their status. decide receives the Widget's name and the number of calls for it so far, and returns the HTTP status that Belay gets.
+func (s fixture) intercept(decide func(name string, call int) int) {
 	s.Helper()
 	var mu sync.Mutex
 	calls := map[string]int{}
@@ -39,7 +38,7 @@ func (s scene) intercept(decide func(name string, call int) int) {
 		_ = json.NewEncoder(w).Encode(review) // The caller may be gone.
 	}))
 	s.Cleanup(server.Close)
-	s.own(fmt.Sprintf(`{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration, metadata: {name: $ID}, webhooks: [{
+	s.createWithCleanup(fmt.Sprintf(`{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration, metadata: {name: $ID}, webhooks: [{
 		name: hook.$ID.example, clientConfig: {url: %q, caBundle: %s}, sideEffects: None, admissionReviewVersions: [v1], timeoutSeconds: 30,
 		rules: [{apiGroups: [$ID.example], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [widgets]}],
 		matchConditions: [{name: belay, expression: "request.dryRun || request.userInfo.username == '%s'"}]}]}`,
@@ -57,23 +56,23 @@ func (s scene) intercept(decide func(name string, call int) int) {
 
 // A gate holds one of Belay's patches until the test releases it.
 type gate struct {
-	scene             scene
+	fixture           fixture
 	reached, released chan struct{}
 }
 
-func (s scene) newGate() gate { return gate{s, make(chan struct{}), make(chan struct{})} }
+func (s fixture) newGate() gate { return gate{s, make(chan struct{}), make(chan struct{})} }
 
 func (g gate) hold() {
 	close(g.reached)
 	select {
 	case <-g.released:
-	case <-g.scene.Context().Done():
+	case <-g.fixture.Context().Done():
 	}
 }
 
 func (g gate) await() {
-	g.scene.Helper()
-	e2e.Eventually(g.scene, "the run reaches the patch that is held", func() error {
+	g.fixture.Helper()
+	e2e.Eventually(g.fixture, "the run reaches the patch that is held", func() error {
 		select {
 		case <-g.reached:
 			return nil
@@ -86,7 +85,7 @@ func (g gate) await() {
 func (g gate) release() { close(g.released) }
 
 // holdRunAt stops a run at its first patch of one Widget.
-func (s scene) holdRunAt(widget string) gate {
+func (s fixture) holdRunAt(widget string) gate {
 	s.Helper()
 	held := s.newGate()
 	s.intercept(func(name string, call int) int {

@@ -12,11 +12,11 @@ import (
 	"github.com/belay-k8s/belay/test/e2e"
 )
 
-// quiet is longer than Belay leaves between two writes of one object.
-const quiet = 4 * time.Second
+// settleTime is longer than Belay leaves between two writes of one object.
+const settleTime = 4 * time.Second
 
-// writes returns those of Belay's writes so far that concern the scene.
-func (s scene) writes(policies ...*unstructured.Unstructured) (found []string) {
+// writes returns those of Belay's writes so far that concern the fixture.
+func (s fixture) writes(policies ...*unstructured.Unstructured) (found []string) {
 	s.Helper()
 	events, err := cluster.AuditEvents()
 	e2e.Must(s, err)
@@ -37,7 +37,7 @@ func TestAQuietClusterGetsNoWrites(t *testing.T) {
 	t.Parallel()
 	s := withWidgets(t)
 	counted, big := s.widget("counted", "size: 1, a: 0, b: 0"), s.widget("big", "size: 20")
-	// Each of these would change the object at every run, and so start the other's next.
+	// Each of these policies changes the object on every run, which would trigger the other policy again.
 	count := func(field string) *unstructured.Unstructured {
 		return s.policy(field, onWidgets+isSmall+patches(fmt.Sprintf(`{mergePatch: '{"spec": {%q: object.spec.%[1]s + 1}}'}`, field)))
 	}
@@ -53,15 +53,15 @@ func TestAQuietClusterGetsNoWrites(t *testing.T) {
 	}
 	before := s.writes(a, b, stamp)
 
-	// Nor may another controller's write of status be answered with a new time.
+	// When another controller writes the status, Belay must not respond by patching in a new timestamp.
 	time.Sleep(time.Second)
 	cluster.Kubectl(t.Context(), "", "patch", "widgets."+s.id+".example", "big", "-n", s.namespace, "--subresource=status", "--type=merge", "-p", `{"status": {"other": 1}}`).Succeeds(t)
-	time.Sleep(quiet)
+	time.Sleep(settleTime)
 	if after := s.writes(a, b, stamp); len(before) == 0 || len(after) > len(before) {
 		t.Errorf("after %d writes came %q", len(before), after[len(before):])
 	}
-	s.bears(big, "other=1 review=fail")
-	s.bears(counted, "review=pass")
+	s.awaitMarks(big, "other=1 review=fail")
+	s.awaitMarks(counted, "review=pass")
 	if spec := fmt.Sprint(counted.Object["spec"]); spec != "map[a:1 b:1 size:1]" {
 		t.Errorf("a run's own write started another: the spec is %s", spec)
 	}
@@ -76,8 +76,8 @@ func TestTheOtherReplicaFinishesARunWhenTheLeaderIsKilled(t *testing.T) {
 	audit := s.policy("audit", onWidgets+isSmall)
 	s.scanned(audit, "Completed 3/2/1/0")
 
-	// One report must stay as it is, and another must go, though its object goes while nobody leads.
-	steady, abandoned := newScene(t), newScene(t)
+	// One report must stay unchanged. The other must be deleted, although its object is deleted while there is no leader.
+	steady, abandoned := newFixture(t), newFixture(t)
 	steady.pod("bad", "other/a")
 	gone := abandoned.pod("bad", "other/a")
 	steady.policy("images", onPods+trustsImages)
@@ -95,13 +95,13 @@ func TestTheOtherReplicaFinishesARunWhenTheLeaderIsKilled(t *testing.T) {
 	held.release()
 	before := steady.writes()
 	abandoned.delete(gone)
-	s.bears(widgets[4], "")
+	s.awaitMarks(widgets[4], "")
 
 	s.scanned(review, "Completed 3/2/1/0")
 	s.scanned(audit, "Completed 3/2/1/0")
 	s.reports("6/4/2/0 w1:fail w3:error w5:fail w1:fail w3:error w5:fail")
 	for i, marks := range []string{"review=pass reviewed", "review=fail", "review=pass reviewed", "review=error", "review=pass reviewed", "review=fail"} {
-		s.bears(widgets[i], marks)
+		s.awaitMarks(widgets[i], marks)
 	}
 	abandoned.reports("none")
 	if after := steady.writes(); len(before) == 0 || len(after) > len(before) {

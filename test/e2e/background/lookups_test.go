@@ -14,11 +14,11 @@ func TestALookupDoesNotFindTheObjectThatIsJudged(t *testing.T) {
 validations: [{expression: "size(lookups.others) < 2"}]
 `+patches(`{subresource: status, ignoreHookError: true, mergePatch: '{"status": {"others": size(lookups.others)}}'}`))
 	s.scanned(policy, "Completed 2/0/0/0")
-	s.bears(first, "others=1")
+	s.awaitMarks(first, "others=1")
 
 	s.widget("third", "")
 	s.scanned(policy, "Completed 0/3/0/0")
-	s.bears(first, "others=2")
+	s.awaitMarks(first, "others=2")
 }
 
 func TestDataThatComesAndGoesWithinARunLeavesNoVerdictBehind(t *testing.T) {
@@ -31,9 +31,9 @@ func TestDataThatComesAndGoesWithinARunLeavesNoVerdictBehind(t *testing.T) {
 	const unlessFrozen = `lookups: [{name: freezes, apiVersion: v1, kind: ConfigMap, namespace: $NS, labelSelector: {matchLabels: {freeze: "on"}}}]
 validations: [{expression: "object.metadata.name != 'b' || size(lookups.freezes) == 0"}]
 `
-	// This one writes nothing, so it is not held, and shows what Belay has seen.
-	witness := s.policy("witness", onWidgets+unlessFrozen)
-	s.scanned(witness, "Completed 3/0/0/0")
+	// This policy has no patches, so no gate holds it, and its status shows what Belay has seen.
+	observer := s.policy("witness", onWidgets+unlessFrozen)
+	s.scanned(observer, "Completed 3/0/0/0")
 
 	atA, atC := s.newGate(), s.newGate()
 	s.intercept(func(name string, call int) int {
@@ -45,11 +45,11 @@ validations: [{expression: "object.metadata.name != 'b' || size(lookups.freezes)
 	policy := s.policy("review", onWidgets+unlessFrozen+patches(labels))
 	atA.await()
 	freeze := s.create(`{apiVersion: v1, kind: ConfigMap, metadata: {name: freeze, labels: {freeze: "on"}}}`)
-	s.scanned(witness, "Completed 2/1/0/0")
+	s.scanned(observer, "Completed 2/1/0/0")
 	atA.release()
 	atC.await()
 	s.delete(freeze)
-	s.scanned(witness, "Completed 3/0/0/0")
+	s.scanned(observer, "Completed 3/0/0/0")
 	atC.release()
 	s.scanned(policy, "Completed 3/0/0/0")
 }

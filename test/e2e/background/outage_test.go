@@ -24,7 +24,7 @@ func callEtcd(t testing.TB, method string, arguments map[string][]byte) {
 }
 
 func TestAnObjectThatGoesUnseenInAnOutageIsNoLongerCounted(t *testing.T) {
-	s := newScene(t)
+	s := newFixture(t)
 	s.pod("stays", "other/a")
 	s.pod("goes", "other/a")
 	policy := s.policy("images", onPods+trustsImages)

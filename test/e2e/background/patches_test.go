@@ -25,7 +25,7 @@ func statusField(object *unstructured.Unstructured, name string) string {
 func TestOnlyMarkedStatusPatchesOutliveAFailure(t *testing.T) {
 	t.Parallel()
 	s := withWidgets(t)
-	// Its lock refuses the first patch alone, so what else it lacks was never sent.
+	// The lock refuses only the first patch. If a later patch is missing from this object, Belay never sent it.
 	locked := s.create(`{apiVersion: $ID.example/v1, kind: Widget, spec: {size: 1}, metadata: {name: locked,
 		annotations: {belay.dev/create-only: "true", belay.dev/locked-fields: metadata.labels.first}}}`)
 	table := []struct {
@@ -43,7 +43,7 @@ func TestOnlyMarkedStatusPatchesOutliveAFailure(t *testing.T) {
 
 	s.scanned(policy, "PatchRefused 1/1/2/0", "Widget $NS/locked", "changes metadata.labels.first")
 	for _, row := range table {
-		s.bears(row.object, row.marks)
+		s.awaitMarks(row.object, row.marks)
 		if _, err := time.Parse(time.RFC3339, statusField(row.object, "at")); err != nil || !strings.Contains(statusField(row.object, "why"), row.why) {
 			t.Errorf("%s has the status %v", row.object.GetName(), row.object.Object["status"])
 		}
@@ -51,7 +51,7 @@ func TestOnlyMarkedStatusPatchesOutliveAFailure(t *testing.T) {
 	s.reports("1/1/2/0 errs:error fails:fail locked:error")
 
 	s.patch(locked, `{"metadata": {"annotations": {"belay.dev/create-only": "false"}}}`)
-	s.bears(locked, "first plain=true review=pass reviewed")
+	s.awaitMarks(locked, "first plain=true review=pass reviewed")
 	s.scanned(policy, "Completed 2/1/1/0")
 }
 
@@ -60,14 +60,14 @@ func TestARunThatErrsBeforeItsValidationsStillSaysSo(t *testing.T) {
 	s := withWidgets(t)
 	widget := s.widget("a", "size: 1")
 	s.policy("condition", onWidgets+isSmall+`matchConditions: [{name: broken, expression: "object.spec.absent == 1"}]`+"\n"+patches(labels, stampsStatus))
-	s.bears(widget, "review=error")
+	s.awaitMarks(widget, "review=error")
 }
 
 func TestAPatchNeverLandsOnAnObjectThatWasNotJudged(t *testing.T) {
 	t.Parallel()
 	s := withWidgets(t)
 	changed, recreated := s.widget("changed", "size: 1"), s.widget("recreated", "size: 1")
-	// Each turns bad while Belay's first patch is on its way.
+	// Each Widget starts to violate the policy while Belay's first patch is in flight.
 	s.intercept(func(name string, call int) int {
 		var err error
 		switch {
@@ -85,8 +85,8 @@ func TestAPatchNeverLandsOnAnObjectThatWasNotJudged(t *testing.T) {
 		return http.StatusOK
 	})
 	s.scanned(s.policy("review", onWidgets+isSmall+patches(labels, stampsStatus)), "Completed 0/2/0/0")
-	s.bears(changed, "review=fail")
-	s.bears(recreated, "review=fail")
+	s.awaitMarks(changed, "review=fail")
+	s.awaitMarks(recreated, "review=fail")
 }
 
 func TestConflictsAndThrottlingAreRetried(t *testing.T) {
@@ -103,8 +103,8 @@ func TestConflictsAndThrottlingAreRetried(t *testing.T) {
 		return codes[name]
 	})
 	policy := s.policy("review", onWidgets+isSmall+patches(labels, stampsStatus))
-	s.bears(conflict, "review=pass reviewed")
-	s.bears(throttled, "review=pass reviewed")
+	s.awaitMarks(conflict, "review=pass reviewed")
+	s.awaitMarks(throttled, "review=pass reviewed")
 	s.scanned(policy, "Completed 2/0/0/0")
 	if refusals.Load() != 4 {
 		t.Errorf("%d writes were refused, want 4", refusals.Load())
@@ -125,7 +125,7 @@ func TestASecretsValueReachesNoStatusAndNoReport(t *testing.T) {
 	s.scanned(s.policy("refusal", onSecrets+patches(`{mergePatch: '{"metadata": {"labels": {"a": object.data.key + "!"}}}'}`)), "PatchRefused 0/0/1/0", "withheld")
 	s.policy("copy", onWidgets+`lookups: [{name: secrets, apiVersion: v1, kind: Secret, namespace: $NS}]`+"\n"+
 		patches(`{subresource: status, mergePatch: '{"status": {"copy": lookups.secrets[0].data.key}}'}`))
-	s.bears(widget, "copy=[redacted]")
+	s.awaitMarks(widget, "copy=[redacted]")
 	s.reports("1/1/2/0 token:error token:fail token:error")
 
 	written := cluster.Kubectl(t.Context(), "", "get", "bpol,reports", "-n", s.namespace, "-o", "json").Succeeds(t, "found [redacted]").Stdout + cluster.Replicas()[0].Log()
@@ -137,7 +137,7 @@ func TestASecretsValueReachesNoStatusAndNoReport(t *testing.T) {
 func TestTheExampleReviewsADatabaseThatFails(t *testing.T) {
 	t.Parallel()
 	cluster.Need(t, e2e.ControllerManager)
-	s := newScene(t)
+	s := newFixture(t)
 	kubectl := func(args ...string) e2e.Output {
 		return cluster.Kubectl(t.Context(), "", append(args, "-n", s.namespace)...)
 	}
@@ -145,7 +145,7 @@ func TestTheExampleReviewsADatabaseThatFails(t *testing.T) {
 	kubectl("apply", "-f", filepath.Join(example, "crd.yaml")).Succeeds(t)
 	e2e.Eventually(t, "the example applies", func() error { return kubectl("apply", "-f", example).Err() })
 	s.reports("1/1/0/0 sessions:fail")
-	s.shows("kubectl", "orders pass, sessions fail backups must be kept for at least 7 days, ", func() (string, error) {
+	s.awaitDescription("kubectl", "orders pass, sessions fail backups must be kept for at least 7 days, ", func() (string, error) {
 		out := kubectl("get", "databases", "-o", "jsonpath={range .items[*]}{.metadata.name} {.status.lastReviewed.outcome} {.status.lastReviewed.messages[*]}, {end}")
 		return strings.ReplaceAll(out.Stdout, " ,", ","), out.Err()
 	})
@@ -164,7 +164,7 @@ func TestAnObjectThatAPatchLetsGoIsNoLongerCounted(t *testing.T) {
 
 func TestAWorkloadThatIsMatchedOnlyByItsTemplateGetsNoPatch(t *testing.T) {
 	t.Parallel()
-	s := newScene(t)
+	s := newFixture(t)
 	s.grant("", "replicationcontrollers", "patch")
 	workload := func(name string) *unstructured.Unstructured {
 		return s.create(`{apiVersion: v1, kind: ReplicationController, metadata: {name: ` + name + `}, spec: {replicas: 0,
@@ -188,12 +188,12 @@ func TestAPolicyJudgesWhatTheRunOfOneBeforeItWrote(t *testing.T) {
 	widget := s.widget("a", "size: 20, count: 0")
 	last := s.policy("z-last", onWidgets+isSmall+patches(stampsStatus))
 	s.scanned(last, "Completed 0/1/0/0")
-	// This one's result stays the same, so it has no cause to patch again.
+	// This policy's result stays the same, so it has no reason to patch again.
 	s.scanned(s.policy("counter", onWidgets+patches(`{mergePatch: '{"spec": {"count": object.spec.count + 1}}'}`)), "Completed 1/0/0/0")
 
 	s.scanned(s.policy("a-first", onWidgets+patches(`{mergePatch: '{"spec": {"size": 1}}'}`)), "Completed 1/0/0/0")
 	s.scanned(last, "Completed 1/0/0/0")
-	s.bears(widget, "review=pass")
+	s.awaitMarks(widget, "review=pass")
 	if spec := fmt.Sprint(widget.Object["spec"]); spec != "map[count:1 size:1]" {
 		t.Errorf("the spec is %s", spec)
 	}

@@ -12,7 +12,7 @@ import (
 )
 
 func TestStatusWorksWithoutTheReportCRDsAndReportsStartWithThem(t *testing.T) {
-	s := newScene(t)
+	s := newFixture(t)
 	cluster.Kubectl(t.Context(), "", "delete", "-k", e2e.Overlay("components/reports")).Succeeds(t)
 	s.pod("bad", "other/a")
 	s.scanned(s.policy("images", onPods+trustsImages), "Completed 0/1/0/0")
@@ -22,7 +22,7 @@ func TestStatusWorksWithoutTheReportCRDsAndReportsStartWithThem(t *testing.T) {
 
 func TestAReportThatSomeoneChangesOrDeletesIsPutBack(t *testing.T) {
 	t.Parallel()
-	s := newScene(t)
+	s := newFixture(t)
 	s.pod("bad", "other/a")
 	s.policy("images", onPods+trustsImages)
 	report := s.reports("0/1/0/0 bad:fail")
@@ -37,14 +37,14 @@ func TestAReportThatSomeoneChangesOrDeletesIsPutBack(t *testing.T) {
 
 func TestAReportThatIsRefusedShowsInTheCondition(t *testing.T) {
 	t.Parallel()
-	s := newScene(t)
+	s := newFixture(t)
 	s.pod("bad", "other/a")
-	guard := s.own(`{apiVersion: belay.dev/v1alpha1, kind: Policy, metadata: {name: $ID-guard}, spec: {
-		matchConstraints: {namespaceSelector: {matchLabels: {scene: $ID}},
+	guard := s.createWithCleanup(`{apiVersion: belay.dev/v1alpha1, kind: Policy, metadata: {name: $ID-guard}, spec: {
+		matchConstraints: {namespaceSelector: {matchLabels: {fixture: $ID}},
 			resourceRules: [{apiGroups: [openreports.io], apiVersions: ["*"], operations: [CREATE], resources: [reports]}]},
 		validations: [{expression: "false", message: no reports here}]}}`)
 	// The API server takes up a new webhook entry a moment after the policy is Ready.
-	s.shows("a dry run", "refused: true", func() (string, error) {
+	s.awaitDescription("a dry run", "refused: true", func() (string, error) {
 		err := cluster.Client.Create(t.Context(), s.object(`{apiVersion: openreports.io/v1alpha1, kind: Report, metadata: {name: probe}}`), client.DryRunAll)
 		return fmt.Sprint("refused: ", strings.Contains(fmt.Sprint(err), "no reports here")), nil
 	})
@@ -77,7 +77,7 @@ func TestTotalsStayExactWhenResultsAreCut(t *testing.T) {
 
 func TestObjectsInNoNamespaceAreInTheClusterReport(t *testing.T) {
 	t.Parallel()
-	s := newScene(t)
+	s := newFixture(t)
 	policy := s.policy("owner", strings.Replace(onPods, "[pods]", "[namespaces]", 1)+`validations: [{expression: "'owner' in object.metadata.labels"}]`)
 	describe := func() (string, error) {
 		var report reportsv1alpha1.ClusterReport
@@ -86,7 +86,7 @@ func TestObjectsInNoNamespaceAreInTheClusterReport(t *testing.T) {
 		}
 		return fmt.Sprint(report.Summary.Fail, " ", report.Results[0].Subjects[0].Kind, " ", report.Results[0].Subjects[0].Name), nil
 	}
-	s.shows("the ClusterReport", "1 Namespace $NS", describe)
+	s.awaitDescription("the ClusterReport", "1 Namespace $NS", describe)
 	s.delete(policy)
-	s.shows("the ClusterReport", "none", describe)
+	s.awaitDescription("the ClusterReport", "none", describe)
 }

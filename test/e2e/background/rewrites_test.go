@@ -17,11 +17,11 @@ func TestAFightOverAPatchIsSlowedAndShown(t *testing.T) {
 	policy := s.policy("label", onWidgets+isSmall+patches(labels))
 	s.scanned(policy, "Completed 1/0/0/0")
 	for range 10 {
-		s.bears(widget, "reviewed")
+		s.awaitMarks(widget, "reviewed")
 		s.patch(widget, `{"metadata": {"labels": null}}`)
 	}
 	s.scanned(policy, "PatchRefused 0/0/1/0", "another writer keeps undoing it")
-	s.bears(widget, "")
+	s.awaitMarks(widget, "")
 }
 
 // A controller that writes its whole status drops the fields that it does not know.
@@ -32,14 +32,14 @@ func TestAFightOverAStatusIsSlowedUntilThereIsNews(t *testing.T) {
 	policy := s.policy("stamp", onWidgets+isSmall+patches(stampsStatus))
 	s.scanned(policy, "Completed 1/0/0/0")
 	for range 10 {
-		s.bears(widget, "review=pass")
+		s.awaitMarks(widget, "review=pass")
 		e2e.Must(t, cluster.Client.Status().Patch(t.Context(), widget, client.RawPatch(types.MergePatchType, []byte(`{"status": {"review": null}}`))))
 	}
 	s.scanned(policy, "PatchRefused 0/0/1/0", "another writer keeps undoing it")
-	s.bears(widget, "")
+	s.awaitMarks(widget, "")
 
 	s.patch(widget, `{"spec": {"size": 20}}`)
-	s.bears(widget, "review=fail")
+	s.awaitMarks(widget, "review=fail")
 	s.scanned(policy, "Completed 0/1/0/0")
 }
 
@@ -52,7 +52,7 @@ func TestAnObjectThatOftenChangesIsNoFight(t *testing.T) {
 		`{subresource: status, ignoreHookError: true, mergePatch: '{"status": {"size": object.spec.size, "why": result.messages}}'}`))
 	for size := range 15 {
 		s.patch(widget, fmt.Sprintf(`{"spec": {"size": %d}}`, size))
-		s.bears(widget, fmt.Sprint("size=", size))
+		s.awaitMarks(widget, fmt.Sprint("size=", size))
 		if why := statusField(widget, "why"); why != "[]" {
 			t.Fatalf("after %d changes the run says %s", size, why)
 		}

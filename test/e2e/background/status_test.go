@@ -15,7 +15,7 @@ import (
 
 func TestAViolationShowsEverywhereUntilItIsMended(t *testing.T) {
 	t.Parallel()
-	s := newScene(t)
+	s := newFixture(t)
 	good, bad := s.pod("good", "trusted/a"), s.pod("bad", "other/a")
 	policy := s.policy("images", onPods+trustsImages)
 
@@ -33,7 +33,7 @@ func TestAViolationShowsEverywhereUntilItIsMended(t *testing.T) {
 	if !strings.Contains(strings.Join(strings.Fields(table.Stdout), " "), " 1 1 0 0 ") {
 		t.Errorf("kubectl shows no counts:\n%s", table)
 	}
-	s.shows("the metric", "1", func() (string, error) {
+	s.awaitDescription("the metric", "1", func() (string, error) {
 		value, err := cluster.Replicas()[0].Metric("belay_background_objects", `policy="`+policy.GetName()+`"`, `outcome="fail"`)
 		return fmt.Sprint(value), err
 	})
@@ -59,7 +59,7 @@ func TestAChangeToThePolicyOrToWhatItReadsStartsARun(t *testing.T) {
 	s.widget("five", "size: 5")
 	s.grant("", "configmaps", "list, watch")
 	limit := s.create(`{apiVersion: v1, kind: ConfigMap, metadata: {name: limit}, data: {size: "10"}}`)
-	policy := s.policy("limit", onWidgets+`matchResources: {namespaceSelector: {matchLabels: {scene: $ID}}}
+	policy := s.policy("limit", onWidgets+`matchResources: {namespaceSelector: {matchLabels: {fixture: $ID}}}
 paramKind: {apiVersion: v1, kind: ConfigMap}
 paramRef: {name: limit, namespace: $NS, parameterNotFoundAction: Deny}
 validations: [{expression: "object.spec.size < int(params.data.size)"}]`)
@@ -69,7 +69,7 @@ validations: [{expression: "object.spec.size < int(params.data.size)"}]`)
 	s.scanned(policy, "Completed 0/1/0/0")
 
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.namespace}}
-	s.patch(namespace, `{"metadata": {"labels": {"scene": null}}}`)
+	s.patch(namespace, `{"metadata": {"labels": {"fixture": null}}}`)
 	s.scanned(policy, "Completed 0/0/0/0")
 	s.reports("none")
 
@@ -84,13 +84,13 @@ validations: [{expression: "object.spec.size < int(params.data.size)"}]`)
 
 func TestAnExceptionCountsUntilItExpires(t *testing.T) {
 	t.Parallel()
-	s := newScene(t)
+	s := newFixture(t)
 	s.pod("legacy", "other/a")
 	s.pod("bad", "other/a")
 	policy := s.policy("images", onPods+trustsImages)
 	s.scanned(policy, "Completed 0/2/0/0")
 
-	exception := s.own(`{apiVersion: belay.dev/v1alpha1, kind: PolicyException, metadata: {name: $ID}, spec: {policies: [$ID-images], reason: a test,
+	exception := s.createWithCleanup(`{apiVersion: belay.dev/v1alpha1, kind: PolicyException, metadata: {name: $ID}, spec: {policies: [$ID-images], reason: a test,
 		matchConditions: [{name: legacy, expression: "object.metadata.name == 'legacy'"}]}}`)
 	s.scanned(policy, "Completed 0/1/0/1")
 	s.reports("0/1/0/1 bad:fail legacy:skip")
@@ -101,7 +101,7 @@ func TestAnExceptionCountsUntilItExpires(t *testing.T) {
 
 func TestTemplatesAreJudgedButNotTheCopiesThatControllersMakeOfThem(t *testing.T) {
 	t.Parallel()
-	s := newScene(t)
+	s := newFixture(t)
 	const spec = `spec: {replicas: 0, selector: {matchLabels: {app: a}}, template: {metadata: {labels: {app: a}}, spec: {containers: [{name: app, image: other/a}]}}}`
 	web := s.create(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, ` + spec + `}`)
 	s.create(`{apiVersion: apps/v1, kind: ReplicaSet, metadata: {name: web-old, labels: {app: a},
@@ -114,7 +114,7 @@ func TestTemplatesAreJudgedButNotTheCopiesThatControllersMakeOfThem(t *testing.T
 
 func TestAPolicyThatIsLeftOutSaysWhy(t *testing.T) {
 	t.Parallel()
-	s := newScene(t)
+	s := newFixture(t)
 	s.pod("a", "trusted/a")
 	for input, expression := range map[string]string{
 		"request.userInfo": "request.userInfo.username != 'x'",
@@ -129,7 +129,7 @@ func TestAPolicyThatIsLeftOutSaysWhy(t *testing.T) {
 
 func TestABadBackgroundSectionIsRefusedWithItsFieldAndPosition(t *testing.T) {
 	t.Parallel()
-	s := newScene(t)
+	s := newFixture(t)
 	for section, texts := range map[string][]string{
 		patches(labels, `{mergePatch: '{"a": nothing}'}`):                        {"spec.background.patches[1].mergePatch", "1:7", "nothing"},
 		patches(`{mergePatch: '[1]'}`):                                           {"spec.background.patches[0].mergePatch", "must evaluate to a map"},
@@ -155,10 +155,10 @@ func TestTheIntervalStartsTheNextRun(t *testing.T) {
 	widget := s.widget("big", "size: 20")
 	policy := s.policy("often", onWidgets+isSmall+"background: {interval: 1s, patches: ["+stampsStatus+"]}")
 	first := s.scanned(policy, "Completed 0/1/0/0").Background.LastRunTime
-	s.bears(widget, "review=fail")
+	s.awaitMarks(widget, "review=fail")
 	stamped := statusField(widget, "at")
 	e2e.Eventually(t, "there is a later run", func() error {
-		s.bears(widget, "review=fail")
+		s.awaitMarks(widget, "review=fail")
 		if last := s.scanned(policy, "Completed 0/1/0/0").Background.LastRunTime; !first.Before(last) || statusField(widget, "at") <= stamped {
 			return fmt.Errorf("the last was at %s, and the object says %s", last, statusField(widget, "at"))
 		}

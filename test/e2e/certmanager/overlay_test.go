@@ -86,7 +86,7 @@ func renew(t *testing.T, certificate string) {
 		metav1.Now().UTC().Format("2006-01-02T15:04:05Z"))).Succeeds(t)
 }
 
-// awaitNew returns a Secret once its certificate is another than in the old one.
+// awaitNew returns a Secret once its certificate differs from the one in the old Secret.
 func awaitNew(t *testing.T, name string, old *corev1.Secret) (secret *corev1.Secret) {
 	e2e.Eventually(t, name+" has a new certificate", func() (err error) {
 		secret, err = cluster.Clientset.CoreV1().Secrets(e2e.Namespace).Get(t.Context(), name, metav1.GetOptions{})

@@ -13,10 +13,10 @@ const (
 )
 
 func TestAUserWithOneNamespaceChecksAndAppliesTheirOwnRoles(t *testing.T) {
-	s := newScene(t).withNamespace("")
+	s := newFixture(t).withNamespace("")
 	s.given(role("Role", "ci", mayWrite+","+mayRunPods), binding("RoleBinding", "ci", "Role", "ci"))
 	allowed := []string{binding("RoleBinding", "maps", "Role", "maps"), role("Role", "maps", readMaps), deployment("web", "")}
-	s.settles(func() report {
+	s.eventuallyExpect(func() report {
 		return s.belay("check", join(append(allowed,
 			binding("RoleBinding", "secrets", "Role", "secrets"), role("Role", "secrets", readSecret),
 			object("v1", "Secret", "token", ""), binding("RoleBinding", "dangling", "Role", "absent"))...), asUser)
@@ -29,19 +29,19 @@ func TestAUserWithOneNamespaceChecksAndAppliesTheirOwnRoles(t *testing.T) {
 }
 
 func TestAUserWhoMayNotCreatePodsGetsTheirsCheckedInProcess(t *testing.T) {
-	s := newScene(t).withNamespace(baseline)
+	s := newFixture(t).withNamespace(baseline)
 	s.given(role("Role", "ci", mayWrite+","+mayReadNS), binding("RoleBinding", "ci", "Role", "ci"))
-	s.settles(func() report {
+	s.eventuallyExpect(func() report {
 		return s.belay("check", join(deployment("bad", "hostPID: true,"), deployment("lost", "serviceAccountName: absent,"), deployment("good", "")), asUser)
 	}, 1, "bad denied local"+refusedByBaseline, "lost denied local | ServiceAccount $ID/absent", "good created local | you may not create Pods here")
 }
 
 func TestPermissionsInANewNamespaceAreNotThoseOfItsStandIn(t *testing.T) {
-	s := newScene(t)
+	s := newFixture(t)
 	inDefault := func(manifest string) string { return replaceOnce(manifest, "namespace: $ID", "namespace: default") }
 	s.given(role("ClusterRole", "$ID", mayMakeNS+","+mayWrite), binding("ClusterRoleBinding", "$ID", "ClusterRole", "$ID"),
 		inDefault(role("Role", "$ID", `{apiGroups: [""], resources: [secrets], verbs: ["*"]}`)), inDefault(binding("RoleBinding", "$ID", "Role", "$ID")))
-	s.settles(func() report {
+	s.eventuallyExpect(func() report {
 		return s.belay("check", join(namespace(""), configMap("settings", ""), object("v1", "Secret", "token", ""),
 			role("Role", "maps", readMaps), binding("RoleBinding", "maps", "Role", "maps")), asUser)
 	}, 1,

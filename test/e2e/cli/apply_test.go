@@ -11,10 +11,10 @@ import (
 	"github.com/belay-k8s/belay/test/e2e"
 )
 
-const heldBack = " | not applied, because another object failed"
+const notApplied = " | not applied, because another object failed"
 
 func TestApplyInstallsAReleaseInAnyOrderAndThenChangesNothing(t *testing.T) {
-	s := newScene(t)
+	s := newFixture(t)
 	for _, outcome := range []string{"created", "unchanged"} {
 		var want []string
 		for name := range strings.FieldsSeq("web gadget reader reader web $ID $ID widgets.$ID.example $ID") {
@@ -28,22 +28,22 @@ func TestApplyInstallsAReleaseInAnyOrderAndThenChangesNothing(t *testing.T) {
 }
 
 func TestOneRefusedObjectLeavesNothingOfARelease(t *testing.T) {
-	s := newScene(t)
+	s := newFixture(t)
 	for manifest, want := range map[string]string{
 		deployment("web", "runtimeClassName: absent,"): "web denied stand-in | its Pod would be refused",
 		object("apps/v1", "Deploymnet", "web", ""):     "web unknown-kind none | did you mean Deployment",
 	} {
-		s.belay("apply", join(namespace(""), configMap("settings", ""), manifest)).expect(1, "$ID skipped server"+heldBack, "settings skipped stand-in"+heldBack, want)
+		s.belay("apply", join(namespace(""), configMap("settings", ""), manifest)).expect(1, "$ID skipped server"+notApplied, "settings skipped stand-in"+notApplied, want)
 	}
 	s.assertAbsent("namespace/$ID")
 }
 
 func TestApplyStopsOnACRDsNameConflict(t *testing.T) {
-	s := newScene(t).withNamespace("")
+	s := newFixture(t).withNamespace("")
 	s.givenWidgets("")
 	sameKind := strings.ReplaceAll(widgetCRD(""), "widgets", "gadgets")
 	s.belay("apply", join(sameKind, configMap("map", ""))).expect(1,
-		"gadgets.$ID.example invalid local | name conflict: the kind Widget is already in use by widgets.$ID.example", "map skipped server"+heldBack)
+		"gadgets.$ID.example invalid local | name conflict: the kind Widget is already in use by widgets.$ID.example", "map skipped server"+notApplied)
 
 	sameShortName := replaceOnce(sameKind, "kind: Widget", "kind: Gadget")
 	s.belay("check", strings.ReplaceAll(sameShortName, "name: v1", "name: v9")).expect(1, `gadgets.$ID.example invalid local | the name "w$ID" is already in use`)
@@ -57,12 +57,12 @@ func TestApplyStopsOnACRDsNameConflict(t *testing.T) {
 		pass.ServeHTTP(w, r)
 	})
 	s.belay("apply", join(sameShortName, configMap("map", "")), blind).expect(1,
-		`gadgets.$ID.example invalid server | name conflict (ShortNamesConflict): "w$ID" is already in use`, "map skipped server"+heldBack)
+		`gadgets.$ID.example invalid server | name conflict (ShortNamesConflict): "w$ID" is already in use`, "map skipped server"+notApplied)
 	s.assertAbsent("configmap/map")
 }
 
 func TestACreateOnlyObjectIsCreatedOnceAndThenSkipped(t *testing.T) {
-	s := newScene(t).withNamespace("")
+	s := newFixture(t).withNamespace("")
 	s.belay("apply", configMap("seed"+createOnly, "a: first")).expect(0, "seed created server")
 	s.belay("apply", configMap("seed"+createOnly, "a: second")).expect(0, "seed skipped server | it exists and is create-only")
 	if got := s.get("configmap/seed", ".data.a"); got != "first" {
@@ -73,7 +73,7 @@ func TestACreateOnlyObjectIsCreatedOnceAndThenSkipped(t *testing.T) {
 }
 
 func TestACreateOnlyObjectThatAnotherClientCreatesInBetweenIsSkipped(t *testing.T) {
-	s := newScene(t).withNamespace("")
+	s := newFixture(t).withNamespace("")
 	through := s.proxy(func(w http.ResponseWriter, r *http.Request, pass http.Handler) {
 		if isWrite(r) {
 			s.kubectl("create", "configmap", "seed", "--from-literal=a=theirs")
@@ -87,14 +87,14 @@ func TestACreateOnlyObjectThatAnotherClientCreatesInBetweenIsSkipped(t *testing.
 }
 
 func TestAConflictIsDeniedUnlessForced(t *testing.T) {
-	s := newScene(t).withNamespace("")
+	s := newFixture(t).withNamespace("")
 	s.given(configMap("map", "a: theirs"))
 	s.belay("apply", configMap("map", "a: ours")).expect(1, `map denied server | conflict with "kubectl": .data.a | --force-conflicts`)
 	s.belay("apply", configMap("map", "a: ours"), "--force-conflicts").expect(0, "map configured server")
 }
 
 func TestApplyRefusesAnObjectOutsideTheNamespaceThatWasAskedFor(t *testing.T) {
-	s := newScene(t).withNamespace("")
+	s := newFixture(t).withNamespace("")
 	if output := s.run(binary, configMap("map", ""), "apply", "-f", "-", "-n", "default").Fails(t, `is not in the namespace "default"`); output.ExitCode != 2 {
 		t.Errorf("exit code %d", output.ExitCode)
 	}
@@ -103,7 +103,7 @@ func TestApplyRefusesAnObjectOutsideTheNamespaceThatWasAskedFor(t *testing.T) {
 
 func TestWaitWaitsForReadiness(t *testing.T) {
 	cluster.Need(t, e2e.ControllerManager)
-	s := newScene(t).withNamespace("")
+	s := newFixture(t).withNamespace("")
 	s.belay("apply", join(configMap("map", ""), deployment("web", "")), "--wait", "--timeout=1s").expect(3,
 		"map created server", "web error server | applied, but not ready after 1s")
 
@@ -132,7 +132,7 @@ func TestWaitWaitsForReadiness(t *testing.T) {
 }
 
 func TestGoCallersFindSkipsAndUnknownKindsByType(t *testing.T) {
-	s := newScene(t).withNamespace("")
+	s := newFixture(t).withNamespace("")
 	s.given(configMap("seed"+createOnly, ""))
 	objects, err := bundle.Load(bundle.Input{Paths: []string{s.file("app.yaml", join(configMap("seed"+createOnly, ""), object("v1", "Secrte", "token", "")))}})
 	e2e.Must(t, err)
@@ -152,7 +152,7 @@ func TestGoCallersFindSkipsAndUnknownKindsByType(t *testing.T) {
 }
 
 func TestTextIsStoredExactlyAsItIsDeclared(t *testing.T) {
-	s := newScene(t).withNamespace("")
+	s := newFixture(t).withNamespace("")
 	s.belay("apply", configMap("map", `a: "a\x7f\x85 \x9b\u2028\ufeff<é>😀"`)).expect(0, "map created server")
 	if got := s.get("configmap/map", ".data.a"); got != "a\x7f\u0085 \u009b\u2028\ufeff<é>😀" {
 		t.Errorf("it holds %q", got)

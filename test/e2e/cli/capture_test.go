@@ -43,7 +43,7 @@ const fullPodSpec = `{hostNetwork: false, tolerations: [{key: a, operator: Exist
     volumeMounts: [{name: empty, mountPath: /tmp, readOnly: false}], readinessProbe: {httpGet: {port: 80}}}]}`
 
 func TestDefaultsGeneratedAndNormalisedValuesAreNotChanges(t *testing.T) {
-	s := newScene(t).withNamespace("")
+	s := newFixture(t).withNamespace("")
 	s.givenWidgets("")
 	manifests := append(workloads(""),
 		object("v1", "Pod", "pod", "spec: "+fullPodSpec),
@@ -60,7 +60,7 @@ func TestDefaultsGeneratedAndNormalisedValuesAreNotChanges(t *testing.T) {
 		widget("gadget", "size: 1"),
 		replaceOnce(namespace(""), "$ID", "$ID-other"),
 		strings.ReplaceAll(widgetCRD(""), "$ID", "$ID-other"),
-		webhookConfiguration("Mutating", deadEnd()+"\n  namespaceSelector: {matchLabels: {never: $ID}}"),
+		webhookConfiguration("Mutating", unreachableClientConfig()+"\n  namespaceSelector: {matchLabels: {never: $ID}}"),
 	)
 	for _, existing := range []bool{false, true} {
 		if existing {
@@ -82,7 +82,7 @@ metadata:
   name: web
   namespace: $ID
   labels: &labels
-    scene: $ID
+    fixture: $ID
   resourceVersion: "1"
   uid: stale
 spec:
@@ -121,7 +121,7 @@ const podPatch = `[
   {"op": "add", "path": "/spec/template/spec/containers/0", "value": {"name": "proxy", "image": "proxy:1"}}]`
 
 func TestCaptureShowsWhatAdmissionChangedAndUpdatesOnlyDeclaredFields(t *testing.T) {
-	s := newScene(t).withNamespace("")
+	s := newFixture(t).withNamespace("")
 	s.givenWebhook("Mutating", patching("Deployment", podPatch))
 	const spec, app = "spec.template.spec.", "spec.template.spec.containers[name=app]."
 	s.belay("capture", commented).expect(0, "web created server").expectChanges([]string{
@@ -144,15 +144,15 @@ metadata:
   name: web
   namespace: $ID
   labels:
-    scene: $ID
+    fixture: $ID
 spec:
   selector:
     matchLabels:
-      scene: $ID
+      fixture: $ID
   template:
     metadata:
       labels:
-        scene: $ID
+        fixture: $ID
     spec:
       tolerations:
       - key: theirs
@@ -175,7 +175,7 @@ spec:
 }
 
 func TestAnObjectThatExistsIsCapturedAsAnUpdateThatUndoesNobodysChange(t *testing.T) {
-	s := newScene(t).withNamespace("")
+	s := newFixture(t).withNamespace("")
 	s.givenWebhook("Mutating", func(r *admissionv1.AdmissionRequest) reply {
 		if r.Kind.Kind != "Deployment" || r.Operation != admissionv1.Update || !strings.Contains(string(r.Object.Raw), "app:2") {
 			return reply{}
@@ -183,12 +183,12 @@ func TestAnObjectThatExistsIsCapturedAsAnUpdateThatUndoesNobodysChange(t *testin
 		return reply{patch: `[{"op": "add", "path": "/spec/minReadySeconds", "value": 5},
 			{"op": "replace", "path": "/spec/template/spec/containers/0/image", "value": "mirror.example/app:2"}]`}
 	})
-	s.belay("apply", deployment("web"+hooked, "")).expect(0, "web created server")
+	s.belay("apply", deployment("web"+selectedLabel, "")).expect(0, "web created server")
 	s.kubectl("scale", "deployment/web", "--replicas=3").Succeeds(t)
 	s.kubectl("set", "env", "deployment/web", "THEIRS=1").Succeeds(t)
 
 	// An iSCSI volume has a default that only the server knows.
-	next := replaceOnce(deployment("web"+hooked, "volumes: [{name: disk, iscsi: {targetPortal: localhost, iqn: 'iqn.2001-04.example:disk', lun: 0}}],"), "app:1", "app:2")
+	next := replaceOnce(deployment("web"+selectedLabel, "volumes: [{name: disk, iscsi: {targetPortal: localhost, iqn: 'iqn.2001-04.example:disk', lun: 0}}],"), "app:1", "app:2")
 	s.belay("capture", next).expect(0, "web configured server").expectChanges([]string{
 		"spec.minReadySeconds: null -> 5",
 		`spec.template.spec.containers[name=app].image: "registry.example/app:2" -> "mirror.example/app:2"`,
@@ -202,15 +202,15 @@ func TestAnObjectThatExistsIsCapturedAsAnUpdateThatUndoesNobodysChange(t *testin
 }
 
 func TestAnOverwrittenDefaultOfACustomResourceIsCaptured(t *testing.T) {
-	s := newScene(t).withNamespace("")
+	s := newFixture(t).withNamespace("")
 	s.givenWidgets("")
 	s.givenWebhook("Mutating", patching("Widget", `[{"op": "replace", "path": "/spec/limit", "value": 9007199254740991}, {"op": "add", "path": "/spec/tags/0", "value": "b"}]`))
-	s.belay("capture", widget("gadget"+hooked, "size: 1, tags: [a]")).expect(0, "gadget created server").
+	s.belay("capture", widget("gadget"+selectedLabel, "size: 1, tags: [a]")).expect(0, "gadget created server").
 		expectChanges([]string{"spec.limit: 10 -> 9007199254740991", `spec.tags[0]: null -> "b"`})
 }
 
 func TestNoSecretValueIsPrintedButInTheUsersOwnManifests(t *testing.T) {
-	s := newScene(t).withNamespace("")
+	s := newFixture(t).withNamespace("")
 	s.givenWebhook("Mutating", func(r *admissionv1.AdmissionRequest) reply {
 		echo := string(r.Object.Raw) + string(r.OldObject.Raw)
 		if r.Name == "refused" && r.Operation == admissionv1.Update {
@@ -221,7 +221,7 @@ func TestNoSecretValueIsPrintedButInTheUsersOwnManifests(t *testing.T) {
 			{"op": "add", "path": "/metadata/labels/copy", "value": "hunter2-added"}]`}
 	})
 	secret := func(name, value string) string {
-		return object("v1", "Secret", name+hooked, "stringData:\n  password: "+value+" # rotated yearly")
+		return object("v1", "Secret", name+selectedLabel, "stringData:\n  password: "+value+" # rotated yearly")
 	}
 	s.given(secret("refused", "hunter2-stored"))
 	manifests := join(secret("mutated", "hunter2-declared"), secret("refused", "hunter2-declared"), secret("typed", "2718281828"), secret("braced", "{hunter2-braced}"),
@@ -243,7 +243,7 @@ func TestNoSecretValueIsPrintedButInTheUsersOwnManifests(t *testing.T) {
 }
 
 func TestCaptureWritesNoManifestIfAnyObjectFails(t *testing.T) {
-	s := newScene(t).withNamespace("")
+	s := newFixture(t).withNamespace("")
 	if output := s.run(binary, join(configMap("good", ""), configMap("bad", "a: 1")), "capture", "-f", "-", "-o", "yaml").Fails(t, "bad"); output.Stdout != "" {
 		t.Errorf("it printed:\n%s", output.Stdout)
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/belay-k8s/belay/test/e2e"
 )
 
-// release brings all that it depends on, and in the worst order.
+// release is a bundle that includes everything it depends on, with each object listed before its dependencies.
 var release = []string{
 	deployment("web", "serviceAccountName: web, priorityClassName: $ID, runtimeClassName: $ID,"),
 	widget("gadget", "size: 3"),
@@ -23,7 +23,7 @@ var release = []string{
 }
 
 func TestCheckPassesABundleThatBringsItsDependenciesAndWritesNothing(t *testing.T) {
-	s := newScene(t)
+	s := newFixture(t)
 	s.run("kubectl", join(release...), "apply", "--server-side", "--dry-run=server", "-f", "-").Fails(t, "not found")
 
 	through := s.proxy(func(w http.ResponseWriter, r *http.Request, pass http.Handler) {
@@ -46,7 +46,7 @@ func TestCheckPassesABundleThatBringsItsDependenciesAndWritesNothing(t *testing.
 }
 
 func TestCheckFindsEveryErrorBehindTheBundlesOwnDependencies(t *testing.T) {
-	s := newScene(t)
+	s := newFixture(t)
 	s.belay("check", join(
 		namespace(""),
 		object("scheduling.k8s.io/v1", "PriorityClass", "$ID", "value: 7"),
@@ -77,7 +77,7 @@ func TestCheckFindsEveryErrorBehindTheBundlesOwnDependencies(t *testing.T) {
 }
 
 func TestCheckTellsCreatedFromConfiguredAndUnchanged(t *testing.T) {
-	s := newScene(t).withNamespace("")
+	s := newFixture(t).withNamespace("")
 	s.given(configMap("same", "a: b"), configMap("other", "a: b"), deployment("web", ""))
 	manifests := join(configMap("same", "a: b"), configMap("other", "a: c"), configMap("new", ""), deployment("web", ""),
 		"{apiVersion: v1, kind: ConfigMap, metadata: {generateName: made-}}")
@@ -94,7 +94,7 @@ func TestCheckTellsCreatedFromConfiguredAndUnchanged(t *testing.T) {
 }
 
 func TestAnObjectIsNotTakenForItsNamesakeInTheStandInNamespace(t *testing.T) {
-	s := newScene(t)
+	s := newFixture(t)
 	// default/kubernetes exists, and an update could not make it headless.
 	service := object("v1", "Service", "kubernetes", "spec: {clusterIP: None, ports: [{port: 80}]}")
 	captured := s.belay("capture", join(namespace(""), service)).expect(0, "$ID created server", "kubernetes created stand-in")
@@ -103,7 +103,7 @@ func TestAnObjectIsNotTakenForItsNamesakeInTheStandInNamespace(t *testing.T) {
 }
 
 func TestACustomResourceIsJudgedAsTheServerWillJudgeIt(t *testing.T) {
-	s := newScene(t).withNamespace("")
+	s := newFixture(t).withNamespace("")
 	cases := []struct{ manifest, want string }{
 		{widget("valid", "size: 10"), "valid created %"},
 		{widget("defaulted", "size: 11"), "defaulted invalid % | size is over the limit"},
@@ -129,7 +129,7 @@ func TestACustomResourceIsJudgedAsTheServerWillJudgeIt(t *testing.T) {
 }
 
 func TestACustomResourceIsJudgedByTheBundlesNewVersionOfItsCRD(t *testing.T) {
-	s := newScene(t).withNamespace("")
+	s := newFixture(t).withNamespace("")
 	s.givenWidgets("shape: {type: string}")
 	s.belay("apply", join(widget("kept", "size: 1, shape: cube"), widget("changed", "size: 1, shape: ball"))).expect(0, "kept created server", "changed created server")
 	newer := widgetCRD(`colour: {type: string}
@@ -146,13 +146,13 @@ func TestACustomResourceIsJudgedByTheBundlesNewVersionOfItsCRD(t *testing.T) {
 }
 
 func TestWhatABrokenCRDLeavesUncheckedDoesNotPass(t *testing.T) {
-	s := newScene(t).withNamespace("")
+	s := newFixture(t).withNamespace("")
 	s.belay("check", join(widgetCRD("untyped: {description: no type}"), widget("gadget", "size: 1"))).expect(1,
 		"widgets.$ID.example invalid server | untyped", "gadget invalid none | until its CRD at <stdin>:1 is valid")
 }
 
 func TestUnknownKindsComeWithTheNearestKnownOne(t *testing.T) {
-	s := newScene(t)
+	s := newFixture(t)
 	s.belay("check", join(
 		object("apps/v1", "Deploymnet", "misspelled", ""),
 		object("batch/v1beta1", "CronJob", "removed", ""),
@@ -171,14 +171,14 @@ func TestUnknownKindsComeWithTheNearestKnownOne(t *testing.T) {
 }
 
 func TestTwoServicesCannotHaveOneNodePort(t *testing.T) {
-	s := newScene(t).withNamespace("")
+	s := newFixture(t).withNamespace("")
 	const spec = "spec: {type: NodePort, ports: [{name: tcp, port: 53, nodePort: 30053}, {name: udp, port: 53, protocol: UDP, nodePort: 30053}]}"
 	s.belay("check", join(object("v1", "Service", "first", spec), object("v1", "Service", "second", spec))).expect(1,
 		"first created server", "second invalid local | the nodePort 30053 is also asked for by Service $ID/first at <stdin>:1")
 }
 
 func TestAChangeToALockedObjectIsDeniedUnlessCreateOnlyObjectsAreSkipped(t *testing.T) {
-	s := newScene(t).withNamespace("")
+	s := newFixture(t).withNamespace("")
 	s.given(configMap("seed"+createOnly, "a: b"))
 	manifests := join(configMap("seed"+createOnly, "a: c"), configMap("new"+createOnly, "a: c"))
 	s.belay("check", manifests, "--force-conflicts").expect(1, "seed denied server | data.a", "new created server")
@@ -186,7 +186,7 @@ func TestAChangeToALockedObjectIsDeniedUnlessCreateOnlyObjectsAreSkipped(t *test
 }
 
 func TestAClusterThatGivesNoAnswerIsExitThree(t *testing.T) {
-	s := newScene(t)
+	s := newFixture(t)
 	s.belay("check", join(configMap("a", ""), deployment("b", "")), "--server", "https://"+e2e.FreeAddress()).expect(3,
 		"a error none | connection refused", "b error none | connection refused")
 }

@@ -28,7 +28,7 @@ func TestAnUnknownKindIsNotRetriedButFailedDiscoveryIs(t *testing.T) {
 		"a lasting 429":     {http.StatusTooManyRequests, 99, 6, 3, "job error none | too many requests"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newScene(t).withNamespace("")
+			s := newFixture(t).withNamespace("")
 			var calls, writes atomic.Int64
 			through := s.proxy(func(w http.ResponseWriter, r *http.Request, pass http.Handler) {
 				if isWrite(r) {
@@ -40,7 +40,7 @@ func TestAnUnknownKindIsNotRetriedButFailedDiscoveryIs(t *testing.T) {
 				}
 				pass.ServeHTTP(w, r)
 			})
-			other := "map skipped server" + heldBack
+			other := "map skipped server" + notApplied
 			if tc.wantExit == 0 {
 				other = "map created server"
 			}
@@ -54,7 +54,7 @@ func TestAnUnknownKindIsNotRetriedButFailedDiscoveryIs(t *testing.T) {
 }
 
 func TestApplyStopsWhenACRDDoesNotReachDiscoveryInTime(t *testing.T) {
-	s := newScene(t).withNamespace("")
+	s := newFixture(t).withNamespace("")
 	through := s.proxy(func(w http.ResponseWriter, r *http.Request, pass http.Handler) {
 		if r.URL.Path == s.expand("/apis/$ID.example/v1") {
 			http.NotFound(w, r)
@@ -62,14 +62,14 @@ func TestApplyStopsWhenACRDDoesNotReachDiscoveryInTime(t *testing.T) {
 		}
 		pass.ServeHTTP(w, r)
 	})
-	s.settles(func() report {
+	s.eventuallyExpect(func() report {
 		return s.belay("apply", join(widgetCRD(""), widget("gadget", "size: 1")), through, "--timeout=1s")
 	}, 3,
-		"widgets.$ID.example error server | not ready after 1s: discovery does not list it", "gadget skipped local"+heldBack)
+		"widgets.$ID.example error server | not ready after 1s: discovery does not list it", "gadget skipped local"+notApplied)
 }
 
 func TestAGenerateNameObjectIsCreatedOnceEvenIfTheAnswerIsLost(t *testing.T) {
-	s := newScene(t).withNamespace("")
+	s := newFixture(t).withNamespace("")
 	generated := func(prefix string) string {
 		return fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {namespace: $ID, generateName: %s, labels: {made: %s}}}", prefix, prefix)
 	}
@@ -93,7 +93,7 @@ func TestAGenerateNameObjectIsCreatedOnceEvenIfTheAnswerIsLost(t *testing.T) {
 }
 
 func TestAfterAnInterruptApplyingAgainFinishesTheJob(t *testing.T) {
-	s := newScene(t)
+	s := newFixture(t)
 	manifests := []string{namespace("")}
 	for i := range 60 {
 		manifests = append(manifests, configMap(fmt.Sprint("map-", i), ""))
@@ -119,7 +119,7 @@ func TestAfterAnInterruptApplyingAgainFinishesTheJob(t *testing.T) {
 		t.Fatalf("exit code %d, and the last result is %+v", command.ProcessState.ExitCode(), last)
 	}
 
-	// What the first run reported as created, and only that, is there already.
+	// Exactly the objects that the first run reported as created must exist already.
 	var want []string
 	for _, result := range interrupted.Results {
 		if result.Outcome == bundle.Created {

@@ -40,6 +40,6 @@ func TestGoInstallWorksOutsideTheCheckout(t *testing.T) {
 	if build := run("go", "version", "-m", installed); !strings.Contains(build, "\tmod\t"+module+"\t"+version+"\t") {
 		t.Errorf("it says that it is %q, and was built as:\n%s", version, build)
 	}
-	s := scene{t, "default"}
+	s := fixture{t, "default"}
 	s.run(installed, configMap("installed", ""), "check", "-f", "-").Succeeds(t, "1 created")
 }

@@ -30,20 +30,19 @@ func TestMain(m *testing.M) {
 	}, e2e.Options{})
 }
 
-// scene is one parallel test's corner of the cluster. In its manifests, arguments and
-// expectations, $ID is a name of its own. So is its namespace, which it or its bundle creates.
-type scene struct {
+// A fixture is one parallel test's part of the cluster. In its manifests, arguments and expectations, $ID is a unique name. That is also the name of its namespace, which the test or its bundle creates.
+type fixture struct {
 	*testing.T
 	id string
 }
 
-func newScene(t *testing.T) scene {
+func newFixture(t *testing.T) fixture {
 	t.Parallel()
-	return scene{t, "t" + rand.String(7)}
+	return fixture{t, "t" + rand.String(7)}
 }
 
 // withNamespace creates the namespace $ID.
-func (s scene) withNamespace(labels string) scene {
+func (s fixture) withNamespace(labels string) fixture {
 	s.Helper()
 	s.given(namespace(labels))
 	if cluster.Program(e2e.ControllerManager) != "" {
@@ -52,9 +51,9 @@ func (s scene) withNamespace(labels string) scene {
 	return s
 }
 
-func (s scene) expand(text string) string { return strings.ReplaceAll(text, "$ID", s.id) }
+func (s fixture) expand(text string) string { return strings.ReplaceAll(text, "$ID", s.id) }
 
-func (s scene) run(program, stdin string, args ...string) e2e.Output {
+func (s fixture) run(program, stdin string, args ...string) e2e.Output {
 	expanded := make([]string, len(args))
 	for i, arg := range args {
 		expanded[i] = s.expand(arg)
@@ -62,35 +61,35 @@ func (s scene) run(program, stdin string, args ...string) e2e.Output {
 	return cluster.Run(s.Context(), s.expand(stdin), program, expanded...)
 }
 
-func (s scene) kubectl(args ...string) e2e.Output {
+func (s fixture) kubectl(args ...string) e2e.Output {
 	return s.run("kubectl", "", append(args, "-n", "$ID")...)
 }
 
 // given stores objects, as the manager kubectl.
-func (s scene) given(manifests ...string) {
+func (s fixture) given(manifests ...string) {
 	s.Helper()
 	s.run("kubectl", join(manifests...), "apply", "--server-side", "--validate=false", "-f", "-").Succeeds(s)
 }
 
-func (s scene) get(object, path string) string {
+func (s fixture) get(object, path string) string {
 	s.Helper()
 	return s.kubectl("get", object, "-o", "jsonpath={"+path+"}").Succeeds(s).Stdout
 }
 
-func (s scene) assertAbsent(objects ...string) {
+func (s fixture) assertAbsent(objects ...string) {
 	s.Helper()
 	if found := s.kubectl(append([]string{"get", "--ignore-not-found", "-o", "name"}, objects...)...).Succeeds(s).Stdout; found != "" {
 		s.Errorf("these were written:\n%s", found)
 	}
 }
 
-func (s scene) eventually(what string, check func() error) {
+func (s fixture) eventually(what string, check func() error) {
 	s.Helper()
 	e2e.Eventually(s, what, check)
 }
 
 // file writes a file, and returns its path.
-func (s scene) file(name, text string) string {
+func (s fixture) file(name, text string) string {
 	path := filepath.Join(s.TempDir(), name)
 	e2e.Must(s, os.WriteFile(path, []byte(s.expand(text)), 0o600))
 	return path
@@ -98,17 +97,17 @@ func (s scene) file(name, text string) string {
 
 // report is what a verb printed with -o json.
 type report struct {
-	scene
+	fixture
 	e2e.Output
 	Results []bundle.Captured
 }
 
-func (s scene) belay(verb, manifests string, args ...string) report {
+func (s fixture) belay(verb, manifests string, args ...string) report {
 	s.Helper()
 	return s.parse(s.run(binary, manifests, append([]string{verb, "-f", "-", "-o", "json"}, args...)...))
 }
 
-func (s scene) parse(output e2e.Output) report {
+func (s fixture) parse(output e2e.Output) report {
 	s.Helper()
 	var printed struct{ Results []bundle.Captured }
 	if err := json.Unmarshal([]byte(output.Stdout), &printed); err != nil {
@@ -151,8 +150,8 @@ func (r report) differs(exitCode int, lines ...string) error {
 	return nil
 }
 
-// settles is expect for a cluster whose caches may not have seen the test's setup yet.
-func (s scene) settles(run func() report, exitCode int, lines ...string) {
+// eventuallyExpect retries expect, for a cluster whose caches may not have seen the test's setup yet.
+func (s fixture) eventuallyExpect(run func() report, exitCode int, lines ...string) {
 	s.Helper()
 	s.eventually("the results are as expected", func() error { return run().differs(exitCode, lines...) })
 }

@@ -22,18 +22,18 @@ func configMap(name, data string) string { return object("v1", "ConfigMap", name
 const (
 	baseline   = "pod-security.kubernetes.io/enforce: baseline"
 	createOnly = ", annotations: {client.lifecycle.config.k8s.io/mutation: ignore}"
-	// hooked is the label that a scene's webhooks and policies select.
-	hooked = ", labels: {scene: $ID}"
-	rbac   = "rbac.authorization.k8s.io/v1"
+	// selectedLabel is the label that a fixture's webhooks and policies select.
+	selectedLabel = ", labels: {fixture: $ID}"
+	rbac          = "rbac.authorization.k8s.io/v1"
 )
 
 // template is a Pod template, whose spec starts with fields.
 func template(fields string) string {
-	return "{metadata: {labels: {scene: $ID}}, spec: {" + fields + " containers: [{name: app, image: registry.example/app:1}]}}"
+	return "{metadata: {labels: {fixture: $ID}}, spec: {" + fields + " containers: [{name: app, image: registry.example/app:1}]}}"
 }
 
 func deployment(name, podFields string) string {
-	return object("apps/v1", "Deployment", name, "spec: {selector: {matchLabels: {scene: $ID}}, template: "+template(podFields)+"}")
+	return object("apps/v1", "Deployment", name, "spec: {selector: {matchLabels: {fixture: $ID}}, template: "+template(podFields)+"}")
 }
 
 func role(kind, name, rules string) string { return object(rbac, kind, name, "rules: ["+rules+"]") }
@@ -78,7 +78,7 @@ func widget(name, spec string) string {
 }
 
 // givenWidgets installs the CRD.
-func (s scene) givenWidgets(properties string) {
+func (s fixture) givenWidgets(properties string) {
 	s.Helper()
 	s.belay("apply", widgetCRD(properties)).expect(0, "widgets.$ID.example created server")
 }
@@ -88,7 +88,7 @@ func policy(resource, selector, spec string) string {
 	return object("belay.dev/v1alpha1", "Policy", "$ID", fmt.Sprintf(`spec:
   matchConstraints:
     resourceRules: [{apiGroups: ["", $ID.example], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [%s]}]
-    %s: {matchLabels: {scene: $ID}}
+    %s: {matchLabels: {fixture: $ID}}
   %s`, resource, selector, spec))
 }
 

@@ -19,9 +19,9 @@ import (
 const markup = "\x1b[2J\u009b\u202e]]></failure>&[link](1){0}\r\n::error::##[error]second line"
 
 func TestEachFormatHasFileAndLineAndKeepsTextAsText(t *testing.T) {
-	s := newScene(t).withNamespace("")
+	s := newFixture(t).withNamespace("")
 	s.givenWebhook("Validating", func(*admissionv1.AdmissionRequest) reply { return reply{denial: markup} })
-	file := s.file("my app.yaml", join(configMap("good", ""), configMap("bad"+hooked, "")))
+	file := s.file("my app.yaml", join(configMap("good", ""), configMap("bad"+selectedLabel, "")))
 	printed := map[string]string{}
 	for format := range strings.FieldsSeq("table json junit sarif") {
 		output := s.run(binary, "", "check", "-f", file, "-o", format)
@@ -76,7 +76,7 @@ func TestEachFormatHasFileAndLineAndKeepsTextAsText(t *testing.T) {
 }
 
 func TestFoldersKustomizationsAndChartsAreReadAlike(t *testing.T) {
-	s := newScene(t).withNamespace("")
+	s := newFixture(t).withNamespace("")
 	fromPowerShell, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(strings.ReplaceAll(s.expand(configMap("b", "a: é")), "\n", "\r\n"))
 	e2e.Must(t, err)
 	folder := t.TempDir()
@@ -100,7 +100,7 @@ func TestFoldersKustomizationsAndChartsAreReadAlike(t *testing.T) {
 }
 
 func TestWrongUsageAndUnreadableInputAreExitTwoBeforeAnyWrite(t *testing.T) {
-	s := newScene(t).withNamespace("")
+	s := newFixture(t).withNamespace("")
 	good := configMap("good", "")
 	for _, tc := range []struct{ args, stdin, want string }{
 		{"apply -f -", join(good, "data: a: b"), "<stdin>:6: not valid YAML"},
@@ -125,7 +125,7 @@ func TestWrongUsageAndUnreadableInputAreExitTwoBeforeAnyWrite(t *testing.T) {
 }
 
 func TestHelpVersionAndCompletionWorkAsAKubectlPlugin(t *testing.T) {
-	s := newScene(t)
+	s := newFixture(t)
 	for verb := range strings.FieldsSeq("check capture apply") {
 		s.run("kubectl", "", "belay", verb, "--help").Succeeds(t, "Examples:", "kubectl belay "+verb)
 	}

@@ -11,7 +11,7 @@ import (
 )
 
 func workloads(podFields string) []string {
-	selected := "selector: {matchLabels: {scene: $ID}}, template: " + template(podFields)
+	selected := "selector: {matchLabels: {fixture: $ID}}, template: " + template(podFields)
 	once := "template: " + template("restartPolicy: Never, "+podFields)
 	mounted := strings.Replace(selected, "name: app,", "name: app, volumeMounts: [{name: data, mountPath: /data}],", 1)
 	return []string{
@@ -37,7 +37,7 @@ func forEachWorkload(verdict string) []string {
 const refusedByBaseline = ` | its Pod would be refused: violates PodSecurity "baseline:latest": host namespaces (hostPID=true)`
 
 func TestThePodOfEachWorkloadIsCheckedWhereKubectlPassesIt(t *testing.T) {
-	s := newScene(t).withNamespace(baseline)
+	s := newFixture(t).withNamespace(baseline)
 	s.run("kubectl", join(workloads("hostPID: true,")...), "apply", "--dry-run=server", "--validate=false", "-f", "-").Succeeds(t)
 	s.belay("check", join(workloads("hostPID: true,")...)).expect(1, forEachWorkload("denied server"+refusedByBaseline)...)
 	s.belay("check", join(workloads("")...)).expect(0, forEachWorkload("created server")...)
@@ -49,21 +49,21 @@ func TestPodSecurityGoesByTheLabelsThatTheBundleGivesANamespace(t *testing.T) {
 	}
 	t.Run("a new one", func(t *testing.T) {
 		// No other namespace has this version, so none can stand in for it on the server.
-		newScene(t).belay("check", manifests(baseline+", pod-security.kubernetes.io/enforce-version: v1.29")).expect(1,
+		newFixture(t).belay("check", manifests(baseline+", pod-security.kubernetes.io/enforce-version: v1.29")).expect(1,
 			"$ID created server", `bad denied local | violates PodSecurity "baseline:v1.29"`, "good created stand-in")
 	})
 	t.Run("a tightened one", func(t *testing.T) {
-		newScene(t).withNamespace("").belay("check", manifests(baseline)).expect(1,
+		newFixture(t).withNamespace("").belay("check", manifests(baseline)).expect(1,
 			"$ID configured server", "bad denied local"+refusedByBaseline, "good created server")
 	})
 	t.Run("a loosened one", func(t *testing.T) {
-		newScene(t).withNamespace(baseline).belay("check", manifests("pod-security.kubernetes.io/enforce: privileged"), "--force-conflicts").expect(0,
+		newFixture(t).withNamespace(baseline).belay("check", manifests("pod-security.kubernetes.io/enforce: privileged"), "--force-conflicts").expect(0,
 			"$ID configured server", "bad created local", "good created server")
 	})
 }
 
 func TestAPodWebhookIsHeardOnAWorkload(t *testing.T) {
-	s := newScene(t)
+	s := newFixture(t)
 	s.givenWebhook("Validating", func(r *admissionv1.AdmissionRequest) reply {
 		if r.Kind.Kind == "Pod" && strings.Contains(string(r.Object.Raw), "hostIPC") {
 			return reply{denial: "no shared memory"}
@@ -76,7 +76,7 @@ func TestAPodWebhookIsHeardOnAWorkload(t *testing.T) {
 
 func TestATemplatesServiceAccountMustExistOrBeInTheBundle(t *testing.T) {
 	cluster.Need(t, e2e.ControllerManager)
-	s := newScene(t).withNamespace("")
+	s := newFixture(t).withNamespace("")
 	s.belay("check", join(
 		deployment("missing", "serviceAccountName: absent,"), deployment("brought", "serviceAccountName: web,"), object("v1", "ServiceAccount", "web", ""),
 	)).expect(1, `missing denied server | serviceaccount "absent" not found`, "brought created stand-in", "web created server")
@@ -84,7 +84,7 @@ func TestATemplatesServiceAccountMustExistOrBeInTheBundle(t *testing.T) {
 
 func TestAFullQuotaRefusesANewWorkloadButNotTheOneThatFillsIt(t *testing.T) {
 	cluster.Need(t, e2e.ControllerManager)
-	s := newScene(t).withNamespace("")
+	s := newFixture(t).withNamespace("")
 	s.given(object("v1", "ResourceQuota", "one", "spec: {hard: {pods: '1'}}"), deployment("running", ""))
 	s.eventually("the quota is used", func() error {
 		if s.get("resourcequota/one", ".status.used.pods") != "1" {
@@ -92,6 +92,6 @@ func TestAFullQuotaRefusesANewWorkloadButNotTheOneThatFillsIt(t *testing.T) {
 		}
 		return nil
 	})
-	s.settles(func() report { return s.belay("check", join(deployment("running", ""), deployment("new", ""))) }, 1,
+	s.eventuallyExpect(func() report { return s.belay("check", join(deployment("running", ""), deployment("new", ""))) }, 1,
 		"running unchanged server | its Pod: exceeded quota", "new denied server | its Pod would be refused: exceeded quota")
 }

@@ -20,14 +20,14 @@ import (
 	"github.com/belay-k8s/belay/test/e2e"
 )
 
-// webhookConfiguration registers hook.$ID.example for the objects labelled scene=$ID.
+// webhookConfiguration registers hook.$ID.example for the objects labelled fixture=$ID.
 func webhookConfiguration(kind, fields string) string {
 	return object("admissionregistration.k8s.io/v1", kind+"WebhookConfiguration", "$ID", `webhooks:
 - name: hook.$ID.example
   admissionReviewVersions: [v1]
   sideEffects: None
   timeoutSeconds: 30
-  objectSelector: {matchLabels: {scene: $ID}}
+  objectSelector: {matchLabels: {fixture: $ID}}
   rules: [{apiGroups: ["*"], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: ["*"], scope: Namespaced}]
   `+fields)
 }
@@ -39,7 +39,7 @@ type reply struct {
 }
 
 // givenWebhook serves and registers a Validating or Mutating webhook of someone else's.
-func (s scene) givenWebhook(kind string, answer func(*admissionv1.AdmissionRequest) reply) {
+func (s fixture) givenWebhook(kind string, answer func(*admissionv1.AdmissionRequest) reply) {
 	s.Helper()
 	var probed atomic.Bool
 	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -66,7 +66,7 @@ func (s scene) givenWebhook(kind string, answer func(*admissionv1.AdmissionReque
 	ca := base64.StdEncoding.EncodeToString(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))
 	s.given(webhookConfiguration(kind, fmt.Sprintf("clientConfig: {url: %q, caBundle: %s}", server.URL, ca)))
 	s.eventually("the webhook is called", func() error {
-		output := s.run("kubectl", "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: probe"+hooked+"}", "create", "--dry-run=server", "--validate=false", "-f", "-")
+		output := s.run("kubectl", "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: probe"+selectedLabel+"}", "create", "--dry-run=server", "--validate=false", "-f", "-")
 		if !probed.Load() {
 			return errors.New(output.String())
 		}
@@ -74,9 +74,8 @@ func (s scene) givenWebhook(kind string, answer func(*admissionv1.AdmissionReque
 	})
 }
 
-// proxy stands before the API server, as the admin, and returns the flag that goes through it.
-// intercept answers a request itself, or passes it on.
-func (s scene) proxy(intercept func(w http.ResponseWriter, r *http.Request, pass http.Handler)) string {
+// proxy starts a proxy to the API server that acts as the admin, and returns the flag that makes the CLI use it. intercept either answers a request itself or passes it on.
+func (s fixture) proxy(intercept func(w http.ResponseWriter, r *http.Request, pass http.Handler)) string {
 	target, err := url.Parse(cluster.Config.Host)
 	e2e.Must(s, err)
 	pass := httputil.NewSingleHostReverseProxy(target)

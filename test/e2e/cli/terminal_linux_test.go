@@ -16,7 +16,7 @@ import (
 )
 
 func TestATerminalGetsColourAndProgress(t *testing.T) {
-	s := newScene(t).withNamespace("")
+	s := newFixture(t).withNamespace("")
 	screen, err := os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0)
 	e2e.Must(t, err)
 	defer screen.Close()

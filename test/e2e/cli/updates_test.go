@@ -8,7 +8,7 @@ import (
 )
 
 func TestAnUpdateThatNeedsAStandInIsNotJudgedAsACreate(t *testing.T) {
-	s := newScene(t).withNamespace("")
+	s := newFixture(t).withNamespace("")
 	pod := func(fields string) string {
 		return object("v1", "Pod", "pod", "spec: {"+fields+" containers: [{name: app, image: 'app:1'}]}")
 	}
@@ -16,13 +16,13 @@ func TestAnUpdateThatNeedsAStandInIsNotJudgedAsACreate(t *testing.T) {
 		binding("RoleBinding", "moved", "Role", "ci"), binding("RoleBinding", "kept", "Role", "maps"))
 	s.belay("check", join(object("v1", "ServiceAccount", "web", ""), pod("serviceAccountName: web,")), "--force-conflicts").expect(1,
 		"web created server", "pod invalid server | pod updates may not change")
-	s.settles(func() report {
+	s.eventuallyExpect(func() report {
 		return s.belay("check", join(role("Role", "maps", readMaps), binding("RoleBinding", "moved", "Role", "maps"), binding("RoleBinding", "kept, labels: {a: b}", "Role", "maps")), asUser, "--force-conflicts")
 	}, 1, "maps created server", "moved invalid local | cannot change roleRef", "kept configured local")
 }
 
 func TestAnObjectsOwnLockHoldsWhereTheVerdictIsLocal(t *testing.T) {
-	s := newScene(t).withNamespace("")
+	s := newFixture(t).withNamespace("")
 	const locked = ", annotations: {belay.dev/create-only: 'true'}"
 	s.belay("check", join(widgetCRD(""), widget("bad, annotations: {belay.dev/create-only: 'true', belay.dev/on-update: bogus}", "size: 1"))).expect(1,
 		"widgets.$ID.example created server", "bad denied local | on-update")
@@ -38,15 +38,15 @@ func TestAnObjectsOwnLockHoldsWhereTheVerdictIsLocal(t *testing.T) {
 }
 
 func TestAnExceptionGoesInBeforeTheNamespaceThatNeedsIt(t *testing.T) {
-	s := newScene(t)
+	s := newFixture(t)
 	s.givenPolicy(policy("namespaces", "objectSelector", needsOwner))
-	s.settles(func() report { return s.belay("check", namespace("scene: $ID")) }, 1, "$ID denied server | name an owner")
-	exception := object("belay.dev/v1alpha1", "PolicyException", "$ID", "spec: {policies: [$ID], reason: shared, matchResources: {objectSelector: {matchLabels: {scene: $ID}}}}")
-	s.belay("apply", join(namespace("scene: $ID"), exception)).Succeeds(t)
+	s.eventuallyExpect(func() report { return s.belay("check", namespace("fixture: $ID")) }, 1, "$ID denied server | name an owner")
+	exception := object("belay.dev/v1alpha1", "PolicyException", "$ID", "spec: {policies: [$ID], reason: shared, matchResources: {objectSelector: {matchLabels: {fixture: $ID}}}}")
+	s.belay("apply", join(namespace("fixture: $ID"), exception)).Succeeds(t)
 }
 
 func TestAStatefulSetsClaimsAndAPodsPriorityAreChecked(t *testing.T) {
-	s := newScene(t)
+	s := newFixture(t)
 	s.givenWebhook("Validating", func(r *admissionv1.AdmissionRequest) reply {
 		if r.Kind.Kind == "PersistentVolumeClaim" {
 			return reply{denial: "no storage for " + r.Name}

@@ -46,7 +46,7 @@ func TestOverloadIsAnsweredOrShedWithinTheMemoryLimit(t *testing.T) {
 		e2e.Must(t, connection.SetReadDeadline(time.Now().Add(2*time.Minute)))
 		clients.Go(func() {
 			defer connection.Close()
-			// The server hangs up. It has a second to say why first, which on a busy machine may not do.
+			// The server closes the connection. It has one second to send a 400 first, which a busy machine may miss.
 			answer, err := io.ReadAll(connection)
 			if os.IsTimeout(err) || len(answer) > 0 && !bytes.HasPrefix(answer, []byte("HTTP/1.1 400")) {
 				t.Errorf("a half-sent request got %q, %v", answer, err)
@@ -54,8 +54,7 @@ func TestOverloadIsAnsweredOrShedWithinTheMemoryLimit(t *testing.T) {
 		})
 	}
 
-	// Sixteen connections keep it busy, so these are ten times as many. A third send objects of 1.5 MiB.
-	// Their timeout is the longest, so that on a busy machine no answer is too late and passes for shed.
+	// Sixteen connections keep the server busy, and this opens ten times as many. A third of them send objects of 1.5 MiB. They ask for the longest timeout, so that a late answer on a busy machine is not mistaken for load shedding.
 	client := directClient(t)
 	var judged, shed atomic.Int64
 	small, large := refusedUpdate(200), refusedUpdate(45000)
@@ -70,7 +69,7 @@ func TestOverloadIsAnsweredOrShedWithinTheMemoryLimit(t *testing.T) {
 				switch {
 				case err == nil && status == http.StatusOK && bytes.Contains(answer, []byte(`"allowed":false`)):
 					judged.Add(1)
-				case len(review) == len(large) && (err != nil || status == http.StatusServiceUnavailable): // Shed while still sending, a client sees a reset.
+				case len(review) == len(large) && (err != nil || status == http.StatusServiceUnavailable): // A client that is shed while it is still sending sees a connection reset.
 					shed.Add(1)
 				default:
 					t.Errorf("a review of %d bytes got %d %q, %v", len(review), status, answer, err)

@@ -29,7 +29,7 @@ func kubectl(t *testing.T, command string) e2e.Output {
 func twoReplicas(t *testing.T, flags ...string) []*e2e.Replica {
 	t.Helper()
 	killReplicas()
-	// No test should wait out the Lease of a replica that the one before it left.
+	// Delete the Lease that the previous test's replica left, so that this test need not wait for it to expire.
 	kubectl(t, "delete leases --all -n belay-system").Succeeds(t)
 	for range 2 {
 		_, err := cluster.LaunchReplica(t.Context(), flags...)
@@ -49,22 +49,22 @@ func killReplicas() {
 	}
 }
 
-// A scene is a namespace with a policy of the same name on its ConfigMaps.
-type scene struct {
+// A fixture is a namespace with a policy of the same name on its ConfigMaps.
+type fixture struct {
 	t    *testing.T
 	name string
 }
 
-func newScene(t *testing.T, spec string) scene {
+func newFixture(t *testing.T, spec string) fixture {
 	t.Helper()
-	s := scene{t, cluster.NewNamespace(t, nil)}
+	s := fixture{t, cluster.NewNamespace(t, nil)}
 	t.Cleanup(func() { e2e.Must(t, cluster.Kubectl(context.Background(), "", "delete", "bpol", s.name).Err()) })
 	s.setPolicy(spec)
 	s.awaitReady()
 	return s
 }
 
-func (s scene) setPolicy(spec string) {
+func (s fixture) setPolicy(spec string) {
 	s.t.Helper()
 	cluster.Kubectl(s.t.Context(), fmt.Sprintf(`apiVersion: belay.dev/v1alpha1
 kind: Policy
@@ -77,13 +77,13 @@ spec:
   %s`, s.name, spec), "apply", "-f", "-").Succeeds(s.t)
 }
 
-func (s scene) awaitReady() {
+func (s fixture) awaitReady() {
 	s.t.Helper()
 	kubectl(s.t, "wait --for=condition=Ready --timeout=2m bpol/"+s.name).Succeeds(s.t)
 }
 
 // create is a dry run of a ConfigMap with the name.
-func (s scene) create(name, refusal string) e2e.Write {
+func (s fixture) create(name, refusal string) e2e.Write {
 	return e2e.Write{Refusal: refusal, Send: func(ctx context.Context) error {
 		_, err := cluster.Clientset.CoreV1().ConfigMaps(s.name).Create(ctx,
 			&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: name}}, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
@@ -91,7 +91,7 @@ func (s scene) create(name, refusal string) e2e.Write {
 	}}
 }
 
-func (s scene) awaitRefusal(name, refusal string) {
+func (s fixture) awaitRefusal(name, refusal string) {
 	s.t.Helper()
 	e2e.Eventually(s.t, name+" is refused with "+refusal, func() error {
 		if err := s.create(name, "").Send(s.t.Context()); !strings.Contains(fmt.Sprint(err), refusal) {
@@ -102,13 +102,13 @@ func (s scene) awaitRefusal(name, refusal string) {
 }
 
 // review is what the API server would send for create.
-func (s scene) review(name string) []byte {
+func (s fixture) review(name string) []byte {
 	return fmt.Appendf(nil, `{"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": {"uid": "u", "operation": "CREATE",
 		"resource": {"version": "v1", "resource": "configmaps"}, "namespace": %q, "object": {"metadata": {"name": %q}}}}`, s.name, name)
 }
 
-// awaitRefusalBy asks one replica, since the API server may keep to the other. A route that no entry has runs every policy.
-func (s scene) awaitRefusalBy(replica *e2e.Replica, name, refusal string) {
+// awaitRefusalBy asks one replica directly, since the API server may send everything to the other. It uses a route that no webhook entry has, which runs every policy.
+func (s fixture) awaitRefusalBy(replica *e2e.Replica, name, refusal string) {
 	s.t.Helper()
 	client := directClient(s.t)
 	e2e.Eventually(s.t, "a replica refuses "+name+" with "+refusal, func() error {
@@ -129,7 +129,7 @@ func startTraffic(t *testing.T, more ...e2e.Write) *e2e.Traffic {
 // policyWrites installs a policy, and returns a write that it allows and one that it refuses.
 func policyWrites(t *testing.T) []e2e.Write {
 	t.Helper()
-	s := newScene(t, `validations: [{expression: "object.metadata.name != 'bad'", message: not that name}]`)
+	s := newFixture(t, `validations: [{expression: "object.metadata.name != 'bad'", message: not that name}]`)
 	s.awaitRefusal("bad", "not that name")
 	return []e2e.Write{s.create("good", ""), s.create("bad", "not that name")}
 }

@@ -12,7 +12,7 @@ import (
 )
 
 // buildWithBugs builds the server with a statement put at the start of functions, given by file and name.
-// No input makes the real one panic, and it should carry no switch that does.
+// No input makes the real server panic, and it should not ship with a switch that does.
 func buildWithBugs(t *testing.T, bugs map[[2]string]string) string {
 	dir, replace := t.TempDir(), map[string]string{}
 	for place, statement := range bugs {
@@ -42,12 +42,12 @@ func TestAfterAPanicFailurePolicyDecidesAndTheServerGoesOn(t *testing.T) {
 	defer func() { cluster.ServerProgram = "" }()
 	replicas := twoReplicas(t)
 
-	// Reading its parameter panics. Were it read, the policy would refuse with another message.
+	// Reading this policy's parameter panics. Without the panic, the policy would refuse with a different message.
 	const policy = `paramKind: {apiVersion: v1, kind: Namespace}
   paramRef: {name: kube-public, parameterNotFoundAction: Deny}
   validations: [{expression: "false", message: it ran}]
   failurePolicy: `
-	closed, open := newScene(t, policy+"Fail"), newScene(t, policy+"Ignore")
+	closed, open := newFixture(t, policy+"Fail"), newFixture(t, policy+"Ignore")
 	closed.awaitRefusal("a", "internal error")
 	traffic := startTraffic(t, closed.create("a", "internal error"), open.create("a", ""))
 

@@ -23,7 +23,7 @@ var costlyPolicy = `params: {ones: [` + strings.Repeat("1,", 100) + `]}
 
 func TestAtTenTimesTheRateThatItServesEachReviewGetsItsVerdictOrIsShed(t *testing.T) {
 	replica := twoReplicas(t)[0]
-	costly := newScene(t, costlyPolicy)
+	costly := newFixture(t, costlyPolicy)
 	costly.awaitRefusalBy(replica, "bad", "not that name")
 
 	client := directClient(t)
@@ -61,7 +61,7 @@ func TestAtTenTimesTheRateThatItServesEachReviewGetsItsVerdictOrIsShed(t *testin
 		t.Fatalf("only %d reviews were judged before the overload", served)
 	}
 
-	// The API server may keep to the other replica, so this one is also asked directly.
+	// The API server may send everything to the other replica, so this one is also asked directly.
 	traffic := startTraffic(t, e2e.Write{Send: func(context.Context) error { return replica.Probe("/readyz") }},
 		e2e.Write{Send: func(ctx context.Context) error {
 			status, answer, err := post(ctx, client, "https://"+replica.WebhookAddress+"/validate-locks?timeout=5s", refusedUpdate(2000))

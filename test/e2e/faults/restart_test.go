@@ -51,7 +51,7 @@ func TestWhenTheLeaderIsKilledTheOtherReplicaServesAndTakesOver(t *testing.T) {
 		}
 		return nil
 	})
-	newScene(t, `validations: [{expression: "false", message: registered by the new leader}]`).awaitRefusal("a", "registered by the new leader")
+	newFixture(t, `validations: [{expression: "false", message: registered by the new leader}]`).awaitRefusal("a", "registered by the new leader")
 	traffic.StopWithNoFailedCall(t)
 }
 
@@ -59,7 +59,7 @@ func TestAfterTheAPIServerRestartsPoliciesAndLookupsAreCurrent(t *testing.T) {
 	replicas := twoReplicas(t)
 	const policy = `lookups: [{name: spaces, apiVersion: v1, kind: Namespace, metadataOnly: true}]
   validations: [{expression: "!lookups.spaces.exists(n, n.metadata.name == object.metadata.name)", message: %s}]`
-	s := newScene(t, fmt.Sprintf(policy, "before the restart"))
+	s := newFixture(t, fmt.Sprintf(policy, "before the restart"))
 	s.awaitRefusal("default", "before the restart")
 	traffic := startTraffic(t)
 
@@ -101,20 +101,20 @@ func TestALeaderThatLosesItsLeaseGoesOnServing(t *testing.T) {
 			t.Fatalf("%v:\n%s", err, replica.Log())
 		}
 	}
-	newScene(t, `validations: [{expression: "false", message: led again}]`).awaitRefusal("a", "led again")
+	newFixture(t, `validations: [{expression: "false", message: led again}]`).awaitRefusal("a", "led again")
 	traffic.Stop(t)
 }
 
 func TestEachRequestSeesOneVersionOfAPolicy(t *testing.T) {
 	twoReplicas(t)
-	// Each version refuses with two messages that agree, and only with its own parameter and variable.
+	// Each version of the policy refuses with two messages that name that version. A further validation fails if a request sees the parameter or variable of another version.
 	const policy = `params: {version: v%[1]d}
   variables: [{name: version, expression: "'v%[1]d'"}]
   validations:
   - {expression: "params.version == 'v%[1]d' && variables.version == 'v%[1]d'", message: a mix}
   - {expression: "object.metadata.name != 'bad'", message: first of v%[1]d.}
   - {expression: "object.metadata.name != 'bad'", message: second of v%[1]d.}`
-	s := newScene(t, fmt.Sprintf(policy, 0))
+	s := newFixture(t, fmt.Sprintf(policy, 0))
 	s.awaitRefusal("bad", "first of v0.")
 	bad := s.create("bad", "first of v")
 	traffic := startTraffic(t, s.create("good", ""), e2e.Write{Refusal: bad.Refusal, Send: func(ctx context.Context) error {

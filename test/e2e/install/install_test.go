@@ -28,7 +28,7 @@ func TestApplyingAgainChangesNothing(t *testing.T) {
 	if after := kubectl(t, versions).Succeeds(t).Stdout; after != before {
 		t.Errorf("the webhook configurations went from generations %s to %s", before, after)
 	}
-	if cluster.Program(e2e.ControllerManager) != "" { // Pod Security admits them, and their PriorityClass exists.
+	if cluster.Program(e2e.ControllerManager) != "" { // The Pods exist only if Pod Security admits them and their PriorityClass exists.
 		awaitOutput(t, "belay belay", func() e2e.Output {
 			return kubectl(t, "get pods -n belay-system -o jsonpath={.items[*].spec.priorityClassName}")
 		})
@@ -108,7 +108,7 @@ func TestUninstallingLeavesNothingThatBlocks(t *testing.T) {
 	for _, serverIs := range []string{"up", "down"} {
 		install(t, standalone)
 		object := lockedConfigMap(t, "belay.dev/create-only=true", "belay.dev/prevent-delete=true")
-		// As commonAnnotations in someone's kustomization would.
+		// Lock Belay's own objects, as commonAnnotations in a user's kustomization would.
 		kubectl(t, "annotate belay.dev/create-only=true belay.dev/prevent-delete=true -k", standalone).Succeeds(t)
 		if serverIs == "down" {
 			killReplicas()

@@ -17,7 +17,7 @@ import (
 	"github.com/belay-k8s/belay/test/e2e"
 )
 
-func (s space) objects(manifest string) []*unstructured.Unstructured {
+func (s fixture) objects(manifest string) []*unstructured.Unstructured {
 	objects, err := ssautils.ReadObjects(strings.NewReader(manifest))
 	e2e.Must(s.t, err)
 	for _, object := range objects {
@@ -27,7 +27,7 @@ func (s space) objects(manifest string) []*unstructured.Unstructured {
 }
 
 // flux applies as kustomize-controller does with force: true, which recreates what it takes for immutable.
-func (s space) flux(manifest string) (ssa.Action, error) {
+func (s fixture) flux(manifest string) (ssa.Action, error) {
 	options := ssa.DefaultApplyOptions()
 	options.Force = true
 	changes, err := ssa.NewResourceManager(cluster.Client, nil, ssa.Owner{Field: "kustomize-controller", Group: "kustomize.toolkit.fluxcd.io"}).
@@ -39,7 +39,7 @@ func (s space) flux(manifest string) (ssa.Action, error) {
 }
 
 func TestFluxSettlesOnAnIgnoredUpdate(t *testing.T) {
-	s := newSpace(t)
+	s := newFixture(t)
 	const options = ignoring + "belay.dev/locked-fields: data.key"
 	for i, step := range []struct {
 		data string
@@ -58,7 +58,7 @@ func TestFluxSettlesOnAnIgnoredUpdate(t *testing.T) {
 }
 
 func TestFluxNeverRecreatesALockedObject(t *testing.T) {
-	s := newSpace(t)
+	s := newFixture(t)
 	_, err := s.flux(configMap("a", locked, "key: old"))
 	e2e.Must(t, err)
 	uid := s.get("configmap/a", ".metadata.uid")
@@ -75,7 +75,7 @@ func TestFluxNeverRecreatesALockedObject(t *testing.T) {
 }
 
 // cliUtils applies as kpt and Config Sync do, and returns the object's last event.
-func (s space) cliUtils(manifest string) event.ApplyEvent {
+func (s fixture) cliUtils(manifest string) event.ApplyEvent {
 	factory := kubectlutil.NewFactory(&genericclioptions.ConfigFlags{KubeConfig: &cluster.Kubeconfig, CacheDir: new(s.t.TempDir())})
 	inventories, err := inventory.ClusterClientFactory{StatusPolicy: inventory.StatusPolicyNone}.NewClient(factory)
 	e2e.Must(s.t, err)
@@ -95,7 +95,7 @@ func (s space) cliUtils(manifest string) event.ApplyEvent {
 }
 
 func TestTheApplierOfCLIUtilsMeetsTheLock(t *testing.T) {
-	s := newSpace(t)
+	s := newFixture(t)
 	for name, test := range map[string]struct {
 		annotations string
 		want        event.ApplyEventStatus
@@ -114,7 +114,7 @@ func TestTheApplierOfCLIUtilsMeetsTheLock(t *testing.T) {
 }
 
 func TestWhatIsPutBackCanMakeAnUpdateInvalidAndOnlyPreventDeleteThenStopsForce(t *testing.T) {
-	s := newSpace(t)
+	s := newFixture(t)
 	const options = preventDelete + `belay.dev/on-update: ignore, belay.dev/locked-fields: "spec.template.spec.containers[*].resources.limits"`
 	withCPU := func(cpu string) string {
 		return strings.Replace(workload("Deployment", "web", options, "app:1"), "name: app,", "name: app, resources: {requests: {cpu: "+cpu+"}, limits: {cpu: "+cpu+"}},", 1)
@@ -126,7 +126,7 @@ func TestWhatIsPutBackCanMakeAnUpdateInvalidAndOnlyPreventDeleteThenStopsForce(t
 
 // The API server finds a change to one of its own immutable fields before any validating webhook is asked.
 func TestForceCannotRecreateOverAnImmutableFieldIfTheLockIgnoresOrPreventsDelete(t *testing.T) {
-	s := newSpace(t)
+	s := newFixture(t)
 	for name, annotations := range map[string]string{"ignores": ignoring, "kept": preventDelete} {
 		_, err := s.flux(configMap(name, annotations, "key: old") + "\nimmutable: true")
 		e2e.Must(t, err)

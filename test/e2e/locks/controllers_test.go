@@ -9,7 +9,7 @@ import (
 
 func TestControllersWorkOnLockedObjects(t *testing.T) {
 	cluster.Need(t, e2e.ControllerManager)
-	s := newSpace(t)
+	s := newFixture(t)
 	s.create(
 		workload("Deployment", "web", locked+`belay.dev/unlocked-fields: "spec.replicas, spec.template"`, "app:1"),
 		workload("StatefulSet", "db", preventDelete, "db:1"),
@@ -37,7 +37,7 @@ func TestControllersWorkOnLockedObjects(t *testing.T) {
 }
 
 func TestACRDWithLockedObjectsCanBeDeleted(t *testing.T) {
-	s := newSpace(t)
+	s := newFixture(t)
 	s.create(s.defineKind("Relic", "")("a", preventDelete, ""))
 	definition := "crd/relics." + s.name + ".example.com"
 	s.kubectl("annotate " + definition + " belay.dev/create-only=true").Succeeds(t)
@@ -45,7 +45,7 @@ func TestACRDWithLockedObjectsCanBeDeleted(t *testing.T) {
 }
 
 func TestTheControlPlaneIsExemptAndLookalikesAreNot(t *testing.T) {
-	s := newSpace(t)
+	s := newFixture(t)
 	s.create(workload("Deployment", "web", locked, "app:1"))
 	const scale = "scale deployment/web --replicas=2 --dry-run=server --as-group=system:masters "
 	for _, user := range []string{
@@ -60,7 +60,7 @@ func TestTheControlPlaneIsExemptAndLookalikesAreNot(t *testing.T) {
 
 func TestARollbackIsNoSilentWayAroundTheLock(t *testing.T) {
 	cluster.Need(t, e2e.ControllerManager)
-	s := newSpace(t)
+	s := newFixture(t)
 	const revision = `.metadata.annotations.deployment\.kubernetes\.io/revision`
 	s.create(workload("Deployment", "web", `belay.dev/create-only: "false"`, "app:1"))
 	s.await("deployment/web", revision, "1")

@@ -12,7 +12,7 @@ import (
 const madeUpOwner = `{"metadata": {"ownerReferences": [{"apiVersion": "v1", "kind": "ConfigMap", "name": "none", "uid": "1"}]}}`
 
 func TestPreventDeleteClosesEveryWayToDelete(t *testing.T) {
-	s := newSpace(t)
+	s := newFixture(t)
 	s.create(configMap("kept", preventDelete, "key: old"), configMap("plain", locked, "key: old"), configMap("ignores", preventDelete+"belay.dev/on-update: ignore", ""))
 	s.refused(s.kubectl("delete configmap/kept"), "may not be deleted", "belay.dev/prevent-delete")
 	s.refused(s.kubectl("delete configmap/kept --dry-run=server"))
@@ -33,7 +33,7 @@ func TestPreventDeleteClosesEveryWayToDelete(t *testing.T) {
 }
 
 func TestPreventDeleteFollowsTheIdentityOptionsAndStopsNoEviction(t *testing.T) {
-	s := newSpace(t)
+	s := newFixture(t)
 	editor := s.grant("editor", "edit")
 	s.create(pod("a", preventDelete), configMap("b", preventDelete+"belay.dev/unlocked-for: editor", ""))
 	s.kubectl("delete configmap/b", editor).Succeeds(t)
@@ -43,7 +43,7 @@ func TestPreventDeleteFollowsTheIdentityOptionsAndStopsNoEviction(t *testing.T) 
 }
 
 func TestFinalizersAndOwnersChangeButATerminatingObjectStaysLocked(t *testing.T) {
-	s := newSpace(t)
+	s := newFixture(t)
 	s.create(configMap("a", locked, "key: old"), configMap("owner", "", ""))
 	s.patch("configmap/a", `{"metadata": {"finalizers": ["example.com/hold"], "ownerReferences": [{"apiVersion": "v1", "kind": "ConfigMap", "name": "owner", "uid": "`+
 		s.get("configmap/owner", ".metadata.uid")+`"}]}}`).Succeeds(t)
@@ -54,10 +54,10 @@ func TestFinalizersAndOwnersChangeButATerminatingObjectStaysLocked(t *testing.T)
 }
 
 func TestAnObjectWhoseNamespaceIsGoneCanBeDeleted(t *testing.T) {
-	s := newSpace(t)
+	s := newFixture(t)
 	s.create("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a, finalizers: [example.com/hold]}")
 	s.kubectl("delete --wait=false namespace/" + s.name).Succeeds(t)
-	// What people do about a namespace that hangs.
+	// Clear the finalizers, as people do when a namespace is stuck in Terminating.
 	s.send(`{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "`+s.name+`"}}`, "replace --raw /api/v1/namespaces/"+s.name+"/finalize").Succeeds(t)
 	s.awaitGone("namespace/" + s.name)
 	s.kubectl("delete --wait=false configmap/a").Succeeds(t)

@@ -10,7 +10,7 @@ import (
 )
 
 // helmRelease returns a runner of Helm on a chart with a generated password, a ConfigMap and a Deployment.
-func helmRelease(s space, secretAnnotations string) func(command string) e2e.Output {
+func helmRelease(s fixture, secretAnnotations string) func(command string) e2e.Output {
 	cluster.Need(s.t, "helm")
 	chart := s.t.TempDir()
 	e2e.Must(s.t, os.CopyFS(chart, fstest.MapFS{
@@ -31,7 +31,7 @@ data: {password: "{{ .Values.password | default (randAlphaNum 16) | b64enc }}"}`
 func TestHelmKeepsAGeneratedSecretThroughUpgradeAndRollback(t *testing.T) {
 	for _, mode := range []string{"--server-side=true", "--server-side=false"} {
 		t.Run(mode, func(t *testing.T) {
-			s := newSpace(t)
+			s := newFixture(t)
 			helm := helmRelease(s, ignoring+"belay.dev/locked-fields: data")
 			helm("install shop CHART " + mode).Succeeds(t)
 			password := s.get("secret/db", ".data.password")
@@ -50,7 +50,7 @@ func TestHelmKeepsAGeneratedSecretThroughUpgradeAndRollback(t *testing.T) {
 }
 
 func TestARefusalLeavesAHelmUpgradeHalfDoneUntilItIsRolledBack(t *testing.T) {
-	s := newSpace(t)
+	s := newFixture(t)
 	helm := helmRelease(s, locked+"belay.dev/locked-fields: data")
 	helm("install shop CHART --set password=first").Succeeds(t)
 	const upgrade = "upgrade shop CHART --set password=second --set release=two"

@@ -13,7 +13,7 @@ var waysToWrite = []string{
 }
 
 func TestEveryWayToChangeALockedObjectIsRefused(t *testing.T) {
-	s := newSpace(t)
+	s := newFixture(t)
 	s.create(configMap("a", lifecycle, "key: old"), workload("Deployment", "web", locked, "app:1"))
 	uid := s.get("configmap/a", ".metadata.uid")
 	for _, command := range waysToWrite {
@@ -30,7 +30,7 @@ func TestEveryWayToChangeALockedObjectIsRefused(t *testing.T) {
 }
 
 func TestTheWayOutThatARefusalNamesWorks(t *testing.T) {
-	s := newSpace(t)
+	s := newFixture(t)
 	s.kubectl("create clusterrole " + s.name + " --verb=get --resource=pods").Succeeds(t)
 	s.create(workload("Deployment", "web", "", "app:1"))
 	for _, object := range []string{"deployment/web", "clusterrole/" + s.name, "namespace/" + s.name} {
@@ -43,7 +43,7 @@ func TestTheWayOutThatARefusalNamesWorks(t *testing.T) {
 }
 
 func TestWritingTheSameAgainIsNoChange(t *testing.T) {
-	s := newSpace(t)
+	s := newFixture(t)
 	manifests := strings.Join([]string{
 		workload("Deployment", "web", locked, "app:1"), workload("DaemonSet", "agent", locked, "app:1"),
 		"apiVersion: v1\nkind: Service\nmetadata: {name: web, annotations: {" + locked + "}}\nspec: {type: NodePort, ports: [{port: 80}]}",
@@ -66,7 +66,7 @@ func TestWritingTheSameAgainIsNoChange(t *testing.T) {
 }
 
 func TestAnIgnoredUpdateSucceedsAndChangesOnlyWhatIsUnlocked(t *testing.T) {
-	s := newSpace(t)
+	s := newFixture(t)
 	const options = ignoring + "belay.dev/unlocked-fields: data.free"
 	s.create(configMap("a", options, "key: old, gone: old"))
 	for _, command := range waysToWrite {
@@ -83,7 +83,7 @@ func TestAnIgnoredUpdateSucceedsAndChangesOnlyWhatIsUnlocked(t *testing.T) {
 }
 
 func TestAnIgnoredReplaceKeepsWhatTheServerGenerated(t *testing.T) {
-	s := newSpace(t)
+	s := newFixture(t)
 	service := "apiVersion: v1\nkind: Service\nmetadata: {name: web, annotations: {" + ignoring + "}}\nspec: {type: NodePort, ports: [{port: 80}]}"
 	s.create(service)
 	spec := s.get("service/web", ".spec")
@@ -92,7 +92,7 @@ func TestAnIgnoredReplaceKeepsWhatTheServerGenerated(t *testing.T) {
 }
 
 func TestALockThatWarnsLetsTheChangeThrough(t *testing.T) {
-	s := newSpace(t)
+	s := newFixture(t)
 	s.create(configMap("a", locked+"belay.dev/on-update: ' WARN '", "key: old"))
 	editor := s.grant("editor", "edit")
 	output := s.patch("configmap/a", `{"data": {"key": "new"}}`, editor).Succeeds(t, "changes data.key")
@@ -104,7 +104,7 @@ func TestALockThatWarnsLetsTheChangeThrough(t *testing.T) {
 }
 
 func TestFieldOptionsNarrowALock(t *testing.T) {
-	s := newSpace(t)
+	s := newFixture(t)
 	s.create(
 		workload("Deployment", "web", locked+`belay.dev/locked-fields: "spec.template.spec.containers[*].image", belay.dev/unlocked-fields: "spec.template.spec.containers[name=log]"`, "app:1"),
 		workload("DaemonSet", "agent", locked+`belay.dev/unlocked-fields: "spec.template.spec.containers[name=app].image"`, "app:1"))
@@ -116,7 +116,7 @@ func TestFieldOptionsNarrowALock(t *testing.T) {
 }
 
 func TestIdentityOptionsNarrowALock(t *testing.T) {
-	s := newSpace(t)
+	s := newFixture(t)
 	s.create(configMap("a", ignoring+`belay.dev/locked-for: "group:appliers, ci-*", belay.dev/unlocked-for: ci-restore`, "key: first"))
 	for _, test := range []struct{ user, group, want string }{
 		{"editor", "people", "editor"}, {"flux", "appliers", "editor"}, {"ci-deploy", "people", "editor"}, {"ci-restore", "appliers", "ci-restore"},
@@ -128,18 +128,18 @@ func TestIdentityOptionsNarrowALock(t *testing.T) {
 }
 
 func TestCustomResourcesAreLockedWithExactNumbers(t *testing.T) {
-	s := newSpace(t)
+	s := newFixture(t)
 	widget := s.defineKind("Widget", "")
 	const options = ignoring + "belay.dev/locked-fields: spec.id"
 	s.create(widget("a", locked, "spec: {id: 9007199254740993}"), widget("b", options, "spec: {id: 9007199254740993}"))
 	s.refused(s.patch("widget/a", `{"spec": {"id": 9007199254740992}}`), "spec.id")
-	s.patch("widget/a", `{"status": {"phase": "Ready"}}`).Succeeds(t) // With no subresource, it comes in an ordinary update.
+	s.patch("widget/a", `{"status": {"phase": "Ready"}}`).Succeeds(t) // This kind has no status subresource, so the status arrives in an ordinary update.
 	s.patch("widget/b", `{"spec": {"id": 9007199254740992, "other": 9223372036854775807}}`).Succeeds(t, "was ignored")
 	s.has("widget/b", ".spec", `{"id":9007199254740993,"other":9223372036854775807}`)
 }
 
 func TestBadValuesAreRefusedAndDoubtfulOnesWarnedOf(t *testing.T) {
-	s := newSpace(t)
+	s := newFixture(t)
 	s.refused(s.send(configMap("a", `belay.dev/create-only: "yes"`, ""), "create"), `want "true" or "false", found "yes"`)
 	s.refused(s.send(configMap("a", locked+`belay.dev/locked-fields: "data["`, ""), "create"), "belay.dev/locked-fields")
 	s.send(configMap("a", `belay.dev/createonly: "true", belay.dev/on-update: reject`, "key: old"), "create").
@@ -155,7 +155,7 @@ func TestBadValuesAreRefusedAndDoubtfulOnesWarnedOf(t *testing.T) {
 }
 
 func TestLeasesAndBelaysOwnObjectsCannotBeLocked(t *testing.T) {
-	s := newSpace(t)
+	s := newFixture(t)
 	s.create("apiVersion: coordination.k8s.io/v1\nkind: Lease\nmetadata: {name: a}")
 	for _, object := range []string{"lease/a", "-n belay-system service/belay-webhook", "namespace/belay-system", "clusterrole/belay", "validatingwebhookconfiguration/belay-locks"} {
 		s.kubectl("annotate " + object + " belay.dev/create-only=true").Succeeds(t)

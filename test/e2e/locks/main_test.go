@@ -21,55 +21,55 @@ const (
 	preventDelete = locked + `belay.dev/prevent-delete: "true", `
 )
 
-// A space is a test's own namespace.
-type space struct {
+// A fixture is a test's own namespace.
+type fixture struct {
 	t    *testing.T
 	name string
 }
 
-// newSpace also lets the test run beside the others. Tests that stop the server or count its requests use
-// newSpaceAlone, and so run before them.
-func newSpace(t *testing.T) space {
+// newFixture also lets the test run beside the others. Tests that stop the server or count its requests use
+// newSerialFixture, and so run before them.
+func newFixture(t *testing.T) fixture {
 	t.Parallel()
-	return newSpaceAlone(t)
+	return newSerialFixture(t)
 }
 
-func newSpaceAlone(t *testing.T) space { return space{t, cluster.NewNamespace(t, nil)} }
+func newSerialFixture(t *testing.T) fixture { return fixture{t, cluster.NewNamespace(t, nil)} }
 
 // kubectl splits the command at spaces, and adds the other arguments as they are.
-func (s space) kubectl(command string, args ...string) e2e.Output {
+func (s fixture) kubectl(command string, args ...string) e2e.Output {
 	return s.send("", command, args...)
 }
 
-func (s space) send(manifest, command string, args ...string) e2e.Output {
+func (s fixture) send(manifest, command string, args ...string) e2e.Output {
 	if manifest != "" {
 		args = append(args, "-f", "-")
 	}
 	return cluster.Kubectl(s.t.Context(), manifest, append(strings.Fields("-n "+s.name+" "+command), args...)...)
 }
 
-func (s space) create(manifests ...string) {
+func (s fixture) create(manifests ...string) {
 	s.t.Helper()
 	s.send(strings.Join(manifests, "\n---\n"), "apply").Succeeds(s.t)
 }
 
-func (s space) patch(object, mergePatch string, args ...string) e2e.Output {
+func (s fixture) patch(object, mergePatch string, args ...string) e2e.Output {
 	return s.kubectl("patch --type=merge "+object, append(args, "-p", mergePatch)...)
 }
 
-func (s space) get(object, path string) string {
+func (s fixture) get(object, path string) string {
 	s.t.Helper()
 	return s.kubectl("get "+object, "-o", "jsonpath={"+path+"}").Succeeds(s.t).Stdout
 }
 
-func (s space) has(object, path, want string) {
+func (s fixture) has(object, path, want string) {
 	s.t.Helper()
 	if got := s.get(object, path); got != want {
 		s.t.Fatalf("%s has %s = %q, want %q", object, path, got, want)
 	}
 }
 
-func (s space) await(object, path, want string) {
+func (s fixture) await(object, path, want string) {
 	s.t.Helper()
 	e2e.Eventually(s.t, object+" has "+path+" = "+want, func() error {
 		if got := s.kubectl("get "+object, "-o", "jsonpath={"+path+"}"); got.Stdout != want {
@@ -79,13 +79,13 @@ func (s space) await(object, path, want string) {
 	})
 }
 
-func (s space) awaitGone(object string) {
+func (s fixture) awaitGone(object string) {
 	s.t.Helper()
 	s.kubectl("wait --for=delete --timeout=2m " + object).Succeeds(s.t)
 }
 
 // grant gives a user a built-in role here, and returns the flag that acts as them.
-func (s space) grant(user, role string) string {
+func (s fixture) grant(user, role string) string {
 	s.t.Helper()
 	cluster.Need(s.t, e2e.ControllerManager) // It fills in the built-in roles.
 	s.kubectl("create rolebinding " + user + " --user=" + user + " --clusterrole=" + role).Succeeds(s.t)
@@ -95,7 +95,7 @@ func (s space) grant(user, role string) string {
 }
 
 // refused checks that a command got a lock's refusal, in a form on which no applier recreates the object.
-func (s space) refused(output e2e.Output, texts ...string) {
+func (s fixture) refused(output e2e.Output, texts ...string) {
 	s.t.Helper()
 	output.Fails(s.t, append(texts, "locks.belay.dev", "denied the request")...)
 	for _, dangerous := range []string{"is immutable", "immutable field", "(Invalid)", "(Conflict)"} {
@@ -127,7 +127,7 @@ func pod(name, annotations string) string {
 }
 
 // defineKind installs a CRD that takes any fields, and returns a writer of its objects.
-func (s space) defineKind(kind, subresources string) func(name, annotations, fields string) string {
+func (s fixture) defineKind(kind, subresources string) func(name, annotations, fields string) string {
 	s.t.Helper()
 	plural, group := strings.ToLower(kind)+"s", s.name+".example.com"
 	s.create(fmt.Sprintf(`apiVersion: apiextensions.k8s.io/v1

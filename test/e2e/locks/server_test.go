@@ -25,7 +25,7 @@ func requests(t *testing.T, labels ...string) float64 {
 }
 
 func TestWhatNoLockCoversNeverReachesTheServer(t *testing.T) {
-	s := newSpaceAlone(t)
+	s := newSerialFixture(t)
 	s.create(configMap("locked", locked, ""), pod("locked", locked), configMap("lifted", `belay.dev/create-only: "false", `+lifecycle, ""))
 	before := requests(t)
 	s.create(configMap("a", "", "key: old"), workload("Deployment", "web", "a: b", "app:1"), pod("a", ""))
@@ -45,7 +45,7 @@ func TestWhatNoLockCoversNeverReachesTheServer(t *testing.T) {
 }
 
 func TestNoRequestMakesBelayWrite(t *testing.T) {
-	s := newSpaceAlone(t)
+	s := newSerialFixture(t)
 	s.create(configMap("rejects", preventDelete, ""), configMap("ignores", ignoring, ""), workload("Deployment", "web", locked, "app:1"))
 	before, err := cluster.AuditEvents()
 	e2e.Must(t, err)
@@ -81,7 +81,7 @@ func TestNoRequestMakesBelayWrite(t *testing.T) {
 }
 
 func TestEachRefusalIsOneLogLineWithNoSecretInIt(t *testing.T) {
-	s := newSpace(t)
+	s := newFixture(t)
 	s.create("apiVersion: v1\nkind: Secret\nmetadata: {name: db, annotations: {" + locked + "}}\ndata: {password: b2xkLXNlY3JldA==}")
 	const burst = 250 // Past the 100 a second that a sampling logger keeps.
 	var answers strings.Builder
@@ -116,7 +116,7 @@ func TestEachRefusalIsOneLogLineWithNoSecretInIt(t *testing.T) {
 }
 
 func TestTheLargestConfigMapIsJudged(t *testing.T) {
-	s := newSpace(t)
+	s := newFixture(t)
 	// JSON takes six bytes for each of these, which makes a review of 12 MiB.
 	large := &corev1.ConfigMap{
 		ObjectMeta: metav1.ObjectMeta{Name: "a", Namespace: s.name, Annotations: map[string]string{"belay.dev/create-only": "true"}},
@@ -131,7 +131,7 @@ func TestTheLargestConfigMapIsJudged(t *testing.T) {
 }
 
 func TestAnOutageBlocksOnlyChangesToLockedObjects(t *testing.T) {
-	s := newSpaceAlone(t)
+	s := newSerialFixture(t)
 	s.create(configMap("locked", preventDelete, ""), configMap("warns", preventDelete+"belay.dev/on-update: warn", ""), configMap("ending", locked, ""),
 		configMap("frozen", ignoring, "key: old")+"\nimmutable: true", configMap("free", "", ""), workload("Deployment", "web", locked, "app:1"))
 	s.patch("configmap/ending", `{"metadata": {"finalizers": ["example.com/hold"]}}`).Succeeds(t)

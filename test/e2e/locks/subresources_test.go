@@ -14,7 +14,7 @@ import (
 )
 
 func TestScaleIsAChangeToTheParent(t *testing.T) {
-	s := newSpace(t)
+	s := newFixture(t)
 	s.create(
 		workload("Deployment", "web", locked, "app:1"), workload("StatefulSet", "db", ignoring, "app:1"),
 		workload("Deployment", "warns", locked+"belay.dev/on-update: warn", "app:1"), workload("Deployment", "free", "", "app:1"),
@@ -30,7 +30,7 @@ func TestScaleIsAChangeToTheParent(t *testing.T) {
 
 func TestScalingACustomResourceTakesPermissionToReadIt(t *testing.T) {
 	cluster.Need(t, e2e.ControllerManager) // It aggregates the role.
-	s := newSpace(t)
+	s := newFixture(t)
 	pool := s.defineKind("Pool", "status: {}, scale: {specReplicasPath: .spec.size, statusReplicasPath: .status.size}")
 	s.create(pool("a", locked+"belay.dev/locked-fields: spec.size", "spec: {size: 1}"), pool("b", locked+"belay.dev/unlocked-fields: spec.size", "spec: {size: 1}"))
 	s.kubectl("scale pool/a --replicas=2").Succeeds(t, `may not "get" pools.`+s.name+".example.com", "belay.dev/aggregate-to-belay")
@@ -40,12 +40,12 @@ func TestScalingACustomResourceTakesPermissionToReadIt(t *testing.T) {
 	e2e.Eventually(t, "Belay may read pools", func() error { return s.kubectl("auth can-i get pools --as=" + e2e.ServiceAccount).Err() })
 	s.refused(s.kubectl("scale pool/a --replicas=3"), "spec.size")
 	s.kubectl("scale pool/b --replicas=3").Succeeds(t)
-	s.patch("pool/a", `{"status": {"size": 2}, "metadata": {"annotations": null}}`, "--subresource=status").Succeeds(t) // Here it cannot change them.
+	s.patch("pool/a", `{"status": {"size": 2}, "metadata": {"annotations": null}}`, "--subresource=status").Succeeds(t) // For this kind, a write to the status subresource cannot change the annotations.
 	s.has("pool/a", `.metadata.annotations.belay\.dev/create-only`, "true")
 }
 
 func TestStatusIsFreeButIsNoWayAroundTheLock(t *testing.T) {
-	s := newSpace(t)
+	s := newFixture(t)
 	s.create(pod("a", locked), pod("free", ""))
 	const status = "--subresource=status"
 	s.patch("pod/a", `{"status": {"message": "fine"}}`, status).Succeeds(t)
@@ -59,7 +59,7 @@ func TestStatusIsFreeButIsNoWayAroundTheLock(t *testing.T) {
 }
 
 func TestFinalizeAndApprovalAreNoWayAroundTheLock(t *testing.T) {
-	s := newSpace(t)
+	s := newFixture(t)
 	_, key, err := ed25519.GenerateKey(nil)
 	e2e.Must(t, err)
 	request, err := certutil.MakeCSR(key, &pkix.Name{CommonName: "someone"}, nil, nil)
@@ -77,7 +77,7 @@ func TestFinalizeAndApprovalAreNoWayAroundTheLock(t *testing.T) {
 }
 
 func TestSubresourcesThatCarryAPodAreLocked(t *testing.T) {
-	s := newSpace(t)
+	s := newFixture(t)
 	s.create(pod("a", locked), pod("b", ignoring))
 	s.refused(s.kubectl("debug a --image=shell"), "spec.ephemeralContainers")
 	s.kubectl("debug b --image=shell").Succeeds(t)
@@ -88,7 +88,7 @@ func TestSubresourcesThatCarryAPodAreLocked(t *testing.T) {
 }
 
 func TestABindingCannotOverwriteTheLock(t *testing.T) {
-	s := newSpace(t)
+	s := newFixture(t)
 	s.create(pod("a", locked))
 	binding := func(value string) string {
 		return `{"apiVersion": "v1", "kind": "Binding", "metadata": {"name": "a", "annotations": {"belay.dev/create-only": "` + value + `"}}, "target": {"name": "node"}}`
@@ -96,6 +96,6 @@ func TestABindingCannotOverwriteTheLock(t *testing.T) {
 	for _, path := range []string{"/bindings", "/pods/a/binding"} {
 		s.refused(s.send(binding("false"), "create --raw /api/v1/namespaces/"+s.name+path), "Pod "+s.name+"/a", "the binding subresource may not change")
 	}
-	s.send(binding("true"), "create").Succeeds(t) // As a scheduler that copies the Pod's annotations does.
+	s.send(binding("true"), "create").Succeeds(t) // A scheduler that copies the Pod's annotations sends such a Binding.
 	s.has("pod/a", ".spec.nodeName", "node")
 }

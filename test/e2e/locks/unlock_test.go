@@ -13,7 +13,7 @@ import (
 )
 
 func TestAdminMayUnlockAndEditMayNot(t *testing.T) {
-	s := newSpace(t)
+	s := newFixture(t)
 	editor, admin := s.grant("editor", "edit"), s.grant("owner", "admin")
 	s.create(configMap("a", locked+"belay.dev/unlocked-for: editor", "key: old"))
 	for _, change := range []string{"belay.dev/create-only-", "belay.dev/create-only=false", "belay.dev/on-update=warn", "belay.dev/unlocked-for=*"} {
@@ -22,11 +22,11 @@ func TestAdminMayUnlockAndEditMayNot(t *testing.T) {
 	}
 	s.kubectl("annotate configmap/a belay.dev/create-only-", admin).Succeeds(t)
 	s.patch("configmap/a", `{"data": {"key": "new"}}`, admin).Succeeds(t)
-	s.kubectl("annotate configmap/a belay.dev/create-only=true", editor).Succeeds(t) // Locking takes no verb.
+	s.kubectl("annotate configmap/a belay.dev/create-only=true", editor).Succeeds(t) // Adding a lock needs no extra RBAC verb.
 }
 
 func TestTheVerbCanBeGrantedForOneObject(t *testing.T) {
-	s := newSpace(t)
+	s := newFixture(t)
 	s.create(configMap("a", locked, ""), configMap("b", locked, ""), `apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata: {name: one}
@@ -40,7 +40,7 @@ rules:
 }
 
 func TestAnAdminsStaleManifestUnlocksNothing(t *testing.T) {
-	s := newSpace(t)
+	s := newFixture(t)
 	s.create(configMap("a", locked, "key: old"), configMap("b", ignoring, "key: old"))
 	for _, command := range []string{"apply", "replace"} {
 		s.refused(s.send(configMap("a", "", "key: new"), command), "belay.dev/create-only and also data.key")
@@ -51,7 +51,7 @@ func TestAnAdminsStaleManifestUnlocksNothing(t *testing.T) {
 }
 
 func TestAnotherWebhooksChangeCountsButLeavesAWayOut(t *testing.T) {
-	s := newSpace(t)
+	s := newFixture(t)
 	withFinalizer := func(name string) string {
 		return "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: " + name + ", finalizers: [example.com/hold], annotations: {" + locked + "}}"
 	}

@@ -15,7 +15,7 @@ import (
 )
 
 // A node may list only its own Pods, so the Node authorizer shows whether a selector arrives.
-// One binding alone grants each allowed case: of two, RBAC names either in its reason.
+// Exactly one binding grants each allowed case. If two did, RBAC could name either in its reason.
 func TestBelaysAuthorizerAnswersAsTheAPIServersLibraryDoes(t *testing.T) {
 	t.Parallel()
 	ours := access.Authorizer{Reviews: cluster.Clientset.AuthorizationV1().SubjectAccessReviews()}

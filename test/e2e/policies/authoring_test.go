@@ -16,7 +16,7 @@ import (
 
 func TestAPolicyThatCannotWorkIsRefusedWithItsField(t *testing.T) {
 	t.Parallel()
-	s := newScene(t).dryRun()
+	s := newFixture(t).dryRun()
 	for name, test := range map[string]struct {
 		spec string
 		says []string
@@ -45,7 +45,7 @@ func TestAPolicyThatCannotWorkIsRefusedWithItsField(t *testing.T) {
 
 func TestAnExceptionThatCannotWorkIsRefusedWithItsField(t *testing.T) {
 	t.Parallel()
-	s := newScene(t).dryRun()
+	s := newFixture(t).dryRun()
 	submit := func(spec string) reply { return s.submit(s.scoped(v1alpha1.PolicyExceptionKind, "bad", spec)) }
 	submit(`{policies: [a], reason: r, matchConditions: [{name: a, expression: "1 +"}]}`).denied("spec.matchConditions[0].expression", "1:4")
 	submit(`{policies: [a]}`).failed("spec.reason")
@@ -54,7 +54,7 @@ func TestAnExceptionThatCannotWorkIsRefusedWithItsField(t *testing.T) {
 
 func TestWhatIsProbablyAMistakeGetsAWarning(t *testing.T) {
 	t.Parallel()
-	s := newScene(t).dryRun()
+	s := newFixture(t).dryRun()
 	s.submit(s.draft("fine", onConfigMaps+forbidsBad)).silent()
 	s.submit(s.draft("any-version", `matchConstraints: {resourceRules: [{apiGroups: [apps], apiVersions: ["*"], operations: [UPDATE], resources: [deployments/scale]}]}`+"\n"+forbidsBad)).silent()
 	s.submit(s.draft("singular", strings.Replace(onConfigMaps, "configmaps", "configmap", 1)+forbidsBad)).warned("resourceRules[0]", `no resource "configmap"`)
@@ -64,9 +64,9 @@ func TestWhatIsProbablyAMistakeGetsAWarning(t *testing.T) {
 
 func TestKubectlAndKstatusUnderstandAPolicy(t *testing.T) {
 	t.Parallel()
-	s := newScene(t)
+	s := newFixture(t)
 	policy := s.draft("keys", onConfigMaps+forbidsBad)
-	s.own(policy)
+	s.createWithCleanup(policy)
 	s.wantKstatus(policy, status.InProgressStatus)
 	kubectl := func(args ...string) e2e.Output { return cluster.Kubectl(t.Context(), "", args...) }
 	kubectl("wait", "--for=condition=Ready", "--timeout=2m", "bpol/"+policy.GetName()).Succeeds(t)
@@ -81,7 +81,7 @@ func TestKubectlAndKstatusUnderstandAPolicy(t *testing.T) {
 	kubectl("explain", "bpol.spec.lookups.metadataOnly").Succeeds(t, "saves memory")
 }
 
-func (s scene) wantKstatus(object *unstructured.Unstructured, want status.Status) {
+func (s fixture) wantKstatus(object *unstructured.Unstructured, want status.Status) {
 	s.Helper()
 	got, err := status.Compute(object)
 	if e2e.Must(s, err); got.Status != want {

@@ -8,7 +8,7 @@ import (
 
 func TestALocksConditionSeesTheStoredObject(t *testing.T) {
 	t.Parallel()
-	s := newScene(t)
+	s := newFixture(t)
 	s.policy("lock", onConfigMaps+`matchConditions: [{name: sealed, expression: "object.data.state == 'sealed'"}]`+"\nlock: {}")
 	s.patch(s.given(configMap("sealed", "state: sealed")), `data: {state: open}`).denied("data.state")
 	s.patch(s.given(configMap("open", "state: open")), `data: {state: sealed}`).allowed()
@@ -16,7 +16,7 @@ func TestALocksConditionSeesTheStoredObject(t *testing.T) {
 
 func TestALockByNameSparesWhatItExcludesAndHoldsOnStatus(t *testing.T) {
 	t.Parallel()
-	s := newScene(t)
+	s := newFixture(t)
 	s.policy("lock", `
 matchConstraints:
   resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods], resourceNames: [held, spared]}]
@@ -33,18 +33,18 @@ lock: {preventDelete: true}`)
 
 func TestANamespaceCannotDropTheLabelThatALockSelectsItBy(t *testing.T) {
 	t.Parallel()
-	s := newScene(t)
+	s := newFixture(t)
 	s.policy("lock", `
 matchConstraints: {resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [namespaces]}]}
 lock: {lockedFields: [metadata.annotations]}`)
 	namespace := s.object(`{apiVersion: v1, kind: Namespace, metadata: {name: $NS}}`)
-	s.patch(namespace, `metadata: {labels: {scene: null}}`).denied("metadata.labels.scene")
+	s.patch(namespace, `metadata: {labels: {fixture: null}}`).denied("metadata.labels.fixture")
 	s.patch(namespace, `metadata: {labels: {other: x}}`).allowed()
 }
 
 func TestARuleOnANameHoldsInADeleteCollection(t *testing.T) {
 	t.Parallel()
-	s := newScene(t)
+	s := newFixture(t)
 	s.policy("keep", `matchConstraints: {resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [DELETE], resources: [configmaps], resourceNames: [keep]}]}
 validations: [{expression: "false", message: it stays}]`)
 	s.given(configMap("keep", ""))
@@ -53,7 +53,7 @@ validations: [{expression: "false", message: it stays}]`)
 
 func TestAConditionThatErrsQuotesNoSecret(t *testing.T) {
 	t.Parallel()
-	s := newScene(t)
+	s := newFixture(t)
 	s.policy("secret", `matchConstraints: {resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [secrets]}]}
 matchConditions: [{name: errs, expression: "{'a': true}[object.data.k] == true"}]
 validations: [{expression: "true"}]`)

@@ -18,7 +18,7 @@ import (
 	"github.com/belay-k8s/belay/test/e2e"
 )
 
-func (s scene) readObjects(path string) (objects []*unstructured.Unstructured) {
+func (s fixture) readObjects(path string) (objects []*unstructured.Unstructured) {
 	s.Helper()
 	data, err := os.ReadFile(path)
 	e2e.Must(s, err)
@@ -35,7 +35,7 @@ func (s scene) readObjects(path string) (objects []*unstructured.Unstructured) {
 }
 
 // converted returns the Policies for the native policies and bindings among the objects, and the other objects.
-func (s scene) converted(objects []*unstructured.Unstructured, edit func(*v1alpha1.Policy)) (policies, others []*unstructured.Unstructured) {
+func (s fixture) converted(objects []*unstructured.Unstructured, edit func(*v1alpha1.Policy)) (policies, others []*unstructured.Unstructured) {
 	s.Helper()
 	var native convert.Native
 	for _, object := range objects {
@@ -50,7 +50,7 @@ func (s scene) converted(objects []*unstructured.Unstructured, edit func(*v1alph
 		edit(&policy)
 		object := &unstructured.Unstructured{}
 		s.convert(policy, object)
-		policies = append(policies, s.foreground(object))
+		policies = append(policies, s.withoutBackground(object))
 	}
 	return policies, others
 }
@@ -62,7 +62,7 @@ func TestTheConformanceCasesGetTheirVerdictsAfterConversion(t *testing.T) {
 	if len(folders) == 0 {
 		t.Skip("there are no cases in " + root)
 	}
-	s := newScene(t)
+	s := newFixture(t)
 	s.define(s.readObjects(filepath.Join(root, "params-crd.yaml"))[0])
 	s.grant("kubescape.io", "controlconfigurations")
 	s.given(`{apiVersion: v1, kind: Namespace, metadata: {name: test-namespace}}`)
@@ -76,7 +76,7 @@ func TestTheConformanceCasesGetTheirVerdictsAfterConversion(t *testing.T) {
 			})
 		})
 		for _, object := range params {
-			s.own(object)
+			s.createWithCleanup(object)
 		}
 		all = append(all, policies...)
 	}

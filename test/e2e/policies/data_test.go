@@ -18,13 +18,13 @@ validations: [{expression: "!lookups.widgets.exists(w, w.metadata.name == object
 
 func TestALookupFollowsTheObjectsThatItSelects(t *testing.T) {
 	t.Parallel()
-	s := newScene(t)
+	s := newFixture(t)
 	s.defineWidgets()
 	s.grant("$ID.example", "widgets")
 	listed := `{apiVersion: $ID.example/v1, kind: Widget, metadata: {name: %s, labels: {listed: "true"}}, spec: {size: 7}}`
 	first := s.given(fmt.Sprintf(listed, "first"))
 	s.given(widget("unlisted", ""))
-	s.elsewhere(nil).given(fmt.Sprintf(listed, "far"))
+	s.inNewNamespace(nil).given(fmt.Sprintf(listed, "far"))
 	s.policy("report", onConfigMaps+`
 lookups:
 - {name: whole, apiVersion: $ID.example/v1, kind: Widget, namespace: $NS, labelSelector: {matchLabels: {listed: "true"}}}
@@ -45,9 +45,9 @@ validations:
 
 func TestAMissingKindOrPermissionShowsInReadyAndHeals(t *testing.T) {
 	t.Parallel()
-	s := newScene(t)
+	s := newFixture(t)
 	policy := s.draft("names", onConfigMaps+looksUpWidgets)
-	s.own(policy)
+	s.createWithCleanup(policy)
 	notReady := func(reason string, remedy ...string) {
 		t.Helper()
 		e2e.Must(t, containsAll(s.awaitCondition(policy, v1alpha1.ConditionReady, metav1.ConditionFalse, reason), remedy...))
@@ -72,7 +72,7 @@ func TestAMissingKindOrPermissionShowsInReadyAndHeals(t *testing.T) {
 
 func TestAWatchLastsOnlyWhileAPolicyNamesItsKind(t *testing.T) {
 	t.Parallel()
-	s := newScene(t)
+	s := newFixture(t)
 	s.defineWidgets()
 	s.grant("$ID.example", "widgets")
 	awaitWatches := func(want string) {
@@ -100,10 +100,10 @@ func TestAWatchLastsOnlyWhileAPolicyNamesItsKind(t *testing.T) {
 
 func TestABrandNewNamespaceIsJudgedByItsLabels(t *testing.T) {
 	t.Parallel()
-	s := newScene(t)
+	s := newFixture(t)
 	s.policy("team", onConfigMaps+`validations: [{expression: "false", messageExpression: "'team ' + namespaceObject.metadata.labels.team"}]`)
 	for i := range 10 {
-		s.namespace = s.given(fmt.Sprintf(`{apiVersion: v1, kind: Namespace, metadata: {name: $ID-%[1]d, labels: {scene: $ID, team: t%[1]d}}}`, i)).GetName()
+		s.namespace = s.given(fmt.Sprintf(`{apiVersion: v1, kind: Namespace, metadata: {name: $ID-%[1]d, labels: {fixture: $ID, team: t%[1]d}}}`, i)).GetName()
 		s.create(configMap("first", "")).denied(fmt.Sprintf("team t%d", i))
 	}
 }

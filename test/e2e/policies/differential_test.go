@@ -67,7 +67,7 @@ func compareAll(t *testing.T, path, apiVersion, kind string) {
 	var comparisons []comparison
 	data, err := os.ReadFile(path)
 	e2e.Must(t, errors.Join(err, yaml.UnmarshalStrict(data, &comparisons)))
-	s := newScene(t)
+	s := newFixture(t)
 	s.grant("", "configmaps")
 	// An API server stops its cache of a built-in paramKind when the last policy that names it goes, and
 	// never starts it again. This one matches nothing, and stays.
@@ -79,13 +79,13 @@ func compareAll(t *testing.T, path, apiVersion, kind string) {
 		t.Run(c.Name, func(t *testing.T) {
 			t.Parallel()
 			native, belay := c.setUp(t), c.setUp(t)
-			for _, object := range c.nativeObjects(native.scene, apiVersion, kind) {
-				native.own(object)
+			for _, object := range c.nativeObjects(native.fixture, apiVersion, kind) {
+				native.createWithCleanup(object)
 			}
-			policies, _ := belay.converted(c.nativeObjects(belay.scene, apiVersion, kind), func(*v1alpha1.Policy) {})
+			policies, _ := belay.converted(c.nativeObjects(belay.fixture, apiVersion, kind), func(*v1alpha1.Policy) {})
 			belay.installAll(policies...)
 
-			// Nothing says when native policies are in force, but each comparison has a request that shows it.
+			// No status shows when native policies take effect, so retry until the requests get the expected verdicts.
 			want := make([]reply, len(c.Requests))
 			e2e.Eventually(t, "the native policies give the expected verdicts", func() (err error) {
 				for i, request := range c.Requests {
@@ -100,7 +100,7 @@ func compareAll(t *testing.T, path, apiVersion, kind string) {
 				got := belay.perform(request)
 				if err := request.check(got); err != nil {
 					t.Errorf("request %d: Belay differs: %v", i, err)
-				} else if diff := gocmp.Diff(essence(want[i]), essence(got)); diff != "" {
+				} else if diff := gocmp.Diff(comparableObject(want[i]), comparableObject(got)); diff != "" {
 					t.Errorf("request %d: the objects differ (-native +Belay):\n%s", i, diff)
 				}
 			}
@@ -110,14 +110,14 @@ func compareAll(t *testing.T, path, apiVersion, kind string) {
 
 // A side is the namespace where either the native policies or Belay's apply.
 type side struct {
-	scene
+	fixture
 	stored []*unstructured.Unstructured
 }
 
 func (c comparison) setUp(t *testing.T) side {
-	s := side{scene: newScene(t)}
+	s := side{fixture: newFixture(t)}
 	if c.Labels != nil {
-		s.scene = s.elsewhere(c.Labels)
+		s.fixture = s.inNewNamespace(c.Labels)
 	}
 	for _, object := range c.Given {
 		s.stored = append(s.stored, s.given(string(object.Raw)))
@@ -125,7 +125,7 @@ func (c comparison) setUp(t *testing.T) side {
 	return s
 }
 
-func (c comparison) nativeObjects(s scene, apiVersion, kind string) (objects []*unstructured.Unstructured) {
+func (c comparison) nativeObjects(s fixture, apiVersion, kind string) (objects []*unstructured.Unstructured) {
 	for i, policy := range c.Policies {
 		name := fmt.Sprintf("%s-%d", s.id, i)
 		object := func(kind string, spec map[string]any) *unstructured.Unstructured {
@@ -142,14 +142,14 @@ func (c comparison) nativeObjects(s scene, apiVersion, kind string) (objects []*
 		if policy.Spec["mutations"] == nil && spec["validationActions"] == nil {
 			spec["validationActions"] = []any{"Deny"}
 		}
-		e2e.Must(s, unstructured.SetNestedField(spec, s.id, "matchResources", "namespaceSelector", "matchLabels", "scene"))
+		e2e.Must(s, unstructured.SetNestedField(spec, s.id, "matchResources", "namespaceSelector", "matchLabels", "fixture"))
 		objects = append(objects, object(kind, policy.Spec), binding)
 	}
 	return objects
 }
 
 func (s side) perform(request comparedRequest) reply {
-	user := s.scene
+	user := s.fixture
 	if request.As != "" {
 		user = s.as(request.As, "team")
 	}
@@ -199,8 +199,8 @@ func (request comparedRequest) check(r reply) error {
 	return errors.Join(err, containsAll(strings.Join(r.warnings, "\n"), request.Warned), containsAll(string(data), request.Holds))
 }
 
-// essence returns a reply's object without what differs between any two namespaces.
-func essence(r reply) map[string]any {
+// comparableObject returns a reply's object without what differs between any two namespaces.
+func comparableObject(r reply) map[string]any {
 	if r.err != nil {
 		return nil
 	}

@@ -21,7 +21,7 @@ const (
 )
 
 // entries returns the entries of both configurations, the validating ones first.
-func (s scene) entries() (all []admissionregistrationv1.MutatingWebhook) {
+func (s fixture) entries() (all []admissionregistrationv1.MutatingWebhook) {
 	s.Helper()
 	for _, text := range []string{validatingConfiguration, mutatingConfiguration} {
 		var configuration admissionregistrationv1.MutatingWebhookConfiguration
@@ -31,7 +31,7 @@ func (s scene) entries() (all []admissionregistrationv1.MutatingWebhook) {
 	return all
 }
 
-func (s scene) awaitEntries(want int) {
+func (s fixture) awaitEntries(want int) {
 	s.Helper()
 	e2e.Eventually(s, fmt.Sprintf("there are %d entries", want), func() error {
 		if got := len(s.entries()); got != want {
@@ -42,7 +42,7 @@ func (s scene) awaitEntries(want int) {
 }
 
 // calls counts the requests that reach Belay while writes runs.
-func (s scene) calls(writes func()) int {
+func (s fixture) calls(writes func()) int {
 	s.Helper()
 	before, err := cluster.Replicas()[0].Metric("belay_admission_requests_total")
 	e2e.Must(s, err)
@@ -53,7 +53,7 @@ func (s scene) calls(writes func()) int {
 }
 
 func TestBelayIsCalledOnlyForWhatPoliciesMatchAndOnceForThoseThatAgree(t *testing.T) {
-	s := newScene(t)
+	s := newFixture(t)
 	s.awaitEntries(0)
 	wantCalls := func(want int, what string, writes func()) {
 		t.Helper()
@@ -70,12 +70,12 @@ func TestBelayIsCalledOnlyForWhatPoliciesMatchAndOnceForThoseThatAgree(t *testin
 	s.awaitEntries(1)
 	wantCalls(2, "a create and an update under three policies", life(configMap("plain", "a: b")))
 	wantCalls(0, "a Pod", life(pod("plain", "app")))
-	s = s.elsewhere(map[string]string{"scene": "another"})
+	s = s.inNewNamespace(map[string]string{"fixture": "another"})
 	wantCalls(0, "a ConfigMap in another namespace", life(configMap("plain", "a: b")))
 }
 
 func TestEntriesAreMendedAndSurviveAReapply(t *testing.T) {
-	s := newScene(t)
+	s := newFixture(t)
 	s.awaitEntries(0)
 	policy := s.policy("keys", onConfigMaps+forbidsBad+addsLabel)
 	for _, entry := range s.entries() {
@@ -103,14 +103,14 @@ func TestEntriesAreMendedAndSurviveAReapply(t *testing.T) {
 // Two-variable comprehensions came with Kubernetes 1.32, so on 1.30 the API server refuses this condition.
 func TestAConditionInNewerCELThanTheAPIServersStillHolds(t *testing.T) {
 	t.Parallel()
-	s := newScene(t)
+	s := newFixture(t)
 	s.policy("keys", onConfigMaps+forbidsBad+`matchConditions: [{name: marked, expression: "object.data.exists(k, v, v == 'checked')"}]`)
 	s.create(configMap("unchecked", "bad: x")).allowed()
 	s.create(configMap("checked", "bad: checked")).denied("no key may be named bad")
 }
 
 func TestNoPolicyRequestMakesBelayWrite(t *testing.T) {
-	s := newScene(t)
+	s := newFixture(t)
 	s.awaitEntries(0)
 	frozen := s.given(frozenCM)
 	s.installAll(
@@ -124,7 +124,7 @@ policies: [$ID-deny]
 matchConditions: [{name: legacy, expression: "object.metadata.name == 'legacy'"}]`)
 
 	s.given(configMap("first", ""))
-	for _, s := range []scene{s.dryRun(), s} {
+	for _, s := range []fixture{s.dryRun(), s} {
 		s.create(configMap("denied", "bad: x")).denied()
 		s.create(configMap("warned", "odd: x")).warned(s.id + "-audit")
 		s.create(configMap("legacy", "bad: x")).allowed()
@@ -157,12 +157,12 @@ matchConditions: [{name: legacy, expression: "object.metadata.name == 'legacy'"}
 }
 
 func TestAPolicyOnDeletesSparesExemptNamespacesAndWhatOutlivedItsNamespace(t *testing.T) {
-	s := newScene(t)
+	s := newFixture(t)
 	s.awaitEntries(0)
 	orphan := s.given(`{apiVersion: v1, kind: ConfigMap, metadata: {name: orphan, finalizers: [example.com/hold]}}`)
 	const kept = `{apiVersion: v1, kind: ConfigMap, metadata: {name: $ID, namespace: %s, labels: {kept: "true"}}}`
 	guarded, exempt := s.given(fmt.Sprintf(kept, "default")), s.given(fmt.Sprintf(kept, "kube-system"))
-	s.install(everywhere(s.draft("keep", `
+	s.install(clusterWide(s.draft("keep", `
 matchConstraints: {resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [DELETE], resources: [configmaps]}]}
 validations: [{expression: "!oldObject.metadata.?labels.?kept.hasValue()", message: it is kept}]`)))
 	s.delete(guarded).denied("it is kept")
@@ -170,7 +170,7 @@ validations: [{expression: "!oldObject.metadata.?labels.?kept.hasValue()", messa
 		t.Fatalf("a delete in kube-system made %d calls", calls)
 	}
 
-	// This is what people do about a namespace that hangs.
+	// Clear the finalizers, as people do when a namespace is stuck in Terminating.
 	namespaces := cluster.Clientset.CoreV1().Namespaces()
 	e2e.Must(t, namespaces.Delete(t.Context(), s.namespace, metav1.DeleteOptions{}))
 	e2e.Eventually(t, "the namespace is gone", func() error {
@@ -186,14 +186,14 @@ validations: [{expression: "!oldObject.metadata.?labels.?kept.hasValue()", messa
 }
 
 func TestTheExemptNamespacesCanBeChanged(t *testing.T) {
-	s := newScene(t)
+	s := newFixture(t)
 	s.awaitEntries(0)
-	other := s.elsewhere(nil)
+	other := s.inNewNamespace(nil)
 	s.stopServer()
 	replica, err := cluster.StartReplica(t.Context(), noDrain, "--exempt-namespaces=kube-node-lease, "+s.namespace)
 	e2e.Must(t, err)
 	defer func() { e2e.Must(t, replica.Terminate()) }()
-	s.install(everywhere(s.draft("keys", onConfigMaps+forbidsBad)))
+	s.install(clusterWide(s.draft("keys", onConfigMaps+forbidsBad)))
 
 	s, wrong := s.dryRun(), configMap("wrong", "bad: x")
 	other.create(wrong).denied()

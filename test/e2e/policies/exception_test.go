@@ -12,7 +12,7 @@ import (
 
 func TestAnExceptionLiftsOnlyItsPoliciesFromWhatItMatches(t *testing.T) {
 	t.Parallel()
-	s := newScene(t)
+	s := newFixture(t)
 	s.policy("keys", onConfigMaps+forbidsBad+addsLabel)
 	s.policy("other", onConfigMaps+`validations: [{expression: "!object.?data.?worse.hasValue()", message: nor worse}]`)
 	exception := s.exception("legacy", `
@@ -28,7 +28,7 @@ matchConditions: [{name: legacy, expression: "object.metadata.name.startsWith('l
 
 func TestAnExceptionForImagesCoversTemplatesAndNoOtherContainer(t *testing.T) {
 	t.Parallel()
-	s := newScene(t).dryRun()
+	s := newFixture(t).dryRun()
 	s.policy("images", onPods+withTemplates+trustsImages)
 	s.exception("mesh", `
 policies: [$ID-images]
@@ -42,7 +42,7 @@ matchResources: {resourceRules: [{apiGroups: [""], apiVersions: [v1], operations
 
 func TestAnExceptionWarnsInItsLastWeekAndThenEnds(t *testing.T) {
 	t.Parallel()
-	s := newScene(t)
+	s := newFixture(t)
 	in := func(d time.Duration) string { return fmt.Sprintf("%q", time.Now().Add(d).UTC().Format(time.RFC3339)) }
 	wrong := configMap("wrong", "bad: x")
 	s.policy("keys", onConfigMaps+forbidsBad)
@@ -57,7 +57,7 @@ func TestAnExceptionWarnsInItsLastWeekAndThenEnds(t *testing.T) {
 	s.dryRun().create(wrong).warned(exception.GetName(), "expires")
 	expiring(1)
 
-	// Nothing is written when the time comes: the clock alone must end it.
+	// No object changes when the exception expires, so Belay must notice from the clock alone.
 	s.patch(exception, `spec: {expires: `+in(3*time.Second)+`}`).allowed()
 	s.awaitCondition(exception, v1alpha1.ConditionActive, metav1.ConditionFalse, "Expired")
 	s.awaitReady(exception)

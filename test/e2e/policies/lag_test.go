@@ -45,8 +45,8 @@ func (b heldBody) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// route returns the route of the scene's one entry.
-func (s scene) route() string {
+// route returns the route of the fixture's one entry.
+func (s fixture) route() string {
 	s.Helper()
 	entries := s.entries()
 	i := slices.IndexFunc(entries, func(entry admissionregistrationv1.MutatingWebhook) bool {
@@ -57,7 +57,7 @@ func (s scene) route() string {
 
 func TestAReplicaThatIsBehindGivesNoAnswerUntilItHasCaughtUp(t *testing.T) {
 	t.Parallel()
-	s := newScene(t)
+	s := newFixture(t)
 	transport, err := rest.TransportFor(cluster.Config)
 	e2e.Must(t, err)
 	link := &slowLink{next: transport}

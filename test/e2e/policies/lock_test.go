@@ -13,7 +13,7 @@ const (
 
 func TestAPolicyLocksWhatItMatchesWithTheLabelsItMatchedBy(t *testing.T) {
 	t.Parallel()
-	s := newScene(t)
+	s := newFixture(t)
 	policy := s.policy("lock", onConfigMaps+byLabel+`lock: {lockedFields: [data.a], unlockedFor: [rotator], preventDelete: true}`)
 	frozen, free := s.given(frozenCM), s.given(configMap("free", `a: "1"`))
 
@@ -22,13 +22,13 @@ func TestAPolicyLocksWhatItMatchesWithTheLabelsItMatchedBy(t *testing.T) {
 	s.delete(frozen).denied(policy.GetName())
 	s.patch(frozen, `{data: {b: "2"}, metadata: {labels: {other: x}}}`).allowed()
 	s.as("rotator", "system:masters").patch(frozen, `data: {a: "3"}`).allowed()
-	// The lock is on the stored object, so the update that puts the label on is free.
+	// The lock depends on the stored object's label, so the update that adds the label is allowed.
 	s.patch(free, `{data: {a: "2"}, metadata: {labels: {frozen: "true"}}}`).allowed()
 }
 
 func TestOnlyAnExceptionLiftsAPolicysLock(t *testing.T) {
 	t.Parallel()
-	s := newScene(t)
+	s := newFixture(t)
 	s.policy("lock", onConfigMaps+byLabel+`lock: {}`)
 	frozen := s.given(frozenCM)
 	s.patch(frozen, `{data: {a: "2"}, metadata: {annotations: {belay.dev/create-only: "false"}}}`).denied()
@@ -41,7 +41,7 @@ func TestAPolicysLockCanIgnoreOrWarn(t *testing.T) {
 	for mode, want := range map[string]string{"ignore": "1", "Warn": "2"} {
 		t.Run(mode, func(t *testing.T) {
 			t.Parallel()
-			s := newScene(t)
+			s := newFixture(t)
 			s.policy("lock", onConfigMaps+byLabel+`lock: {onUpdate: `+mode+`}`)
 			s.patch(s.given(frozenCM), `data: {a: "2"}`).has(want, "data", "a").warned("data.a")
 		})
@@ -50,7 +50,7 @@ func TestAPolicysLockCanIgnoreOrWarn(t *testing.T) {
 
 func TestAPolicysLockCoversScaleAndSparesTheControlPlane(t *testing.T) {
 	t.Parallel()
-	s := newScene(t)
+	s := newFixture(t)
 	s.policy("lock", byLabel+`
 matchConstraints: {resourceRules: [{apiGroups: [apps], apiVersions: [v1], operations: [UPDATE], resources: [deployments]}]}
 lock: {}`)
@@ -66,7 +66,7 @@ lock: {}`)
 
 func TestAPolicysLockKnowsWhichFieldACustomResourceScales(t *testing.T) {
 	t.Parallel()
-	s := newScene(t)
+	s := newFixture(t)
 	s.defineWidgets()
 	s.grant(s.id+".example", "widgets")
 	s.policy("lock", onWidgets+`lock: {lockedFields: [spec.size]}`)
@@ -79,7 +79,7 @@ func TestAPolicysLockKnowsWhichFieldACustomResourceScales(t *testing.T) {
 }
 
 func TestAPolicyThatMutatesAndIgnoresDoesBothAndSparesTheRestInAnOutage(t *testing.T) {
-	s := newScene(t)
+	s := newFixture(t)
 	s.policy("both", addsLabel+`
 matchConstraints: {resourceRules: [{apiGroups: [apps], apiVersions: [v1], operations: [CREATE], resources: [deployments], resourceNames: [held]}]}
 lock: {onUpdate: ignore}`)
@@ -92,7 +92,7 @@ lock: {onUpdate: ignore}`)
 	scale().Succeeds(t, "spec.replicas was ignored")
 
 	s.stopServer()
-	s.patch(held, `spec: {replicas: 2}`).failed(unanswered)
+	s.patch(held, `spec: {replicas: 2}`).failed(webhookCallFailed)
 	s.patch(free, `spec: {replicas: 2}`).allowed()
 	s.patchSubresource(held, "status", `status: {collisionCount: 1}`).allowed()
 	scale().Succeeds(t)

@@ -17,7 +17,7 @@ func appends(suffix string) string {
 
 func TestMutationsRunOnceEachByNameAndBeforeValidation(t *testing.T) {
 	t.Parallel()
-	s := newScene(t)
+	s := newFixture(t)
 	s.policy("b", onConfigMaps+appends("b"))
 	s.policy("a", onConfigMaps+appends("a"))
 	s.policy("c", onConfigMaps+addsLabel+`validations: [{expression: "object.metadata.?labels.?added.hasValue()"}]`)
@@ -27,7 +27,7 @@ func TestMutationsRunOnceEachByNameAndBeforeValidation(t *testing.T) {
 
 func TestUnknownFieldsAndLargeIntegersPassThroughMutations(t *testing.T) {
 	t.Parallel()
-	s := newScene(t)
+	s := newFixture(t)
 	s.defineWidgets()
 	s.policy("patch", onWidgets+jsonPatch(`[JSONPatch{op: 'copy', path: '/spec/copy', from: '/spec/large'}]`))
 	s.policy("apply", onWidgets+`mutations: [{patchType: ApplyConfiguration, applyConfiguration: {expression: "Object{spec: Object.spec{size: 3}}"}}]`)
@@ -39,7 +39,7 @@ func TestUnknownFieldsAndLargeIntegersPassThroughMutations(t *testing.T) {
 
 func TestAnUpdateOfAPodGetsNoPatchThatKubernetesWouldRefuse(t *testing.T) {
 	t.Parallel()
-	s := newScene(t)
+	s := newFixture(t)
 	old := s.given(pod("old", "app"))
 	s.policy("env", onPods+`
 mutations:
@@ -57,7 +57,7 @@ mutations:
 
 func TestAMutationLeavesALockedFieldAlone(t *testing.T) {
 	t.Parallel()
-	s := newScene(t)
+	s := newFixture(t)
 	locked := s.given(`{apiVersion: v1, kind: ConfigMap, data: {trail: x},
 		metadata: {name: locked, annotations: {belay.dev/create-only: "true", belay.dev/locked-fields: data}}}`)
 	s.policy("a", onConfigMaps+appends("a"))
@@ -67,7 +67,7 @@ func TestAMutationLeavesALockedFieldAlone(t *testing.T) {
 
 func TestAFailedMutationFollowsItsOwnPolicy(t *testing.T) {
 	t.Parallel()
-	s := newScene(t)
+	s := newFixture(t)
 	failing := s.policy("a", onConfigMaps+"failurePolicy: Ignore\n"+jsonPatch(`[JSONPatch{op: 'replace', path: '/absent/key', value: 'x'}]`))
 	s.policy("b", onConfigMaps+addsLabel)
 	s.create(configMap("one", "a: b")).has("yes", "metadata", "labels", "added")
@@ -77,10 +77,10 @@ func TestAFailedMutationFollowsItsOwnPolicy(t *testing.T) {
 	s.create(configMap("two", "a: b")).denied(failing.GetName())
 }
 
-// This is no comparison, since a native mutating policy of 1.34 fails here with "unknown conversion".
+// This is not a differential test, since a native mutating policy of 1.34 fails here with "unknown conversion".
 func TestAMutationReachesAnEquivalentVersion(t *testing.T) {
 	t.Parallel()
-	s := newScene(t)
+	s := newFixture(t)
 	s.policy("cap", `matchConstraints: {resourceRules: [{apiGroups: [autoscaling], apiVersions: [v1], operations: [CREATE], resources: [horizontalpodautoscalers]}]}
 `+jsonPatch(`object.apiVersion == 'autoscaling/v1' ? [JSONPatch{op: 'replace', path: '/spec/maxReplicas', value: 3}] : []`))
 	s.create(`{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: web},

@@ -17,10 +17,10 @@ import (
 	"github.com/belay-k8s/belay/test/e2e"
 )
 
-const unanswered = "failed calling webhook"
+const webhookCallFailed = "failed calling webhook"
 
 // stopServer stops Belay until restart is called, or the test ends.
-func (s scene) stopServer() (restart func()) {
+func (s fixture) stopServer() (restart func()) {
 	s.Helper()
 	e2e.Must(s, cluster.Replicas()[0].Terminate())
 	restart = func() {
@@ -34,7 +34,7 @@ func (s scene) stopServer() (restart func()) {
 }
 
 func TestAnOutageRefusesOnlyWhatAFailClosedPolicyMatches(t *testing.T) {
-	s := newScene(t)
+	s := newFixture(t)
 	const strict = `{apiVersion: v1, kind: ConfigMap, metadata: {name: %s, labels: {strict: "true"}}}`
 	frozen := s.given(frozenCM)
 	s.installAll(
@@ -51,25 +51,25 @@ matchConditions: [{name: named, expression: "object.metadata.name != 'unconditio
 	s.stopServer()
 
 	s = s.dryRun()
-	s.create(fmt.Sprintf(strict, "matched")).failed(unanswered)
-	s.patch(frozen, `data: {a: "2"}`).failed(unanswered)
-	s.create(deployment("web", "trusted/app")).failed(unanswered)
+	s.create(fmt.Sprintf(strict, "matched")).failed(webhookCallFailed)
+	s.patch(frozen, `data: {a: "2"}`).failed(webhookCallFailed)
+	s.create(deployment("web", "trusted/app")).failed(webhookCallFailed)
 
 	s.create(configMap("unlabelled", "bad: x")).allowed()
 	s.create(fmt.Sprintf(strict, "excluded")).allowed()
 	s.create(fmt.Sprintf(strict, "unconditional")).allowed()
 	s.create(deployment("batch", "other/app")).allowed()
 	s.create(`{apiVersion: v1, kind: Secret, metadata: {name: other-kind, labels: {strict: "true"}}}`).allowed()
-	s.elsewhere(map[string]string{"scene": "another"}).create(fmt.Sprintf(strict, "matched")).allowed()
+	s.inNewNamespace(map[string]string{"fixture": "another"}).create(fmt.Sprintf(strict, "matched")).allowed()
 }
 
 func TestPoliciesThatAreWrittenInAnOutageTakeEffectAfterIt(t *testing.T) {
-	s := newScene(t)
+	s := newFixture(t)
 	doomed := s.policy("doomed", onPods+trustsImages+addsLabel)
 	restart := s.stopServer()
 	s.delete(doomed).allowed()
 	broken := s.draft("broken", onConfigMaps+`validations: [{expression: "1 + + 2"}]`)
-	s.own(broken)
+	s.createWithCleanup(broken)
 	restart()
 
 	s.create(pod("free", "other/app")).has(nil, "metadata", "labels", "added")
@@ -87,19 +87,19 @@ func TestPoliciesThatAreWrittenInAnOutageTakeEffectAfterIt(t *testing.T) {
 }
 
 func TestUnderAWildcardPolicyTheClusterAndBelayCanRecover(t *testing.T) {
-	s := newScene(t)
+	s := newFixture(t)
 	everything := s.draft("everything", addsLabel+`
 matchConstraints: {resourceRules: [{apiGroups: ["*"], apiVersions: ["*"], operations: ["*"], resources: ["*/*"]}]}
 validations: [{expression: "false", message: nothing may change}]`)
-	s.install(everywhere(everything))
+	s.install(clusterWide(everything))
 
 	// The handlers must agree with the entries on what is exempt, so both are checked.
 	s.dryRun().create(configMap("any", "")).denied("nothing may change")
-	s.checkTheMachineryRuns("up")
+	s.checkSystemWritesSucceed("up")
 	restart := s.stopServer()
-	s.dryRun().create(configMap("any", "")).failed(unanswered)
-	s.dryRun().create(`{apiVersion: v1, kind: Node, metadata: {name: by-a-user}}`).failed(unanswered)
-	s.checkTheMachineryRuns("down")
+	s.dryRun().create(configMap("any", "")).failed(webhookCallFailed)
+	s.dryRun().create(`{apiVersion: v1, kind: Node, metadata: {name: by-a-user}}`).failed(webhookCallFailed)
+	s.checkSystemWritesSucceed("down")
 
 	kubectl := func(args ...string) { cluster.Kubectl(t.Context(), "", args...).Succeeds(t) }
 	kubectl("delete", "-k", e2e.Overlay("standalone"), "--dry-run=server")
@@ -121,8 +121,8 @@ validations: [{expression: "false", message: nothing may change}]`)
 	s.awaitEntries(0)
 }
 
-// checkTheMachineryRuns makes the writes of a node that joins, of leader elections and of kube-system.
-func (s scene) checkTheMachineryRuns(name string) {
+// checkSystemWritesSucceed makes the writes of a node that joins, of leader elections and of kube-system.
+func (s fixture) checkSystemWritesSucceed(name string) {
 	s.Helper()
 	_, key, err := ed25519.GenerateKey(nil)
 	e2e.Must(s, err)
@@ -153,12 +153,12 @@ func (s scene) checkTheMachineryRuns(name string) {
 }
 
 func TestTheEmergencySwitchLiftsPoliciesWithTheServerUpOrDown(t *testing.T) {
-	s := newScene(t)
+	s := newFixture(t)
 	s.policy("keys", onConfigMaps+forbidsBad+addsLabel)
 	wrong := configMap("wrong", "bad: x")
 	off := s.object(`{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: belay-off, namespace: belay-system},
 		roleRef: {kind: Role, name: belay-off}, subjects: [{kind: ServiceAccount, name: belay-off, namespace: belay-system}]}`)
-	s.own(off)
+	s.createWithCleanup(off)
 	s.eventuallyAllowed(wrong)
 	restart := s.stopServer()
 	s.dryRun().create(wrong).has(nil, "metadata", "labels", "added")

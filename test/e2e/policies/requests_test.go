@@ -34,79 +34,79 @@ func (warningCollector) HandleWarningHeaderWithContext(ctx context.Context, _ in
 	}
 }
 
-func (s scene) send(object *unstructured.Unstructured, call func(context.Context, client.Object) error) reply {
+func (s fixture) send(object *unstructured.Unstructured, call func(context.Context, client.Object) error) reply {
 	r := &reply{t: s.T, object: object.DeepCopy()}
 	r.err = call(context.WithValue(s.Context(), replyKey{}, r), r.object)
 	return *r
 }
 
-// dryRun returns the scene with a client that stores nothing.
-func (s scene) dryRun() scene {
+// dryRun returns the fixture with a client that stores nothing.
+func (s fixture) dryRun() fixture {
 	s.client = client.NewDryRunClient(s.client)
 	return s
 }
 
-func (s scene) create(text string) reply {
+func (s fixture) create(text string) reply {
 	s.Helper()
 	return s.submit(s.object(text))
 }
 
-func (s scene) submit(object *unstructured.Unstructured) reply {
+func (s fixture) submit(object *unstructured.Unstructured) reply {
 	return s.send(object, func(ctx context.Context, object client.Object) error { return s.client.Create(ctx, object) })
 }
 
 // given creates an object that must be allowed.
-func (s scene) given(text string) *unstructured.Unstructured {
+func (s fixture) given(text string) *unstructured.Unstructured {
 	s.Helper()
 	return s.create(text).allowed().object
 }
 
 // patch sends a merge patch that is written in YAML.
-func (s scene) patch(object *unstructured.Unstructured, patch string) reply {
+func (s fixture) patch(object *unstructured.Unstructured, patch string) reply {
 	s.Helper()
 	return s.send(object, func(ctx context.Context, object client.Object) error {
 		return s.client.Patch(ctx, object, s.mergePatch(patch))
 	})
 }
 
-func (s scene) patchSubresource(object *unstructured.Unstructured, subresource, patch string) reply {
+func (s fixture) patchSubresource(object *unstructured.Unstructured, subresource, patch string) reply {
 	s.Helper()
 	return s.send(object, func(ctx context.Context, object client.Object) error {
 		return s.client.SubResource(subresource).Patch(ctx, object, s.mergePatch(patch))
 	})
 }
 
-func (s scene) mergePatch(patch string) client.Patch {
+func (s fixture) mergePatch(patch string) client.Patch {
 	s.Helper()
 	data, err := json.Marshal(s.decode(patch))
 	e2e.Must(s, err)
 	return client.RawPatch(types.MergePatchType, data)
 }
 
-func (s scene) get(object *unstructured.Unstructured) *unstructured.Unstructured {
+func (s fixture) get(object *unstructured.Unstructured) *unstructured.Unstructured {
 	s.Helper()
 	return s.send(object, func(ctx context.Context, object client.Object) error {
 		return s.client.Get(ctx, client.ObjectKeyFromObject(object), object)
 	}).allowed().object
 }
 
-func (s scene) delete(object *unstructured.Unstructured) reply {
+func (s fixture) delete(object *unstructured.Unstructured) reply {
 	return s.send(object, func(ctx context.Context, object client.Object) error { return s.client.Delete(ctx, object) })
 }
 
-func (s scene) convert(from, to any) {
+func (s fixture) convert(from, to any) {
 	s.Helper()
 	data, err := json.Marshal(from)
 	e2e.Must(s, errors.Join(err, json.Unmarshal(data, to)))
 }
 
-// eventuallyDenied is for changes that no condition announces.
-func (s scene) eventuallyDenied(object string, texts ...string) {
+// eventuallyDenied retries until the request is denied, for changes that no status condition reports.
+func (s fixture) eventuallyDenied(object string, texts ...string) {
 	s.Helper()
 	e2e.Eventually(s, "the object is denied", func() error { return s.dryRun().create(object).denial(texts...) })
 }
 
-func (s scene) eventuallyAllowed(object string) {
+func (s fixture) eventuallyAllowed(object string) {
 	s.Helper()
 	e2e.Eventually(s, "the object is allowed", func() error { return s.dryRun().create(object).err })
 }

@@ -15,7 +15,7 @@ const withTemplates = "podTemplates: true\n"
 
 func TestARuleOnPodsStopsEveryBuiltInWorkload(t *testing.T) {
 	t.Parallel()
-	s := newScene(t).dryRun()
+	s := newFixture(t).dryRun()
 	s.policy("images", onPods+withTemplates+trustsImages)
 	const (
 		template = `template: {metadata: {labels: {a: b}}, spec: {containers: [{name: c, image: %s}]}}`
@@ -39,7 +39,7 @@ func TestARuleOnPodsStopsEveryBuiltInWorkload(t *testing.T) {
 
 func TestATemplateIsJudgedByItsOwnLabelsAndAfterPodMutations(t *testing.T) {
 	t.Parallel()
-	s := newScene(t).dryRun()
+	s := newFixture(t).dryRun()
 	s.policy("images", onPods+withTemplates+trustsImages+`matchResources: {objectSelector: {matchLabels: {app: web}}}`)
 	s.create(deployment("web", "other/app")).denied("images must be trusted")
 	s.create(deployment("batch", "other/app")).allowed()
@@ -55,7 +55,7 @@ func TestATemplateIsJudgedByItsOwnLabelsAndAfterPodMutations(t *testing.T) {
 func TestADeploymentFromBeforeAPolicyCanRollOutTheFix(t *testing.T) {
 	t.Parallel()
 	cluster.Need(t, e2e.ControllerManager)
-	s := newScene(t)
+	s := newFixture(t)
 	awaitPods := func(image string) {
 		e2e.Eventually(t, "the only Pod runs "+image, func() error {
 			var pods corev1.PodList

@@ -8,7 +8,7 @@ import (
 
 // Comparing two lists costs the same however much their items hold. So on thousands of keys this would run
 // for minutes before it reached a cost limit.
-const endless = `variables: [{name: copies, expression: "[1, 2, 3, 4, 5].map(n, object.data)"}]
+const slowValidation = `variables: [{name: copies, expression: "[1, 2, 3, 4, 5].map(n, object.data)"}]
 validations: [{expression: "object.data.all(a, object.data.all(b, variables.copies == variables.copies))"}]
 `
 
@@ -19,9 +19,9 @@ func TestAPolicyThatRunsOutOfTimeFollowsItsFailurePolicyAndAffectsNoOther(t *tes
 		fmt.Fprintf(&keys, "k%d: v, ", i)
 	}
 	for _, failurePolicy := range []string{"Fail", "Ignore"} {
-		// The two share an entry. The second runs last, and long enough to read the clock.
-		s, shared := newScene(t), onConfigMaps+"failurePolicy: "+failurePolicy+"\n"
-		slow := s.draft("a-slow", shared+endless)
+		// The two policies share a webhook entry. The second runs last, and for long enough to check the deadline.
+		s, shared := newFixture(t), onConfigMaps+"failurePolicy: "+failurePolicy+"\n"
+		slow := s.draft("a-slow", shared+slowValidation)
 		s.installAll(slow, s.draft("b-quick", shared+`validations: [{expression: "object.data.filter(k, k == 'bad') == []", message: no key may be named bad}]`))
 		s.eventuallyDenied(configMap("small", "bad: x"), "no key may be named bad")
 

@@ -13,7 +13,7 @@ import (
 
 func TestAPolicyHoldsFromReadyUntilItIsDeleted(t *testing.T) {
 	t.Parallel()
-	s := newScene(t)
+	s := newFixture(t)
 	policy := s.policy("keys", onConfigMaps+forbidsBad)
 	s.create(configMap("good", "a: b")).silent()
 	s.create(configMap("wrong", "bad: x")).denied("wrong", policy.GetName(), "no key may be named bad")
@@ -30,7 +30,7 @@ func TestAPolicyHoldsFromReadyUntilItIsDeleted(t *testing.T) {
 
 func TestADenialListsEveryViolationInOneOrderWhicheverEntryAnswers(t *testing.T) {
 	t.Parallel()
-	s := newScene(t)
+	s := newFixture(t)
 	s.policy("b", onConfigMaps+`
 failurePolicy: Ignore
 validations: [{expression: "!has(object.data.bad)", message: third}]`)
@@ -52,7 +52,7 @@ validations:
 
 func TestWarnAndAuditAllow(t *testing.T) {
 	t.Parallel()
-	s := newScene(t)
+	s := newFixture(t)
 	s.policy("warn", onConfigMaps+forbidsBad+`validationActions: [Warn]`)
 	s.policy("audit", onConfigMaps+`
 validationActions: [Audit]
@@ -74,7 +74,7 @@ auditAnnotations: [{key: seen, valueExpression: "'saw ' + object.metadata.name"}
 
 func TestAReasonThatMakesAppliersDeleteIsHonouredWithAWarning(t *testing.T) {
 	t.Parallel()
-	s := newScene(t)
+	s := newFixture(t)
 	const spec = onConfigMaps + `validations: [{expression: "!object.?data.?bad.hasValue()", reason: Invalid}]`
 	s.dryRun().submit(s.draft("invalid", spec)).warned("spec.validations[0]")
 	s.policy("invalid", spec)
@@ -85,7 +85,7 @@ func TestAReasonThatMakesAppliersDeleteIsHonouredWithAWarning(t *testing.T) {
 
 func TestTheFirstOverrideThatMatchesWins(t *testing.T) {
 	t.Parallel()
-	s := newScene(t)
+	s := newFixture(t)
 	s.policy("size", onConfigMaps+`
 params: {limit: 1}
 validations: [{expression: "object.?data.orValue({}).size() <= params.limit", messageExpression: "'at most ' + string(params.limit) + ' keys'"}]
@@ -95,15 +95,15 @@ overrides:
 	two, three := configMap("two", "a: x, b: x"), configMap("three", "a: x, b: x, c: x")
 	s.create(two).denied("at most 1 keys")
 
-	large := s.elsewhere(map[string]string{"size": "large"})
+	large := s.inNewNamespace(map[string]string{"size": "large"})
 	large.create(two).silent()
 	large.create(three).denied("at most 2 keys")
-	s.elsewhere(map[string]string{"size": "large", "tier": "dev"}).create(two).warned("at most 1 keys")
+	s.inNewNamespace(map[string]string{"size": "large", "tier": "dev"}).create(two).warned("at most 1 keys")
 }
 
 func TestExistingViolationsAreAllowedOnlyWhereThePolicySaysSo(t *testing.T) {
 	t.Parallel()
-	s := newScene(t)
+	s := newFixture(t)
 	old, clean := s.given(configMap("old", "bad: x")), s.given(configMap("clean", "a: b"))
 	policy := s.policy("keys", onConfigMaps+`
 allowExistingViolations: true
@@ -121,7 +121,7 @@ validations:
 
 func TestAPodFromBeforeAPolicyCanLoseItsFinalizer(t *testing.T) {
 	t.Parallel()
-	s := newScene(t)
+	s := newFixture(t)
 	old := s.patch(s.given(pod("old", "other/app")), `metadata: {finalizers: [example.com/hold]}`).allowed().object
 	s.policy("images", onPods+trustsImages+addsLabel)
 	s.patch(old, `metadata: {labels: {a: b}}`).denied("images must be trusted")
@@ -137,7 +137,7 @@ func TestAnErrorFollowsItsOwnPolicyAndAffectsNoOther(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s := newScene(t)
+			s := newFixture(t)
 			trip := "trip: " + strings.Repeat("a", 200)
 			erring := s.policy("a-erring", onConfigMaps+fmt.Sprintf("failurePolicy: Ignore\nvalidations: [{expression: %q}]", expression))
 			sound := s.policy("b-sound", onConfigMaps+forbidsBad)
@@ -158,7 +158,7 @@ func TestAnErrorFollowsItsOwnPolicyAndAffectsNoOther(t *testing.T) {
 
 func TestNoValueOfASecretIsLoggedOrQuotedByAnError(t *testing.T) {
 	t.Parallel()
-	s := newScene(t)
+	s := newFixture(t)
 	s.policy("erring", `
 matchConstraints: {resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [secrets]}]}
 validations: [{expression: "{'a': true}[object.data.password]"}]`)

@@ -20,8 +20,8 @@ import (
 	"github.com/belay-k8s/belay/test/e2e"
 )
 
-// diagnoses waits until exactly these checks fail, and the findings hold the text.
-func diagnoses(t *testing.T, text string, failing ...string) {
+// awaitFailedChecks waits until exactly these checks fail, and the findings hold the text.
+func awaitFailedChecks(t *testing.T, text string, failing ...string) {
 	t.Helper()
 	e2e.Eventually(t, fmt.Sprint("doctor fails on just ", failing), func() error {
 		out := belay(t, "", "doctor -o json")
@@ -40,7 +40,7 @@ func diagnoses(t *testing.T, text string, failing ...string) {
 
 func healthy(t *testing.T) {
 	t.Helper()
-	diagnoses(t, "Belay answers the API server")
+	awaitFailedChecks(t, "Belay answers the API server")
 }
 
 func TestDoctorPassesAWorkingInstallAndStoresNothing(t *testing.T) {
@@ -57,7 +57,7 @@ func TestDoctorDoesNotPassWhatItMayNotCheck(t *testing.T) {
 
 func TestDoctorFindsTheEmergencySwitchLeftOn(t *testing.T) {
 	kubectl(t, "", "-n belay-system create rolebinding belay-off --role=belay-off --serviceaccount=belay-system:belay-off").Succeeds(t)
-	diagnoses(t, "delete rolebinding belay-off", "switch")
+	awaitFailedChecks(t, "delete rolebinding belay-off", "switch")
 	kubectl(t, "", "-n belay-system delete rolebinding belay-off").Succeeds(t)
 	healthy(t)
 }
@@ -68,7 +68,7 @@ func TestDoctorFindsAMissingPermission(t *testing.T) {
 		kubectl(t, "", "patch clusterrole belay --type=merge -p", `{"rules":`+rules+`}`).Succeeds(t)
 	}
 	setRules(strings.ReplaceAll(role, "subjectaccessreviews", "others"))
-	diagnoses(t, "may not create subjectaccessreviews.authorization.k8s.io", "permissions")
+	awaitFailedChecks(t, "may not create subjectaccessreviews.authorization.k8s.io", "permissions")
 	setRules(role)
 	healthy(t)
 }
@@ -76,7 +76,7 @@ func TestDoctorFindsAMissingPermission(t *testing.T) {
 func TestDoctorFindsAPolicyThatIsNotReady(t *testing.T) {
 	stuck := policyIn("nowhere", "stuck", "configmaps", "lookups: [{name: a, apiVersion: absent.example/v1, kind: Absent}]\n  validations: [{expression: size(lookups.a) == 0}]")
 	kubectl(t, stuck, "create -f -").Succeeds(t)
-	diagnoses(t, "Policy nowhere-stuck is not Ready (KindNotFound)", "policies")
+	awaitFailedChecks(t, "Policy nowhere-stuck is not Ready (KindNotFound)", "policies")
 	kubectl(t, stuck, "delete -f -").Succeeds(t)
 	healthy(t)
 }
@@ -88,13 +88,13 @@ metadata: {name: as-if-there-were-pods, namespace: belay-system, labels: {kubern
 addressType: IPv4
 endpoints: [{addresses: [192.0.2.1]}, {addresses: [192.0.2.2], conditions: {ready: false}}]`
 	kubectl(t, slice, "create -f -").Succeeds(t)
-	diagnoses(t, "only 1 of 2 replicas are ready")
+	awaitFailedChecks(t, "only 1 of 2 replicas are ready")
 	kubectl(t, slice, "delete -f -").Succeeds(t)
 }
 
 func TestDoctorFindsAMissingPart(t *testing.T) {
 	kubectl(t, "", "delete mutatingwebhookconfiguration belay-policies").Succeeds(t)
-	diagnoses(t, "missing: MutatingWebhookConfiguration belay-policies", "install")
+	awaitFailedChecks(t, "missing: MutatingWebhookConfiguration belay-policies", "install")
 	kubectl(t, "", "apply -k", e2e.Overlay("standalone")).Succeeds(t)
 	healthy(t)
 }
@@ -104,7 +104,7 @@ func stopReplicas(t *testing.T) {
 	for _, replica := range cluster.Replicas() {
 		replica.Kill()
 	}
-	kubectl(t, "", "-n belay-system delete lease belay --ignore-not-found").Succeeds(t) // The next need not wait it out.
+	kubectl(t, "", "-n belay-system delete lease belay --ignore-not-found").Succeeds(t) // The next replica then need not wait for the Lease to expire.
 }
 
 func startReplica(t *testing.T, flags ...string) {
@@ -113,8 +113,8 @@ func startReplica(t *testing.T, flags ...string) {
 	e2e.Must(t, err)
 }
 
-// serving writes a certificate that is its own CA to a folder.
-func serving(t *testing.T, dir string, lifetime time.Duration) *x509.Certificate {
+// writeCertificate writes a self-signed serving certificate to a folder.
+func writeCertificate(t *testing.T, dir string, lifetime time.Duration) *x509.Certificate {
 	t.Helper()
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	e2e.Must(t, err)
@@ -133,7 +133,7 @@ func serving(t *testing.T, dir string, lifetime time.Duration) *x509.Certificate
 	return certificate
 }
 
-func trust(t *testing.T, ca *x509.Certificate, phases ...string) {
+func setCABundle(t *testing.T, ca *x509.Certificate, phases ...string) {
 	t.Helper()
 	for _, phase := range phases {
 		configuration := phase + "webhookconfiguration belay-locks"
@@ -145,43 +145,43 @@ func trust(t *testing.T, ca *x509.Certificate, phases ...string) {
 	}
 }
 
-// A server that keeps its own CA mends caBundle at once, so these run one that is given its certificate.
+// A server that manages its own CA repairs caBundle at once, so these tests run one with a certificate from files.
 func TestDoctorFindsWhyTheAPIServerCannotRelyOnBelay(t *testing.T) {
 	stopReplicas(t)
-	t.Run("a missing endpoint", func(t *testing.T) { diagnoses(t, "has no ready endpoint", "webhook", "endpoints") })
+	t.Run("a missing endpoint", func(t *testing.T) { awaitFailedChecks(t, "has no ready endpoint", "webhook", "endpoints") })
 
 	const year = 365 * 24 * time.Hour
 	dir := t.TempDir()
-	ca := serving(t, dir, year)
+	ca := writeCertificate(t, dir, year)
 	startReplica(t, "--certs=files", "--cert-dir="+dir)
-	t.Run("a stale CA bundle", func(t *testing.T) { diagnoses(t, "caBundle is stale", "webhook", "ca-bundle") })
+	t.Run("a stale CA bundle", func(t *testing.T) { awaitFailedChecks(t, "caBundle is stale", "webhook", "ca-bundle") })
 
 	t.Run("a stale CA bundle in the entries that fail open", func(t *testing.T) {
-		trust(t, ca, "validating")
-		diagnoses(t, "stale or empty in MutatingWebhookConfiguration belay-locks", "ca-bundle")
-		trust(t, ca, "mutating")
+		setCABundle(t, ca, "validating")
+		awaitFailedChecks(t, "stale or empty in MutatingWebhookConfiguration belay-locks", "ca-bundle")
+		setCABundle(t, ca, "mutating")
 		healthy(t)
 	})
 	t.Run("a CA near expiry", func(t *testing.T) {
-		trust(t, serving(t, dir, 48*time.Hour), "validating", "mutating")
-		diagnoses(t, "the CA in caBundle expires", "certificate")
-		trust(t, serving(t, dir, year), "validating", "mutating")
+		setCABundle(t, writeCertificate(t, dir, 48*time.Hour), "validating", "mutating")
+		awaitFailedChecks(t, "the CA in caBundle expires", "certificate")
+		setCABundle(t, writeCertificate(t, dir, year), "validating", "mutating")
 	})
 	t.Run("a certificate near expiry in the mounted Secret", func(t *testing.T) {
 		mounted := t.TempDir()
-		serving(t, mounted, 48*time.Hour)
+		writeCertificate(t, mounted, 48*time.Hour)
 		kubectl(t, "", "-n belay-system create secret generic served --from-file", mounted).Succeeds(t)
 		kubectl(t, "", "-n belay-system patch deployment belay --type=json -p", `[
 			{"op": "add", "path": "/spec/template/spec/containers/0/args/-", "value": "--certs=files"},
 			{"op": "add", "path": "/spec/template/spec/volumes", "value": [{"name": "tls", "secret": {"secretName": "served"}}]}]`).Succeeds(t)
-		diagnoses(t, "the certificate in Secret served expires", "certificate")
+		awaitFailedChecks(t, "the certificate in Secret served expires", "certificate")
 	})
 
 	stopReplicas(t)
 	t.Run("no install at all, which scan does not need", func(t *testing.T) {
 		kubectl(t, "", "-n belay-system delete validatingwebhookconfigurations,mutatingwebhookconfigurations,deployments,services -l app.kubernetes.io/name=belay").Succeeds(t)
 		kubectl(t, "", "delete crd policies.belay.dev policyexceptions.belay.dev").Succeeds(t)
-		diagnoses(t, "Belay is not installed", "install")
+		awaitFailedChecks(t, "Belay is not installed", "install")
 		exits(t, 1, belay(t, policyIn("default", "none", "services", "validations: [{expression: 'false'}]"), "scan -f -"), "default/kubernetes")
 		belay(t, "", "lock service/kubernetes --dry-run").Succeeds(t, "nothing enforces locks")
 	})

@@ -7,7 +7,7 @@ import (
 
 func TestAMissingPermissionShowsUntilItIsGranted(t *testing.T) {
 	t.Parallel()
-	s := newScene(t)
+	s := newFixture(t)
 	s.define("Widget", "Namespaced", "status: {}")
 	widget := s.widget("a", "size: 1")
 	s.pod("a", "trusted/a")
@@ -21,24 +21,24 @@ func TestAMissingPermissionShowsUntilItIsGranted(t *testing.T) {
 
 	s.grant("$ID.example", "widgets/status", "patch")
 	s.scanned(policy, "Completed 1/0/0/0")
-	s.bears(widget, "review=pass")
+	s.awaitMarks(widget, "review=pass")
 }
 
 func TestAKindWithoutAStatusShowsUntilItHasOne(t *testing.T) {
 	t.Parallel()
-	s := newScene(t)
+	s := newFixture(t)
 	s.grant("$ID.example", "widgets, widgets/status", "list, watch, patch")
 	definition := s.define("Widget", "Namespaced", "")
 	widget := s.widget("a", "size: 1")
 	policy := s.policy("review", onWidgets+isSmall+patches(labels, stampsStatus))
 	s.scanned(policy, "NoStatusSubresource 0/0/1/0", "widgets.$ID.example")
-	s.bears(widget, "reviewed")
+	s.awaitMarks(widget, "reviewed")
 	s.scanned(s.policy("other", onWidgets+isSmall), "Completed 1/0/0/0")
 
 	s.patch(definition, `{"spec": {"versions": [{"name": "v1", "served": true, "storage": true, "subresources": {"status": {}},
 		"schema": {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}}}]}}`)
 	s.scanned(policy, "Completed 1/0/0/0")
-	s.bears(widget, "review=pass reviewed")
+	s.awaitMarks(widget, "review=pass reviewed")
 }
 
 func TestAKindThatGoesMidRunStopsNoOtherPolicy(t *testing.T) {
@@ -50,7 +50,7 @@ func TestAKindThatGoesMidRunStopsNoOtherPolicy(t *testing.T) {
 	held := s.holdRunAt("b")
 	policy := s.policy("review", onWidgets+isSmall+patches(labels))
 	held.await()
-	// Not even on the same kind does a write that hangs hold up an audit.
+	// A patch that hangs must not delay another policy's audit, even of the same kind.
 	audit := s.policy("audit", onWidgets+isSmall)
 	s.scanned(audit, "Completed 3/0/0/0")
 

@@ -20,10 +20,10 @@ import (
 	"github.com/belay-k8s/belay/test/e2e"
 )
 
-// Pieces of YAML that many tests share. Under isSmall, a Widget with no size errs.
+// Pieces of YAML that many tests share. isSmall gives an error for a Widget with no size.
 const (
 	onWidgets = `matchConstraints: {resourceRules: [{apiGroups: [$ID.example], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [widgets]}]}` + "\n"
-	onPods    = `matchConstraints: {namespaceSelector: {matchLabels: {scene: $ID}},
+	onPods    = `matchConstraints: {namespaceSelector: {matchLabels: {fixture: $ID}},
 		resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}]}` + "\n"
 	isSmall      = `validations: [{expression: "object.spec.size < 10", message: too big}]` + "\n"
 	trustsImages = `validations: [{expression: "object.spec.containers.all(c, c.image.startsWith('trusted/'))", message: untrusted}]` + "\n"
@@ -36,33 +36,33 @@ func patches(list ...string) string {
 	return "background: {patches: [" + strings.Join(list, ", ") + "]}\n"
 }
 
-// A scene is one test's part of the cluster. In its YAML, $ID is a name that no other test uses and $NS is its namespace.
-type scene struct {
+// A fixture is one test's part of the cluster. In its YAML, $ID is a name that no other test uses and $NS is its namespace.
+type fixture struct {
 	*testing.T
 	id, namespace string
 }
 
-func newScene(t *testing.T) scene {
+func newFixture(t *testing.T) fixture {
 	t.Helper()
 	id := "t" + strings.ToLower(rand.Text()[:8])
-	return scene{T: t, id: id, namespace: cluster.NewNamespace(t, map[string]string{"scene": id})}
+	return fixture{T: t, id: id, namespace: cluster.NewNamespace(t, map[string]string{"fixture": id})}
 }
 
-// withWidgets is a scene whose Widgets have a status, and which Belay may read and patch.
-func withWidgets(t *testing.T) scene {
+// withWidgets is a fixture whose Widgets have a status, and which Belay may read and patch.
+func withWidgets(t *testing.T) fixture {
 	t.Helper()
-	s := newScene(t)
+	s := newFixture(t)
 	s.grant("$ID.example", "widgets, widgets/status", "list, watch, patch")
 	s.define("Widget", "Namespaced", "status: {}")
 	return s
 }
 
-func (s scene) expand(text string) string {
+func (s fixture) expand(text string) string {
 	return strings.NewReplacer("$ID", s.id, "$NS", s.namespace, "\t", "  ").Replace(text)
 }
 
 // object reads YAML. The client drops the namespace again for a cluster-scoped kind.
-func (s scene) object(text string) *unstructured.Unstructured {
+func (s fixture) object(text string) *unstructured.Unstructured {
 	s.Helper()
 	object := &unstructured.Unstructured{}
 	e2e.Must(s, yaml.Unmarshal([]byte(s.expand(text)), &object.Object))
@@ -70,27 +70,27 @@ func (s scene) object(text string) *unstructured.Unstructured {
 	return object
 }
 
-func (s scene) create(text string) *unstructured.Unstructured {
+func (s fixture) create(text string) *unstructured.Unstructured {
 	s.Helper()
 	object := s.object(text)
 	e2e.Must(s, cluster.Client.Create(s.Context(), object))
 	return object
 }
 
-// own creates an object that goes when the test ends.
-func (s scene) own(text string) *unstructured.Unstructured {
+// createWithCleanup creates an object, and deletes it when the test ends.
+func (s fixture) createWithCleanup(text string) *unstructured.Unstructured {
 	s.Helper()
 	object := s.create(text)
 	s.Cleanup(func() { e2e.Must(s, client.IgnoreNotFound(cluster.Client.Delete(context.Background(), object))) })
 	return object
 }
 
-func (s scene) patch(object client.Object, patch string) {
+func (s fixture) patch(object client.Object, patch string) {
 	s.Helper()
 	e2e.Must(s, cluster.Client.Patch(s.Context(), object, client.RawPatch(types.MergePatchType, []byte(s.expand(patch)))))
 }
 
-func (s scene) delete(object client.Object) {
+func (s fixture) delete(object client.Object) {
 	s.Helper()
 	e2e.Must(s, cluster.Client.Delete(s.Context(), object))
 }
@@ -100,24 +100,24 @@ func policyYAML(name, spec string) string {
 	return "apiVersion: belay.dev/v1alpha1\nkind: Policy\nmetadata: {name: $ID-" + name + "}\nspec:\n  validationActions: [Audit]\n  " + strings.ReplaceAll(spec, "\n", "\n  ")
 }
 
-func (s scene) policy(name, spec string) *unstructured.Unstructured {
+func (s fixture) policy(name, spec string) *unstructured.Unstructured {
 	s.Helper()
-	return s.own(policyYAML(name, spec))
+	return s.createWithCleanup(policyYAML(name, spec))
 }
 
 // grant binds the role itself, so that no test waits for aggregation.
-func (s scene) grant(group, resources, verbs string) {
+func (s fixture) grant(group, resources, verbs string) {
 	s.Helper()
-	role := s.own(fmt.Sprintf(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {generateName: $ID-},
+	role := s.createWithCleanup(fmt.Sprintf(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {generateName: $ID-},
 		rules: [{apiGroups: [%q], resources: [%s], verbs: [%s]}]}`, group, resources, verbs))
-	s.own(fmt.Sprintf(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: %[1]s},
+	s.createWithCleanup(fmt.Sprintf(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: %[1]s},
 		roleRef: {kind: ClusterRole, name: %[1]s}, subjects: [{kind: ServiceAccount, name: belay, namespace: belay-system}]}`, role.GetName()))
 }
 
 // define installs a kind in the group $ID.example, whose objects may hold anything.
-func (s scene) define(kind, scope, subresources string) *unstructured.Unstructured {
+func (s fixture) define(kind, scope, subresources string) *unstructured.Unstructured {
 	s.Helper()
-	definition := s.own(fmt.Sprintf(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: %[1]ss.$ID.example}, spec: {
+	definition := s.createWithCleanup(fmt.Sprintf(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: %[1]ss.$ID.example}, spec: {
 		group: $ID.example, scope: %[3]s, names: {kind: %[2]s, plural: %[1]ss}, versions: [{name: v1, served: true, storage: true, subresources: {%[4]s},
 		schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`, strings.ToLower(kind), kind, scope, subresources))
 	e2e.Eventually(s, "the kind is served", func() error {
@@ -126,18 +126,18 @@ func (s scene) define(kind, scope, subresources string) *unstructured.Unstructur
 	return definition
 }
 
-func (s scene) widget(name, spec string) *unstructured.Unstructured {
+func (s fixture) widget(name, spec string) *unstructured.Unstructured {
 	s.Helper()
 	return s.create(fmt.Sprintf(`{apiVersion: $ID.example/v1, kind: Widget, metadata: {name: %s}, spec: {%s}}`, name, spec))
 }
 
-func (s scene) pod(name, image string) *unstructured.Unstructured {
+func (s fixture) pod(name, image string) *unstructured.Unstructured {
 	s.Helper()
 	return s.create(fmt.Sprintf(`{apiVersion: v1, kind: Pod, metadata: {name: %s}, spec: {containers: [{name: app, image: %s}]}}`, name, image))
 }
 
-// shows waits until a description is the wanted one.
-func (s scene) shows(what, want string, describe func() (string, error)) {
+// awaitDescription waits until describe returns want.
+func (s fixture) awaitDescription(what, want string, describe func() (string, error)) {
 	s.Helper()
 	e2e.Eventually(s, fmt.Sprintf("%s shows %q", what, s.expand(want)), func() error {
 		got, err := describe()
@@ -150,10 +150,10 @@ func (s scene) shows(what, want string, describe func() (string, error)) {
 
 // scanned waits for a status such as "Completed 1/2/3/4": the reason of Scanned for the present generation,
 // and the counts of pass, fail, error and excepted. The condition's message must then have the texts.
-func (s scene) scanned(policy client.Object, want string, texts ...string) v1alpha1.PolicyStatus {
+func (s fixture) scanned(policy client.Object, want string, texts ...string) v1alpha1.PolicyStatus {
 	s.Helper()
 	var stored v1alpha1.Policy
-	s.shows(policy.GetName(), want, func() (string, error) {
+	s.awaitDescription(policy.GetName(), want, func() (string, error) {
 		stored = v1alpha1.Policy{}
 		err := cluster.Client.Get(s.Context(), client.ObjectKey{Name: policy.GetName()}, &stored)
 		return describeStatus(&stored), err
@@ -181,9 +181,9 @@ func describeStatus(stored *v1alpha1.Policy) string {
 }
 
 // reports waits for the namespace's Report, as in "1/1/0/0 big:fail", or for there to be "none".
-func (s scene) reports(want string) (report reportsv1alpha1.Report) {
+func (s fixture) reports(want string) (report reportsv1alpha1.Report) {
 	s.Helper()
-	s.shows("the report", want, func() (string, error) {
+	s.awaitDescription("the report", want, func() (string, error) {
 		report = reportsv1alpha1.Report{}
 		if err := cluster.Client.Get(s.Context(), client.ObjectKey{Namespace: s.namespace, Name: "belay"}, &report); err != nil {
 			return "none", client.IgnoreNotFound(err)
@@ -200,10 +200,10 @@ func (s scene) reports(want string) (report reportsv1alpha1.Report) {
 	return report
 }
 
-// bears waits until an object has just these marks: its labels' keys, and its status but for why and at.
-func (s scene) bears(object *unstructured.Unstructured, want string) {
+// awaitMarks waits until an object's label keys and status fields, other than "why" and "at", are exactly those in want.
+func (s fixture) awaitMarks(object *unstructured.Unstructured, want string) {
 	s.Helper()
-	s.shows(object.GetName(), want, func() (string, error) {
+	s.awaitDescription(object.GetName(), want, func() (string, error) {
 		err := cluster.Client.Get(s.Context(), client.ObjectKeyFromObject(object), object)
 		var marks []string
 		for key := range object.GetLabels() {

@@ -50,29 +50,29 @@ func deployment(name string, images ...string) string {
 		selector: {matchLabels: {app: %[1]s}}, template: {metadata: {labels: {app: %[1]s}}, spec: %[2]s}}}`, name, podSpec(images...))
 }
 
-// A scene is one test's part of the cluster: a namespace, and policies that reach no other test's.
+// A fixture is one test's part of the cluster: a namespace, and policies that reach no other test's.
 // In its YAML, $ID is a name that no other test uses and $NS is the namespace.
-type scene struct {
+type fixture struct {
 	*testing.T
 	id, namespace string
 	client        client.Client
 }
 
-func newScene(t *testing.T) scene {
+func newFixture(t *testing.T) fixture {
 	t.Helper()
-	return scene{T: t, id: "t" + strings.ToLower(rand.Text()[:8])}.as("admin", "system:masters").elsewhere(nil)
+	return fixture{T: t, id: "t" + strings.ToLower(rand.Text()[:8])}.as("admin", "system:masters").inNewNamespace(nil)
 }
 
-// elsewhere returns the scene in a new namespace with these labels.
-func (s scene) elsewhere(labels map[string]string) scene {
+// inNewNamespace returns the fixture in a new namespace with these labels.
+func (s fixture) inNewNamespace(labels map[string]string) fixture {
 	s.Helper()
-	all := map[string]string{"scene": s.id}
+	all := map[string]string{"fixture": s.id}
 	maps.Copy(all, labels)
 	s.namespace = cluster.NewNamespace(s, all)
 	return s
 }
 
-func (s scene) as(user string, groups ...string) scene {
+func (s fixture) as(user string, groups ...string) fixture {
 	s.Helper()
 	config := cluster.ConfigAs(user, groups...)
 	config.WarningHandlerWithContext = warningCollector{}
@@ -82,11 +82,11 @@ func (s scene) as(user string, groups ...string) scene {
 	return s
 }
 
-func (s scene) expand(text string) string {
+func (s fixture) expand(text string) string {
 	return strings.NewReplacer("$ID", s.id, "$NS", s.namespace, "\t", "  ").Replace(text)
 }
 
-func (s scene) decode(text string) map[string]any {
+func (s fixture) decode(text string) map[string]any {
 	s.Helper()
 	var object map[string]any
 	e2e.Must(s, yaml.Unmarshal([]byte(s.expand(text)), &object))
@@ -94,7 +94,7 @@ func (s scene) decode(text string) map[string]any {
 }
 
 // object reads YAML. The client drops the namespace again for a cluster-scoped kind.
-func (s scene) object(text string) *unstructured.Unstructured {
+func (s fixture) object(text string) *unstructured.Unstructured {
 	s.Helper()
 	object := &unstructured.Unstructured{Object: s.decode(text)}
 	if object.GetNamespace() == "" {
@@ -103,71 +103,71 @@ func (s scene) object(text string) *unstructured.Unstructured {
 	return object
 }
 
-// own creates an object that goes when the test ends.
-func (s scene) own(object client.Object) {
+// createWithCleanup creates an object, and deletes it when the test ends.
+func (s fixture) createWithCleanup(object client.Object) {
 	s.Helper()
 	e2e.Must(s, cluster.Client.Create(s.Context(), object))
 	s.Cleanup(func() { e2e.Must(s, client.IgnoreNotFound(cluster.Client.Delete(context.Background(), object))) })
 }
 
-// scoped returns a Policy or an exception named $ID-NAME, kept to the scene's namespaces.
-func (s scene) scoped(kind, name, spec string) *unstructured.Unstructured {
+// scoped returns a Policy or an exception named $ID-NAME, kept to the fixture's namespaces.
+func (s fixture) scoped(kind, name, spec string) *unstructured.Unstructured {
 	s.Helper()
 	object := &unstructured.Unstructured{Object: map[string]any{"spec": s.decode(spec)}}
 	object.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(kind))
 	object.SetName(s.id + "-" + name)
-	e2e.Must(s, unstructured.SetNestedField(object.Object, s.id, "spec", "matchResources", "namespaceSelector", "matchLabels", "scene"))
+	e2e.Must(s, unstructured.SetNestedField(object.Object, s.id, "spec", "matchResources", "namespaceSelector", "matchLabels", "fixture"))
 	return object
 }
 
 // draft returns a Policy. It has no background runs, which have tests of their own.
-func (s scene) draft(name, spec string) *unstructured.Unstructured {
+func (s fixture) draft(name, spec string) *unstructured.Unstructured {
 	s.Helper()
-	return s.foreground(s.scoped(v1alpha1.PolicyKind, name, spec))
+	return s.withoutBackground(s.scoped(v1alpha1.PolicyKind, name, spec))
 }
 
-func (s scene) foreground(policy *unstructured.Unstructured) *unstructured.Unstructured {
+func (s fixture) withoutBackground(policy *unstructured.Unstructured) *unstructured.Unstructured {
 	s.Helper()
 	e2e.Must(s, unstructured.SetNestedField(policy.Object, false, "spec", "background", "enabled"))
 	return policy
 }
 
-// everywhere lets a draft reach the whole cluster, so its test must run alone.
-func everywhere(policy *unstructured.Unstructured) *unstructured.Unstructured {
+// clusterWide lets a draft reach the whole cluster, so its test must run alone.
+func clusterWide(policy *unstructured.Unstructured) *unstructured.Unstructured {
 	unstructured.RemoveNestedField(policy.Object, "spec", "matchResources")
 	return policy
 }
 
 // policy installs a Policy and waits until it is Ready.
-func (s scene) policy(name, spec string) *unstructured.Unstructured {
+func (s fixture) policy(name, spec string) *unstructured.Unstructured {
 	s.Helper()
 	return s.install(s.draft(name, spec))
 }
 
 // exception installs a PolicyException and waits until it is Ready.
-func (s scene) exception(name, spec string) *unstructured.Unstructured {
+func (s fixture) exception(name, spec string) *unstructured.Unstructured {
 	s.Helper()
 	return s.install(s.scoped(v1alpha1.PolicyExceptionKind, name, "reason: a test\n"+spec))
 }
 
-func (s scene) install(object *unstructured.Unstructured) *unstructured.Unstructured {
+func (s fixture) install(object *unstructured.Unstructured) *unstructured.Unstructured {
 	s.Helper()
-	s.own(object)
+	s.createWithCleanup(object)
 	s.awaitReady(object)
 	return object
 }
 
-func (s scene) installAll(objects ...*unstructured.Unstructured) {
+func (s fixture) installAll(objects ...*unstructured.Unstructured) {
 	s.Helper()
 	for _, object := range objects {
-		s.own(object)
+		s.createWithCleanup(object)
 	}
 	for _, object := range objects {
 		s.awaitReady(object)
 	}
 }
 
-func (s scene) awaitReady(object *unstructured.Unstructured) {
+func (s fixture) awaitReady(object *unstructured.Unstructured) {
 	s.Helper()
 	reason := "InForce"
 	if object.GetKind() == v1alpha1.PolicyExceptionKind {
@@ -177,7 +177,7 @@ func (s scene) awaitReady(object *unstructured.Unstructured) {
 }
 
 // awaitCondition reads the object until the condition describes its present generation, and returns the message.
-func (s scene) awaitCondition(object *unstructured.Unstructured, kind string, status metav1.ConditionStatus, reason string) (message string) {
+func (s fixture) awaitCondition(object *unstructured.Unstructured, kind string, status metav1.ConditionStatus, reason string) (message string) {
 	s.Helper()
 	e2e.Eventually(s, fmt.Sprintf("%s has %s=%s (%s)", object.GetName(), kind, status, reason), func() error {
 		if err := cluster.Client.Get(s.Context(), client.ObjectKeyFromObject(object), object); err != nil {
@@ -197,7 +197,7 @@ func (s scene) awaitCondition(object *unstructured.Unstructured, kind string, st
 	return message
 }
 
-func (s scene) awaitMetric(name, label string, want int) {
+func (s fixture) awaitMetric(name, label string, want int) {
 	s.Helper()
 	sample := s.expand(fmt.Sprintf("%s{%s} %d\n", name, label, want))
 	e2e.Eventually(s, "the metrics have "+sample, func() error {
@@ -210,20 +210,20 @@ func (s scene) awaitMetric(name, label string, want int) {
 }
 
 // grant lets Belay read a resource, in the way that the docs give where there is a controller to aggregate it.
-func (s scene) grant(group, resource string) {
+func (s fixture) grant(group, resource string) {
 	s.Helper()
 	name := "$ID-" + resource
-	s.own(s.object(fmt.Sprintf(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole,
+	s.createWithCleanup(s.object(fmt.Sprintf(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole,
 		metadata: {name: %s, labels: {belay.dev/aggregate-to-belay: "true"}},
 		rules: [{apiGroups: [%q], resources: [%s], verbs: [get, list, watch]}]}`, name, group, resource)))
 	if cluster.Program(e2e.ControllerManager) == "" {
-		s.own(s.object(fmt.Sprintf(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: %[1]s},
+		s.createWithCleanup(s.object(fmt.Sprintf(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: %[1]s},
 			roleRef: {kind: ClusterRole, name: %[1]s}, subjects: [{kind: ServiceAccount, name: belay, namespace: belay-system}]}`, name)))
 	}
 }
 
 // defineWidgets installs the kind Widget in the group $ID.example. Its spec may hold anything.
-func (s scene) defineWidgets() *unstructured.Unstructured {
+func (s fixture) defineWidgets() *unstructured.Unstructured {
 	s.Helper()
 	return s.define(s.object(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: widgets.$ID.example}, spec: {
 		group: $ID.example, scope: Namespaced, names: {kind: Widget, plural: widgets},
@@ -232,9 +232,9 @@ func (s scene) defineWidgets() *unstructured.Unstructured {
 			spec: {type: object, x-kubernetes-preserve-unknown-fields: true, properties: {size: {type: integer}}}}}}}]}}`))
 }
 
-func (s scene) define(definition *unstructured.Unstructured) *unstructured.Unstructured {
+func (s fixture) define(definition *unstructured.Unstructured) *unstructured.Unstructured {
 	s.Helper()
-	s.own(definition)
+	s.createWithCleanup(definition)
 	group, _, _ := unstructured.NestedString(definition.Object, "spec", "group")
 	kind, _, _ := unstructured.NestedString(definition.Object, "spec", "names", "kind")
 	e2e.Eventually(s, "the kind is served", func() error {
