@@ -37,7 +37,9 @@ func floor(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	w.Header().Set("Content-Type", "application/json")
-	fmt.Fprintf(w, `{"kind":"AdmissionReview","apiVersion":"admission.k8s.io/v1","response":{"uid":"%s","allowed":true}}`, uidIn(body))
+	fmt.Fprintf(w,
+		`{"kind":"AdmissionReview","apiVersion":"admission.k8s.io/v1","response":{"uid":"%s","allowed":true}}`,
+		uidIn(body))
 }
 
 // uidIn returns the first uid in a review, which is the request's.
@@ -51,17 +53,19 @@ func uidIn(review []byte) []byte {
 func stock() http.Handler {
 	ctrllog.SetLogger(logr.Discard())
 	decoder := admission.NewDecoder(runtime.NewScheme())
-	return &admission.Webhook{Handler: admission.HandlerFunc(func(_ context.Context, req admission.Request) admission.Response {
-		for _, raw := range []runtime.RawExtension{req.Object, req.OldObject} {
-			if len(raw.Raw) == 0 {
-				continue
+	return &admission.Webhook{
+		Handler: admission.HandlerFunc(func(_ context.Context, req admission.Request) admission.Response {
+			for _, raw := range []runtime.RawExtension{req.Object, req.OldObject} {
+				if len(raw.Raw) == 0 {
+					continue
+				}
+				if err := decoder.DecodeRaw(raw, &unstructured.Unstructured{}); err != nil {
+					return admission.Errored(http.StatusBadRequest, err)
+				}
 			}
-			if err := decoder.DecodeRaw(raw, &unstructured.Unstructured{}); err != nil {
-				return admission.Errored(http.StatusBadRequest, err)
-			}
-		}
-		return admission.Allowed("")
-	})}
+			return admission.Allowed("")
+		}),
+	}
 }
 
 // serveTLS serves on loopback, and returns the certificate to trust.

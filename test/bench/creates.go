@@ -42,12 +42,14 @@ func (f *figures) measureCreates(ctx context.Context, work *inputs, cluster *e2e
 		return err
 	}
 	create := func(namespace string, pod *corev1.Pod) (*corev1.Pod, error) {
-		return cluster.Clientset.CoreV1().Pods(namespace).Create(ctx, pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+		return cluster.Clientset.CoreV1().Pods(namespace).Create(ctx, pod,
+			metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 	}
 	if err := e2e.Poll(ctx, func() error {
 		for _, namespace := range namespaces {
 			_, err := create(namespace, bad)
-			if validates := namespace == belayValidates || namespace == nativeValidates; validates != (apierrors.IsForbidden(err) || apierrors.IsInvalid(err)) {
+			validates := namespace == belayValidates || namespace == nativeValidates
+			if validates != (apierrors.IsForbidden(err) || apierrors.IsInvalid(err)) {
 				return errors.Join(fmt.Errorf("the bad Pod has the wrong verdict in %s", namespace), err)
 			}
 		}
@@ -97,7 +99,9 @@ func podIn(review []byte) (*corev1.Pod, error) {
 
 func setUpNamespaces(ctx context.Context, work *inputs, cluster *e2e.Cluster) error {
 	for _, namespace := range namespaces {
-		if err := cluster.Client.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}); err != nil {
+		if err := cluster.Client.Create(ctx, &corev1.Namespace{
+			ObjectMeta: metav1.ObjectMeta{Name: namespace},
+		}); err != nil {
 			return err
 		}
 	}
@@ -117,14 +121,21 @@ func setUpNamespaces(ctx context.Context, work *inputs, cluster *e2e.Cluster) er
 
 func inNamespace(namespace string, policy v1alpha1.Policy) v1alpha1.Policy {
 	policy = *policy.DeepCopy()
-	policy.Spec.MatchConstraints.NamespaceSelector = &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: namespace}}
+	policy.Spec.MatchConstraints.NamespaceSelector = &metav1.LabelSelector{
+		MatchLabels: map[string]string{corev1.LabelMetadataName: namespace},
+	}
 	return policy
 }
 
 // asNative returns the equivalent native policy and its binding. The Policy must use only native fields.
 func asNative(version, kind string, policy v1alpha1.Policy) []map[string]any {
 	object := func(kind string, spec any) map[string]any {
-		return map[string]any{"apiVersion": admissionregistrationv1.GroupName + "/" + version, "kind": kind, "metadata": policy.ObjectMeta, "spec": spec}
+		return map[string]any{
+			"apiVersion": admissionregistrationv1.GroupName + "/" + version,
+			"kind":       kind,
+			"metadata":   policy.ObjectMeta,
+			"spec":       spec,
+		}
 	}
 	binding := admissionregistrationv1.ValidatingAdmissionPolicyBindingSpec{PolicyName: policy.Name}
 	if len(policy.Spec.Validations) > 0 {

@@ -53,7 +53,10 @@ func loadInputs(ctx context.Context, folder string, cluster *e2e.Cluster) (*inpu
 		loaded.policies = append(loaded.policies, policy)
 	}
 	for name, review := range map[string]*[]byte{
-		"lock-allow.json": &loaded.lockAllow, "lock-deny.json": &loaded.lockDeny, "pod-allow.json": &loaded.podAllow, "pod-deny.json": &loaded.podDeny,
+		"lock-allow.json": &loaded.lockAllow,
+		"lock-deny.json":  &loaded.lockDeny,
+		"pod-allow.json":  &loaded.podAllow,
+		"pod-deny.json":   &loaded.podDeny,
 	} {
 		if *review, err = os.ReadFile(filepath.Join(folder, name)); err != nil {
 			return nil, err
@@ -74,7 +77,10 @@ func captureInputs(ctx context.Context, cluster *e2e.Cluster) (*inputs, error) {
 	changed := deployment.DeepCopy()
 	changed.Spec.Template.Spec.Containers[1].Image = "images.example/payments/worker:latest"
 	podOf := func(d *appsv1.Deployment) *corev1.Pod {
-		return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: d.Name, Namespace: d.Namespace, Labels: d.Spec.Template.Labels}, Spec: *d.Spec.Template.Spec.DeepCopy()}
+		return &corev1.Pod{
+			ObjectMeta: metav1.ObjectMeta{Name: d.Name, Namespace: d.Namespace, Labels: d.Spec.Template.Labels},
+			Spec:       *d.Spec.Template.Spec.DeepCopy(),
+		}
 	}
 
 	var last atomic.Pointer[[]byte]
@@ -95,10 +101,12 @@ func captureInputs(ctx context.Context, cluster *e2e.Cluster) (*inputs, error) {
 
 	captured := &inputs{policies: podPolicies(), captured: true}
 	for review, write := range map[*[]byte]func() error{
-		&captured.lockAllow: func() error { return cluster.Client.Update(ctx, deployment.DeepCopy(), client.DryRunAll) },
-		&captured.lockDeny:  func() error { return cluster.Client.Update(ctx, changed.DeepCopy(), client.DryRunAll) },
-		&captured.podAllow:  func() error { return cluster.Client.Create(ctx, podOf(&deployment), client.DryRunAll) },
-		&captured.podDeny:   func() error { return cluster.Client.Create(ctx, podOf(changed), client.DryRunAll) },
+		&captured.lockAllow: func() error {
+			return cluster.Client.Update(ctx, deployment.DeepCopy(), client.DryRunAll)
+		},
+		&captured.lockDeny: func() error { return cluster.Client.Update(ctx, changed.DeepCopy(), client.DryRunAll) },
+		&captured.podAllow: func() error { return cluster.Client.Create(ctx, podOf(&deployment), client.DryRunAll) },
+		&captured.podDeny:  func() error { return cluster.Client.Create(ctx, podOf(changed), client.DryRunAll) },
 	} {
 		last.Store(nil)
 		if err := e2e.Poll(ctx, func() error {
@@ -127,7 +135,11 @@ func recorderAt(url string, certificate []byte) *admissionregistrationv1.Validat
 			AdmissionReviewVersions: []string{"v1"},
 			Rules: []admissionregistrationv1.RuleWithOperations{{
 				Operations: []admissionregistrationv1.OperationType{admissionregistrationv1.OperationAll},
-				Rule:       admissionregistrationv1.Rule{APIGroups: []string{"", "apps"}, APIVersions: []string{"v1"}, Resources: []string{"pods", "deployments"}},
+				Rule: admissionregistrationv1.Rule{
+					APIGroups:   []string{"", "apps"},
+					APIVersions: []string{"v1"},
+					Resources:   []string{"pods", "deployments"},
+				},
 			}},
 		}},
 	}

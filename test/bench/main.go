@@ -26,12 +26,14 @@ type options struct {
 
 func main() {
 	var opts options
-	flag.StringVar(&opts.inputs, "inputs", filepath.Join(e2e.Root(), "..", "shared", "bench"), "folder of reviews and policies; if it is absent, the benchmark captures its own")
+	flag.StringVar(&opts.inputs, "inputs", filepath.Join(e2e.Root(), "..", "shared", "bench"),
+		"folder of reviews and policies; if it is absent, the benchmark captures its own")
 	flag.IntVar(&opts.rounds, "rounds", 3, "turns that each server gets at each kind of work")
 	flag.DurationVar(&opts.turn, "turn", 3*time.Second, "length of a turn")
 	flag.IntVar(&opts.creates, "creates", 600, "Pod creates through the API server, for each set of policies")
 	flag.BoolVar(&opts.docs, "docs", false, "write the figures and the chart into docs/")
-	baseline := flag.String("baseline", "", "serve as this baseline, floor or stock (the benchmark starts these itself)")
+	baseline := flag.String("baseline", "",
+		"serve as this baseline, floor or stock (the benchmark starts these itself)")
 	flag.Parse()
 	log.SetFlags(log.Ltime)
 

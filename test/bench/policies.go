@@ -18,21 +18,28 @@ func newPolicy(name, group, resource string) v1alpha1.Policy {
 		TypeMeta:   metav1.TypeMeta{APIVersion: v1alpha1.GroupVersion.String(), Kind: v1alpha1.PolicyKind},
 		ObjectMeta: metav1.ObjectMeta{Name: name},
 		Spec: v1alpha1.PolicySpec{MatchConstraints: &admissionregistrationv1.MatchResources{
-			ResourceRules: []admissionregistrationv1.NamedRuleWithOperations{{RuleWithOperations: admissionregistrationv1.RuleWithOperations{
-				Operations: []admissionregistrationv1.OperationType{admissionregistrationv1.Create},
-				Rule:       admissionregistrationv1.Rule{APIGroups: []string{group}, APIVersions: []string{"v1"}, Resources: []string{resource}},
-			}}},
+			ResourceRules: []admissionregistrationv1.NamedRuleWithOperations{
+				{RuleWithOperations: admissionregistrationv1.RuleWithOperations{
+					Operations: []admissionregistrationv1.OperationType{admissionregistrationv1.Create},
+					Rule: admissionregistrationv1.Rule{
+						APIGroups: []string{group}, APIVersions: []string{"v1"}, Resources: []string{resource},
+					},
+				}},
+			},
 		}},
 	}
 }
 
 func validating(name, group, resource, expression string) v1alpha1.Policy {
 	policy := newPolicy(name, group, resource)
-	policy.Spec.Validations = []admissionregistrationv1.Validation{{Expression: expression, Message: "it breaks " + name}}
+	policy.Spec.Validations = []admissionregistrationv1.Validation{
+		{Expression: expression, Message: "it breaks " + name},
+	}
 	return policy
 }
 
-// podPolicies validate the two Pods that the benchmark captures. Only the first policy allows one Pod and refuses the other.
+// podPolicies validate the two Pods that the benchmark captures.
+// Only the first policy allows one Pod and refuses the other.
 func podPolicies() []v1alpha1.Policy {
 	ofEachContainer := []string{
 		"c.image.matches('^[a-z./]+:v[0-9]+$')",
@@ -72,7 +79,8 @@ func podPolicies() []v1alpha1.Policy {
 func otherPolicies() []v1alpha1.Policy {
 	var policies []v1alpha1.Policy
 	for _, on := range [][2]string{
-		{"", "configmaps"}, {"", "services"}, {"", "persistentvolumeclaims"}, {"apps", "deployments"}, {"batch", "jobs"}, {"networking.k8s.io", "ingresses"},
+		{"", "configmaps"}, {"", "services"}, {"", "persistentvolumeclaims"},
+		{"apps", "deployments"}, {"batch", "jobs"}, {"networking.k8s.io", "ingresses"},
 	} {
 		for i := range 30 {
 			policies = append(policies, validating(fmt.Sprintf("%s-%02d", on[1], i), on[0], on[1],
@@ -92,16 +100,24 @@ func mutations() []v1alpha1.Policy {
 	}
 	for _, expression := range []string{
 		"Object{metadata: Object.metadata{labels: {'cost-centre': 'retail'}}}",
-		"Object{spec: Object.spec{containers: object.spec.containers.map(c, Object.spec.containers{name: c.name, image: 'mirror.example/' + c.image})}}",
-		"Object{spec: Object.spec{initContainers: [Object.spec.initContainers{name: 'mesh', image: 'mirror.example/mesh:v1', restartPolicy: 'Always'}]}}",
+		"Object{spec: Object.spec{containers: object.spec.containers.map(c, Object.spec.containers{name: c.name, " +
+			"image: 'mirror.example/' + c.image})}}",
+		"Object{spec: Object.spec{initContainers: [Object.spec.initContainers{name: 'mesh', " +
+			"image: 'mirror.example/mesh:v1', restartPolicy: 'Always'}]}}",
 	} {
-		add(admissionregistrationv1.Mutation{PatchType: admissionregistrationv1.PatchTypeApplyConfiguration, ApplyConfiguration: &admissionregistrationv1.ApplyConfiguration{Expression: expression}})
+		add(admissionregistrationv1.Mutation{
+			PatchType:          admissionregistrationv1.PatchTypeApplyConfiguration,
+			ApplyConfiguration: &admissionregistrationv1.ApplyConfiguration{Expression: expression},
+		})
 	}
 	for _, expression := range []string{
 		"[JSONPatch{op: 'add', path: '/spec/nodeSelector', value: {'pool': 'general'}}]",
 		"[JSONPatch{op: 'add', path: '/spec/containers/0/env/-', value: {'name': 'REGION', 'value': 'north'}}]",
 	} {
-		add(admissionregistrationv1.Mutation{PatchType: admissionregistrationv1.PatchTypeJSONPatch, JSONPatch: &admissionregistrationv1.JSONPatch{Expression: expression}})
+		add(admissionregistrationv1.Mutation{
+			PatchType: admissionregistrationv1.PatchTypeJSONPatch,
+			JSONPatch: &admissionregistrationv1.JSONPatch{Expression: expression},
+		})
 	}
 	return policies
 }
@@ -121,7 +137,8 @@ func install(ctx context.Context, cluster *e2e.Cluster, policies []v1alpha1.Poli
 		return err
 	}
 	return e2e.Poll(ctx, func() error {
-		text, err := cluster.Clientset.RESTClient().Get().AbsPath("/apis", v1alpha1.GroupVersion.String(), "policies").DoRaw(ctx)
+		text, err := cluster.Clientset.RESTClient().Get().
+			AbsPath("/apis", v1alpha1.GroupVersion.String(), "policies").DoRaw(ctx)
 		if err != nil {
 			return err
 		}
@@ -130,7 +147,8 @@ func install(ctx context.Context, cluster *e2e.Cluster, policies []v1alpha1.Poli
 			return err
 		}
 		for _, policy := range list.Items {
-			if policy.Status.ObservedGeneration != policy.Generation || !meta.IsStatusConditionTrue(policy.Status.Conditions, v1alpha1.ConditionReady) {
+			if policy.Status.ObservedGeneration != policy.Generation ||
+				!meta.IsStatusConditionTrue(policy.Status.Conditions, v1alpha1.ConditionReady) {
 				return fmt.Errorf("the Policy %s is not Ready: %+v", policy.Name, policy.Status.Conditions)
 			}
 		}

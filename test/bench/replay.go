@@ -54,14 +54,16 @@ func (t target) replay(ctx context.Context, review []byte, want string, length t
 	roots.AppendCertsFromPEM(t.authority)
 	var clients [connections]*tls.Conn
 	for i := range clients {
-		client, err := tls.Dial("tcp", t.address, &tls.Config{RootCAs: roots, ServerName: serverName, NextProtos: []string{"http/1.1"}})
+		client, err := tls.Dial("tcp", t.address,
+			&tls.Config{RootCAs: roots, ServerName: serverName, NextProtos: []string{"http/1.1"}})
 		if err != nil {
 			return sample{}, err
 		}
 		defer client.Close()
 		clients[i] = client
 	}
-	request := fmt.Appendf(nil, "POST %s?timeout=10s HTTP/1.1\r\nHost: %s\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n%s",
+	request := fmt.Appendf(nil,
+		"POST %s?timeout=10s HTTP/1.1\r\nHost: %s\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n%s",
 		t.path, serverName, len(review), review)
 
 	process, err := procfs.NewProc(t.pid)
@@ -98,7 +100,9 @@ func (t target) replay(ctx context.Context, review []byte, want string, length t
 }
 
 // sendRequests writes raw HTTP, since the client shares the machine with the server and should use little CPU.
-func sendRequests(ctx context.Context, client *tls.Conn, request []byte, want string, until time.Time) ([]time.Duration, error) {
+func sendRequests(
+	ctx context.Context, client *tls.Conn, request []byte, want string, until time.Time,
+) ([]time.Duration, error) {
 	var places []int
 	for at := 0; bytes.Contains(request[at:], []byte(serial)); at += len(serial) {
 		at += bytes.Index(request[at:], []byte(serial))

@@ -41,14 +41,18 @@ func (f *figures) markdown() string {
 	goal("the same, refused", "%.1f floors", 4, f.lockDeny.floors())
 	goal("Pod create against 20 policies, allowed", "%.1f floors", 10, f.podAllow.floors())
 	goal("the same, refused", "%.1f floors", 10, f.podDeny.floors())
-	goal("the same, allowed, with 180 more policies on other resources", "%+.0f%%", 10, 100*(f.podMore.costOver(&f.podAllow)-1))
+	goal("the same, allowed, with 180 more policies on other resources", "%+.0f%%",
+		10, 100*(f.podMore.costOver(&f.podAllow)-1))
 	resident, _ := f.podMore.mebibytes()
 	goal("peak resident memory under that load, 200 policies", "%.0f MiB", 80, resident)
-	goal("time added to a Pod create by 20 policies", "%.2f of native", 0.2, float64(f.added(belayValidates))/float64(f.added(nativeValidates)))
-	goal("time added to a Pod create by 5 mutations", "%.2f of native", 1, float64(f.added(belayMutates))/float64(f.added(nativeMutates)))
+	goal("time added to a Pod create by 20 policies", "%.2f of native",
+		0.2, float64(f.added(belayValidates))/float64(f.added(nativeValidates)))
+	goal("time added to a Pod create by 5 mutations", "%.2f of native",
+		1, float64(f.added(belayMutates))/float64(f.added(nativeMutates)))
 
 	line("\nEach server alone:\n")
-	line("| server | work | CPU a request | floors | p50 | p99 | requests a second | peak resident | private |\n| --- | --- | --: | --: | --: | --: | --: | --: | --: |")
+	line("| server | work | CPU a request | floors | p50 | p99 | requests a second | peak resident | private |\n" +
+		"| --- | --- | --: | --: | --: | --: | --: | --: | --: |")
 	for _, c := range f.all() {
 		median := func(of func(sample) float64) float64 {
 			return c.median(func(round int) float64 { return of(c.samples[round]) })
@@ -56,7 +60,8 @@ func (f *figures) markdown() string {
 		resident, private := c.mebibytes()
 		line("| %s | %s | %.0f µs | %.1f | %.1f ms | %.1f ms | %.0f | %.0f MiB | %.0f MiB |", c.server, c.work,
 			median(func(s sample) float64 { return 1000 * milliseconds(s.cpu) }), c.floors(),
-			median(func(s sample) float64 { return milliseconds(s.p50) }), median(func(s sample) float64 { return milliseconds(s.p99) }),
+			median(func(s sample) float64 { return milliseconds(s.p50) }),
+			median(func(s sample) float64 { return milliseconds(s.p99) }),
 			median(func(s sample) float64 { return s.perSecond }), resident, private)
 	}
 
@@ -64,17 +69,22 @@ func (f *figures) markdown() string {
 	line("| policies | p50 | p99 | added to p50 |\n| --- | --: | --: | --: |")
 	for i, name := range []string{"none", "20 in Belay", "20 native", "5 mutations in Belay", "5 native mutations"} {
 		latencies := f.latencies[namespaces[i]]
-		line("| %s | %.2f ms | %.2f ms | %.2f ms |", name, milliseconds(quantile(latencies, 0.5)), milliseconds(quantile(latencies, 0.99)), milliseconds(f.added(namespaces[i])))
+		line("| %s | %.2f ms | %.2f ms | %.2f ms |",
+			name, milliseconds(quantile(latencies, 0.5)), milliseconds(quantile(latencies, 0.99)),
+			milliseconds(f.added(namespaces[i])))
 	}
 
 	reviews := "the reference reviews and policies"
 	if f.captured {
 		reviews = "reviews captured in the run"
 	}
-	line("\nMeasured on %d cores of %s (%s/%s), with %s and Kubernetes %s: %d rounds of %s on %s, and %d creates a row.",
-		runtime.NumCPU(), processor(), runtime.GOOS, runtime.GOARCH, runtime.Version(), f.kubernetes, f.rounds, f.turn, reviews, f.creates)
+	line(
+		"\nMeasured on %d cores of %s (%s/%s), with %s and Kubernetes %s: %d rounds of %s on %s, and %d creates a row.",
+		runtime.NumCPU(), processor(), runtime.GOOS, runtime.GOARCH, runtime.Version(), f.kubernetes, f.rounds,
+		f.turn, reviews, f.creates)
 	if f.load > float64(runtime.NumCPU()) {
-		line("The machine was busy with other work (load average %.0f), so times are too long and ratios are rough.", f.load)
+		line("The machine was busy with other work (load average %.0f), so times are too long and ratios are rough.",
+			f.load)
 	}
 	return text.String()
 }

@@ -36,7 +36,9 @@ func (c *benchmark) median(of func(round int) float64) float64 {
 
 // costOver compares CPU round by round, so that a slow spell of the machine hits both sides.
 func (c *benchmark) costOver(other *benchmark) float64 {
-	return c.median(func(round int) float64 { return float64(c.samples[round].cpu) / float64(other.samples[round].cpu) })
+	return c.median(func(round int) float64 {
+		return float64(c.samples[round].cpu) / float64(other.samples[round].cpu)
+	})
 }
 
 func (c *benchmark) floors() float64 { return c.costOver(c.floor) }
@@ -56,7 +58,10 @@ type benchmarks struct {
 }
 
 func (c *benchmarks) all() []*benchmark {
-	return []*benchmark{&c.lockStock, &c.lockFloor, &c.lockAllow, &c.lockDeny, &c.podStock, &c.podFloor, &c.podAllow, &c.podMore, &c.podDeny, &c.mutate}
+	return []*benchmark{
+		&c.lockStock, &c.lockFloor, &c.lockAllow, &c.lockDeny, &c.podStock,
+		&c.podFloor, &c.podAllow, &c.podMore, &c.podDeny, &c.mutate,
+	}
 }
 
 func (f *figures) measureServers(ctx context.Context, work *inputs, few, many *e2e.Cluster) error {
@@ -95,10 +100,17 @@ func (f *figures) measureServers(ctx context.Context, work *inputs, few, many *e
 		lockDeny:  benchmark{"Belay", update + ", refused", locks, work.lockDeny, refused, &c.lockFloor, nil},
 		podFloor:  benchmark{"floor", create, floor, work.podAllow, allowed, &c.podFloor, nil},
 		podStock:  benchmark{"stock handler", create, stock, work.podAllow, allowed, &c.podFloor, nil},
-		podAllow:  benchmark{"Belay", create + ", 20 policies, allowed", validating, work.podAllow, allowed, &c.podFloor, nil},
-		podMore:   benchmark{"Belay", create + ", 20 + 180 policies, allowed", withManyPolicies, work.podAllow, allowed, &c.podFloor, nil},
-		podDeny:   benchmark{"Belay", create + ", 20 policies, refused", validating, work.podDeny, refused, &c.podFloor, nil},
-		mutate:    benchmark{"Belay", create + ", 5 mutations", mutating, work.podAllow, patched, &c.podFloor, nil},
+		podAllow: benchmark{
+			"Belay", create + ", 20 policies, allowed", validating, work.podAllow, allowed, &c.podFloor, nil,
+		},
+		podMore: benchmark{
+			"Belay", create + ", 20 + 180 policies, allowed",
+			withManyPolicies, work.podAllow, allowed, &c.podFloor, nil,
+		},
+		podDeny: benchmark{
+			"Belay", create + ", 20 policies, refused", validating, work.podDeny, refused, &c.podFloor, nil,
+		},
+		mutate: benchmark{"Belay", create + ", 5 mutations", mutating, work.podAllow, patched, &c.podFloor, nil},
 	}
 	// Round 0 warms the servers up.
 	for round := range f.rounds + 1 {
@@ -125,14 +137,20 @@ func (f *figures) measureServers(ctx context.Context, work *inputs, few, many *e
 // podEntries returns where the API server sends Pods. Each kind of policy must have come to share one entry.
 func podEntries(ctx context.Context, cluster *e2e.Cluster) (validating, mutating target, err error) {
 	replica, api := cluster.Replicas()[0], cluster.Clientset.AdmissionregistrationV1()
-	note := func(found *target, rules []admissionregistrationv1.RuleWithOperations, config admissionregistrationv1.WebhookClientConfig) {
+	note := func(
+		found *target, rules []admissionregistrationv1.RuleWithOperations,
+		config admissionregistrationv1.WebhookClientConfig,
+	) {
 		if !slices.Contains(rules[0].Resources, "pods") {
 			return
 		}
 		if found.path != "" {
-			err = fmt.Errorf("the policies on Pods have two entries of a kind: %s and %s", found.path, *config.Service.Path)
+			err = fmt.Errorf("the policies on Pods have two entries of a kind: %s and %s",
+				found.path, *config.Service.Path)
 		}
-		*found = target{pid: replica.PID(), address: replica.WebhookAddress, path: *config.Service.Path, authority: config.CABundle}
+		*found = target{
+			pid: replica.PID(), address: replica.WebhookAddress, path: *config.Service.Path, authority: config.CABundle,
+		}
 	}
 	validators, validatorsErr := api.ValidatingWebhookConfigurations().Get(ctx, "belay-policies", metav1.GetOptions{})
 	mutators, mutatorsErr := api.MutatingWebhookConfigurations().Get(ctx, "belay-policies", metav1.GetOptions{})

@@ -58,11 +58,15 @@ func checkCannotBlockRepair(t *testing.T, entry admissionregistrationv1.Mutating
 	for _, condition := range entry.MatchConditions {
 		conditions += condition.Expression
 	}
-	wanted := []string{"request.?namespace.orValue('') != 'belay-system' && ", createonly.NotControlPlaneCondition, createonly.EnforcingCondition}
+	wanted := []string{
+		"request.?namespace.orValue('') != 'belay-system' && ",
+		createonly.NotControlPlaneCondition, createonly.EnforcingCondition,
+	}
 	for _, object := range objects.Resources() {
 		kind, name := strings.ToLower(object.GetKind()), object.GetName()
 		switch {
-		case object.GetNamespace() == e2e.Namespace, kind == "namespace" && name == e2e.Namespace, strings.HasSuffix(kind, "webhookconfiguration"):
+		case object.GetNamespace() == e2e.Namespace, kind == "namespace" && name == e2e.Namespace,
+			strings.HasSuffix(kind, "webhookconfiguration"):
 		case strings.HasSuffix(name, ".openreports.io"): // Belay runs without them.
 		case strings.HasSuffix(kind, "s"):
 			wanted = append(wanted, "'"+kind+"es/"+name+"'")
@@ -83,7 +87,8 @@ func checkWorkload(t *testing.T, objects resmap.ResMap) {
 	budget := ofKind[policyv1.PodDisruptionBudget](t, objects, "PodDisruptionBudget")[0]
 	pod := deployment.Spec.Template
 	container := pod.Spec.Containers[0]
-	if *deployment.Spec.Replicas != 2 || len(pod.Spec.TopologySpreadConstraints) == 0 || len(container.Resources.Requests) != 2 || len(container.Resources.Limits) != 2 {
+	if *deployment.Spec.Replicas != 2 || len(pod.Spec.TopologySpreadConstraints) == 0 ||
+		len(container.Resources.Requests) != 2 || len(container.Resources.Limits) != 2 {
 		t.Error("want two replicas spread over nodes, with requests and limits")
 	}
 	for _, selector := range []labels.Set{service.Spec.Selector, budget.Spec.Selector.MatchLabels} {
@@ -93,10 +98,13 @@ func checkWorkload(t *testing.T, objects resmap.ResMap) {
 	}
 	// With no kubelet in the tests, only this shows that each named port leads to its listener.
 	for flag, name := range map[string]string{
-		"webhook": service.Spec.Ports[0].TargetPort.StrVal, "health-probe": container.ReadinessProbe.HTTPGet.Port.StrVal, "metrics": "metrics",
+		"webhook":      service.Spec.Ports[0].TargetPort.StrVal,
+		"health-probe": container.ReadinessProbe.HTTPGet.Port.StrVal,
+		"metrics":      "metrics",
 	} {
 		if !slices.ContainsFunc(container.Ports, func(port corev1.ContainerPort) bool {
-			return port.Name == name && slices.Contains(container.Args, fmt.Sprintf("--%s-bind-address=:%d", flag, port.ContainerPort))
+			return port.Name == name &&
+				slices.Contains(container.Args, fmt.Sprintf("--%s-bind-address=:%d", flag, port.ContainerPort))
 		}) {
 			t.Errorf("port %q does not lead to --%s-bind-address in %v", name, flag, container.Args)
 		}
@@ -110,7 +118,8 @@ func checkWorkload(t *testing.T, objects resmap.ResMap) {
 	evaluator, err := policy.NewEvaluator(policy.DefaultChecks(), nil)
 	e2e.Must(t, err)
 	restricted := podsecurity.LevelVersion{Level: podsecurity.LevelRestricted, Version: podsecurity.LatestVersion()}
-	if result := policy.AggregateCheckResults(evaluator.EvaluatePod(restricted, &pod.ObjectMeta, &pod.Spec)); !result.Allowed {
+	result := policy.AggregateCheckResults(evaluator.EvaluatePod(restricted, &pod.ObjectMeta, &pod.Spec))
+	if !result.Allowed {
 		t.Errorf("the Pod is not restricted: %s", result.ForbiddenDetail())
 	}
 }
@@ -118,7 +127,8 @@ func checkWorkload(t *testing.T, objects resmap.ResMap) {
 func checkRoles(t *testing.T, objects resmap.ResMap) {
 	for _, role := range ofKind[rbacv1.ClusterRole](t, objects, "Role") {
 		for _, rule := range role.Rules {
-			reachesSecrets := slices.Contains(rule.Resources, "secrets") || slices.Contains(rule.Resources, "*") && !slices.Equal(rule.Verbs, []string{"unlock"})
+			reachesSecrets := slices.Contains(rule.Resources, "secrets") ||
+				slices.Contains(rule.Resources, "*") && !slices.Equal(rule.Verbs, []string{"unlock"})
 			if slices.Contains(rule.Verbs, "*") || reachesSecrets && role.Namespace != e2e.Namespace {
 				t.Errorf("%s %s is too wide: %v", role.Kind, role.Name, rule)
 			}
@@ -137,7 +147,8 @@ func TestTheExamplePatchesReachEveryEntry(t *testing.T) {
 			})
 		},
 	} {
-		for _, config := range ofKind[configuration](t, build(t, filepath.Join(e2e.Root(), "examples", example)), "WebhookConfiguration") {
+		for _, config := range ofKind[configuration](t, build(t, filepath.Join(e2e.Root(), "examples", example)),
+			"WebhookConfiguration") {
 			for _, entry := range config.Webhooks {
 				if strings.HasSuffix(entry.Name, "locks.belay.dev") && !isPatched(entry) {
 					t.Errorf("%s misses %s of the %s", example, entry.Name, config.Kind)

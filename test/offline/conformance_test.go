@@ -32,7 +32,9 @@ func TestOfflineGivesTheAPIServersVerdictOnEveryConformanceCase(t *testing.T) {
 		var objects []map[string]any
 		for _, c := range cases {
 			metadata := jsonvalue.At[map[string]any](c.Object, "metadata")
-			objects = append(objects, jsonvalue.With(c.Object, jsonvalue.With(jsonvalue.Without(metadata, "name"), metadata["name"], "generateName"), "metadata"))
+			objects = append(objects,
+				jsonvalue.With(c.Object, jsonvalue.With(jsonvalue.Without(metadata, "name"), metadata["name"],
+					"generateName"), "metadata"))
 		}
 		text, err = json.Marshal(objects)
 		e2e.Must(t, err)
@@ -42,8 +44,11 @@ func TestOfflineGivesTheAPIServersVerdictOnEveryConformanceCase(t *testing.T) {
 
 		results := check(t, dir, 1, "-f", "cases.json", "--policy", native)
 		for i, c := range cases {
-			if want := map[string]bundle.Outcome{"allow": bundle.Created, "deny": bundle.Denied}[c.Expect]; results[i].Outcome != want {
-				t.Errorf("%s, %s: got %s, want %s: %s", filepath.Base(folder), c.Name, results[i].Outcome, want, results[i].Message)
+			if want := map[string]bundle.Outcome{
+				"allow": bundle.Created, "deny": bundle.Denied,
+			}[c.Expect]; results[i].Outcome != want {
+				t.Errorf("%s, %s: got %s, want %s: %s",
+					filepath.Base(folder), c.Name, results[i].Outcome, want, results[i].Message)
 			}
 		}
 	}

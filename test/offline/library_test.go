@@ -49,15 +49,20 @@ func TestEveryLibraryPolicyHasParametersAndExamplesThatHold(t *testing.T) {
 			}
 		}
 		if !passes || !acts || !varies {
-			t.Errorf("%s: has an example that passes: %t, that is refused or changed: %t, with other parameters: %t", name, passes, acts, varies)
+			t.Errorf("%s: has an example that passes: %t, that is refused or changed: %t, with other parameters: %t",
+				name, passes, acts, varies)
 		}
 	}
 }
 
 func TestAuditModeWarnsOfWhatEnforceModeRefuses(t *testing.T) {
 	t.Parallel()
-	dir := files{"pod.yaml": "{apiVersion: v1, kind: Pod, metadata: {name: web}, spec: {containers: [{name: app, image: nginx}]}}"}.write(t)
-	contains(t, check(t, dir, 1, "-f", "pod.yaml", "--policy", library("enforce"))[0].Message, "no-floating-tags", "pod-security-restricted")
+	dir := files{
+		"pod.yaml": "{apiVersion: v1, kind: Pod, metadata: {name: web}, " +
+			"spec: {containers: [{name: app, image: nginx}]}}",
+	}.write(t)
+	contains(t, check(t, dir, 1, "-f", "pod.yaml", "--policy", library("enforce"))[0].Message, "no-floating-tags",
+		"pod-security-restricted")
 	// In enforce mode, default-resources would have fixed the violation of requests-and-limits.
 	contains(t, strings.Join(check(t, dir, 0, "-f", "pod.yaml", "--policy", library("audit"))[0].Warnings, "\n"),
 		"no-floating-tags", "pod-security-restricted", "requests-and-limits")
@@ -71,7 +76,8 @@ func TestPodSecurityPoliciesAgreeWithTheModuleOnAllOfItsLatestFixtures(t *testin
 	testdata := filepath.Join(strings.TrimSpace(string(module)), "test", "testdata")
 	versions, _ := filepath.Glob(filepath.Join(testdata, "restricted", "v1.*"))
 	latest := filepath.Base(slices.MaxFunc(versions, func(a, b string) int {
-		return int(version.MustParseGeneric(filepath.Base(a)).Minor()) - int(version.MustParseGeneric(filepath.Base(b)).Minor())
+		return int(version.MustParseGeneric(filepath.Base(a)).Minor()) -
+			int(version.MustParseGeneric(filepath.Base(b)).Minor())
 	}))
 	fixtures, _ := filepath.Glob(filepath.Join(testdata, "*", latest, "*", "*.yaml"))
 	if len(fixtures) < 100 {
@@ -98,13 +104,16 @@ func TestPodSecurityPoliciesAgreeWithTheModuleOnAllOfItsLatestFixtures(t *testin
 	for _, level := range []psaapi.Level{psaapi.LevelBaseline, psaapi.LevelRestricted} {
 		results := check(t, dir, 1, "-f", "pods.json", "--policy", library("pod-security-"+string(level)))
 		for i, pod := range pods {
-			upstream := psa.AggregateCheckResults(evaluator.EvaluatePod(psaapi.LevelVersion{Level: level, Version: psaapi.LatestVersion()}, &pod.ObjectMeta, &pod.Spec))
-			if folder := filepath.Dir(fixtures[i]); folder == filepath.Join(testdata, string(level), latest, map[bool]string{true: "fail", false: "pass"}[upstream.Allowed]) {
+			upstream := psa.AggregateCheckResults(evaluator.EvaluatePod(
+				psaapi.LevelVersion{Level: level, Version: psaapi.LatestVersion()}, &pod.ObjectMeta, &pod.Spec))
+			if folder := filepath.Dir(fixtures[i]); folder == filepath.Join(testdata, string(level), latest,
+				map[bool]string{true: "fail", false: "pass"}[upstream.Allowed]) {
 				t.Errorf("%s: the module's evaluator disagrees with its own folder", fixtures[i])
 			}
 			want := map[bool]bundle.Outcome{true: bundle.Created, false: bundle.Denied}[upstream.Allowed]
 			if got := results[i]; got.Outcome != want || strings.Contains(got.Message, "could not be evaluated") {
-				t.Errorf("%s at %s: got %s (%s), want %s (%s)", fixtures[i], level, got.Outcome, got.Message, want, upstream.ForbiddenDetail())
+				t.Errorf("%s at %s: got %s (%s), want %s (%s)",
+					fixtures[i], level, got.Outcome, got.Message, want, upstream.ForbiddenDetail())
 			}
 		}
 	}

@@ -38,7 +38,12 @@ func belay(t *testing.T, dir string, exitCode int, args ...string) e2e.Output {
 	command.Dir, command.Stdout, command.Stderr = dir, &stdout, &stderr
 	command.Env = append(os.Environ(), "KUBECONFIG="+filepath.Join(dir, "absent"))
 	_ = command.Run() // The exit code tells.
-	out := e2e.Output{Command: strings.Join(args, " "), Stdout: stdout.String(), Stderr: stderr.String(), ExitCode: command.ProcessState.ExitCode()}
+	out := e2e.Output{
+		Command:  strings.Join(args, " "),
+		Stdout:   stdout.String(),
+		Stderr:   stderr.String(),
+		ExitCode: command.ProcessState.ExitCode(),
+	}
 	if out.ExitCode != exitCode {
 		t.Fatalf("%s: exit %d, want %d:\n%s", out.Command, out.ExitCode, exitCode, out)
 	}

@@ -27,7 +27,9 @@ var byName = func() (policies string) {
 		"prefixed": patch("op: 'add', path: '/data/a', value: 'x-' + object.data.a"),
 		"removed":  patch("op: 'remove', path: '/data/a'"),
 	} {
-		policies += policyOn(name, "configmaps", fmt.Sprintf("matchConditions: [{name: named, expression: \"object.metadata.name == '%s'\"}]\n  %s", name, spec))
+		policies += policyOn(name, "configmaps",
+			fmt.Sprintf("matchConditions: [{name: named, expression: \"object.metadata.name == '%s'\"}]\n  %s",
+				name, spec))
 	}
 	return policies
 }()
@@ -52,12 +54,17 @@ func TestASuiteFailsExactlyWhereAnExpectationIsNotMet(t *testing.T) {
 		{"set", "expect: allow, mutated: {data: {a: other}}", `data.a: expected "other", got "set"`},
 		{"set", "expect: allow, mutated: {data: {a: null}}", `data.a: expected nothing, got "set"`},
 		{"set", "expect: allow, unchanged: true", "expected no mutation, got one: data.a"},
-		{"prefixed", "expect: allow", `not idempotent: run again on its own result, prefixed changes data.a: expected "x-b", got "x-x-b"`},
+		{
+			"prefixed", "expect: allow",
+			`not idempotent: run again on its own result, prefixed changes data.a: expected "x-b", got "x-x-b"`,
+		},
 		{"removed", "expect: allow", "not idempotent"},
 	}
 	text, failures := "policies: [../policies.yaml]\ncases:\n", 0
 	for i, c := range cases {
-		text += fmt.Sprintf("- {name: \"case <%d>\\e\", object: {apiVersion: v1, kind: ConfigMap, metadata: {name: %s}, data: {a: b}}, %s}\n", i, c.object, c.expectation)
+		text += fmt.Sprintf("- {name: \"case <%d>\\e\", object: {apiVersion: v1, kind: ConfigMap, "+
+			"metadata: {name: %s}, data: {a: b}}, %s}\n",
+			i, c.object, c.expectation)
 	}
 	dir := files{"policies.yaml": byName, "tests/all.test.yaml": text}.write(t)
 
@@ -90,13 +97,16 @@ func TestASuiteThatCannotMeanWhatItSaysIsRefusedWithItsLine(t *testing.T) {
 	t.Parallel()
 	const start = "policies: [policies.yaml]\ncases:\n- {name: a, object: settings.yaml, expect: allow}\n"
 	for text, message := range map[string]string{
-		start + "- {name: b, object: settings.yaml, expect: deny, message: [x]}":        `a.test.yaml:4: unknown field "message"`,
-		start + "- {name: b, object: settings.yaml, expect: pass}":                      `a.test.yaml:4: expect is "pass"`,
-		start + "- {name: b, object: absent.yaml, expect: allow}":                       "a.test.yaml:4: absent.yaml",
-		start + "- {name: b, object: {kind: Pod}, expect: allow}":                       "a.test.yaml:4: this is not a Kubernetes object",
+		start +
+			"- {name: b, object: settings.yaml, expect: deny, message: [x]}": `a.test.yaml:4: unknown field "message"`,
+		start +
+			"- {name: b, object: settings.yaml, expect: pass}": `a.test.yaml:4: expect is "pass"`,
+		start + "- {name: b, object: absent.yaml, expect: allow}": "a.test.yaml:4: absent.yaml",
+		start +
+			"- {name: b, object: {kind: Pod}, expect: allow}": "a.test.yaml:4: this is not a Kubernetes object",
 		start + "- {name: b, object: settings.yaml, subresource: scale, expect: allow}": `subresource is "scale"`,
-		start + "params: {absent: {}}":                                                  `no Policy named "absent"`,
-		"cases: [{name: a, object: settings.yaml, expect: allow}]":                      "name the suite's policies",
+		start + "params: {absent: {}}":                             `no Policy named "absent"`,
+		"cases: [{name: a, object: settings.yaml, expect: allow}]": "name the suite's policies",
 		settings: "this is not a test suite",
 		"":       "holds no suite",
 	} {
@@ -112,7 +122,8 @@ func TestConvertedPoliciesPassTheSuiteOfTheNativeOnes(t *testing.T) {
 		"one.yaml":    nativePolicy + nativeBinding("all", "Deny") + settings,
 		"two.yaml":    nativePolicy + nativeBinding("first", "Deny") + nativeBinding("second", "Warn"),
 		"orphan.yaml": nativeBinding("all", "Deny"), "unbound.yaml": nativePolicy,
-		"a.test.yaml": "cases: [{name: a, object: {apiVersion: v1, kind: ConfigMap, metadata: {name: a}}, expect: deny, messages: [it needs data]}]",
+		"a.test.yaml": "cases: [{name: a, object: {apiVersion: v1, kind: ConfigMap, metadata: {name: a}}, " +
+			"expect: deny, messages: [it needs data]}]",
 	}.write(t)
 	belay(t, dir, 0, "test", "--policy", "one.yaml")
 	for _, format := range []string{"yaml", "json"} {
@@ -121,7 +132,8 @@ func TestConvertedPoliciesPassTheSuiteOfTheNativeOnes(t *testing.T) {
 		converted := files{"policies." + format: out.Stdout}.write(t)
 		belay(t, dir, 0, "test", "--policy", converted)
 	}
-	contains(t, belay(t, dir, 0, "convert", "-f", "two.yaml").Stdout, "name: has-data-first\n", "name: has-data-second\n")
+	contains(t, belay(t, dir, 0, "convert", "-f", "two.yaml").Stdout, "name: has-data-first\n",
+		"name: has-data-second\n")
 	contains(t, belay(t, dir, 2, "convert", "-f", "orphan.yaml").Stderr, "not in the input")
 	contains(t, belay(t, dir, 2, "convert", "-f", "unbound.yaml").Stderr, "has no binding")
 }
@@ -144,7 +156,8 @@ apiVersion: admissionregistration.k8s.io/v1beta1
 kind: MutatingAdmissionPolicyBinding
 metadata: {name: team}
 spec: {policyName: team}`,
-		"a.test.yaml": "cases: [{name: a, object: {apiVersion: v1, kind: ConfigMap, metadata: {name: a}}, expect: allow, mutated: {metadata: {labels: {team: shop}}}}]",
+		"a.test.yaml": "cases: [{name: a, object: {apiVersion: v1, kind: ConfigMap, metadata: {name: a}}, " +
+			"expect: allow, mutated: {metadata: {labels: {team: shop}}}}]",
 	}.write(t)
 	belay(t, dir, 0, "test", "--policy", "native.yaml")
 	converted := files{"policies.yaml": belay(t, dir, 0, "convert", "-f", "native.yaml").Stdout}.write(t)

@@ -51,8 +51,10 @@ const benchPod = `{metadata: {name: model, labels: {app: web, team: shop}}, spec
   securityContext: {runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}},
   volumes: [{name: settings, configMap: {name: settings}}],
   containers: [{name: app, image: "registry.example/web:1.2.3", ports: [{name: http, containerPort: 8080}],
-    env: [{name: LOG_LEVEL, value: info}, {name: REGION, value: north}], volumeMounts: [{name: settings, mountPath: /etc/web}],
-    resources: {requests: {cpu: 100m, memory: 128Mi}, limits: {memory: 256Mi}}, readinessProbe: {httpGet: {path: /ready, port: http}},
+    env: [{name: LOG_LEVEL, value: info}, {name: REGION, value: north}],
+      volumeMounts: [{name: settings, mountPath: /etc/web}],
+    resources: {requests: {cpu: 100m, memory: 128Mi}, limits: {memory: 256Mi}},
+      readinessProbe: {httpGet: {path: /ready, port: http}},
     securityContext: {allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: {drop: [ALL]}}}]}}`
 
 func newBenchPod(b *testing.B, namespace string) *corev1.Pod {
@@ -66,7 +68,9 @@ func benchNamespace(pod int) string { return fmt.Sprintf("bench-%03d", pod/podsP
 
 func loadPods(b *testing.B, from, to int) {
 	for i := from; i < to; i += podsPerNamespace {
-		e2e.Must(b, client.IgnoreAlreadyExists(cluster.Client.Create(b.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: benchNamespace(i)}})))
+		e2e.Must(b, client.IgnoreAlreadyExists(cluster.Client.Create(b.Context(), &corev1.Namespace{
+			ObjectMeta: metav1.ObjectMeta{Name: benchNamespace(i)},
+		})))
 	}
 	pod := newBenchPod(b, benchNamespace(0))
 	good := pod.Spec.Containers[0].Image
@@ -79,7 +83,10 @@ func loadPods(b *testing.B, from, to int) {
 }
 
 func loadSecrets(b *testing.B, count int) {
-	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: benchNamespace(0), Name: "model"}, Data: map[string][]byte{"token": bytes.Repeat([]byte("x"), 256)}}
+	secret := &corev1.Secret{
+		ObjectMeta: metav1.ObjectMeta{Namespace: benchNamespace(0), Name: "model"},
+		Data:       map[string][]byte{"token": bytes.Repeat([]byte("x"), 256)},
+	}
 	store(b, "Secret", "secrets", secret, 0, count, func(int) {})
 }
 

@@ -28,7 +28,8 @@ func peakResident(b *testing.B) float64 {
 	return kibibytes / 1024
 }
 
-// liveHeap returns the smallest live heap that a garbage collection finds during a run, in MiB. It needs a run because an idle server does not collect. The collector's next goal is the live heap plus GOGC percent.
+// liveHeap returns the smallest live heap that a garbage collection finds during a run, in MiB.
+// It needs a run because an idle server does not collect. The collector's next goal is the live heap plus GOGC percent.
 func liveHeap(b *testing.B) float64 {
 	time.Sleep(settleTime)
 	least, collections := math.Inf(1), metric(b, "go_gc_duration_seconds_count")
@@ -48,7 +49,8 @@ func secretRequests(b *testing.B) (count float64) {
 	events, err := cluster.AuditEvents()
 	e2e.Must(b, err)
 	for _, event := range events {
-		if on := event.ObjectRef; event.User.Username == e2e.ServiceAccount && on != nil && on.Resource == "secrets" && on.Namespace != e2e.Namespace {
+		if on := event.ObjectRef; event.User.Username == e2e.ServiceAccount && on != nil && on.Resource == "secrets" &&
+			on.Namespace != e2e.Namespace {
 			count++
 		}
 	}

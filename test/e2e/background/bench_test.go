@@ -27,25 +27,31 @@ func BenchmarkAudits(b *testing.B) {
 	loadPods(b, 0, pods/10)
 	installPolicies(b, func(i int) string { return rules[i] })
 	// Belay is allowed to read Secrets, so that the benchmark can show that it does not.
-	cluster.Kubectl(b.Context(), "", "create", "clusterrole", "secrets", "--verb=list,watch", "--resource=secrets").Succeeds(b)
-	cluster.Kubectl(b.Context(), "", "create", "clusterrolebinding", "secrets", "--clusterrole=secrets", "--serviceaccount=belay-system:belay").Succeeds(b)
+	cluster.Kubectl(b.Context(), "", "create", "clusterrole", "secrets", "--verb=list,watch", "--resource=secrets").
+		Succeeds(b)
+	cluster.Kubectl(b.Context(), "", "create", "clusterrolebinding", "secrets", "--clusterrole=secrets",
+		"--serviceaccount=belay-system:belay").Succeeds(b)
 	awaitTotals(b, len(rules)*pods/10, pods/10/badEvery)
 	few, fewCPU := medianRun(b)
 
 	loadPods(b, pods/10, pods)
 	awaitTotals(b, len(rules)*pods, pods/badEvery)
 	many, manyCPU := medianRun(b)
-	fmt.Printf("a run: %.1f s (%.1f s of CPU) for %d Pods, %.1f s (%.1f s of CPU) for %d\n", few, fewCPU, pods/10, many, manyCPU, pods)
+	fmt.Printf("a run: %.1f s (%.1f s of CPU) for %d Pods, %.1f s (%.1f s of CPU) for %d\n",
+		few, fewCPU, pods/10, many, manyCPU, pods)
 	target(b, "time for ten times the Pods, as a multiple", many/few, 12)
 	target(b, "CPU for ten times the Pods, as a multiple", manyCPU/fewCPU, 12)
 
 	var atRest, inRun []time.Duration
 	for range 2 {
-		atRest = append(atRest, admissionDuring(b, func() { time.Sleep(time.Duration(many * float64(time.Second))) })...)
+		atRest = append(atRest, admissionDuring(b, func() {
+			time.Sleep(time.Duration(many * float64(time.Second)))
+		})...)
 		inRun = append(inRun, admissionDuring(b, func() { startRun(b)() })...)
 		time.Sleep(settleTime)
 	}
-	fmt.Printf("admission p99: %s at rest (%d creates), %s in a run (%d)\n", p99(atRest), len(atRest), p99(inRun), len(inRun))
+	fmt.Printf("admission p99: %s at rest (%d creates), %s in a run (%d)\n",
+		p99(atRest), len(atRest), p99(inRun), len(inRun))
 	target(b, "admission p99 in a run, as a multiple of that at rest", float64(p99(inRun))/float64(p99(atRest)), 2)
 
 	target(b, "seconds until a change shows in status and report, at rest", slowestChange(b, pods), 5)
@@ -65,7 +71,8 @@ func BenchmarkAudits(b *testing.B) {
 	installPolicies(b, func(int) string { return "false" })
 	awaitTotals(b, len(rules)*pods, len(rules)*pods)
 	time.Sleep(2 * settleTime) // for the reports
-	target(b, "peak resident MiB when every Pod breaks every policy, each with a message of its own", peakResident(b), 200)
+	target(b, "peak resident MiB when every Pod breaks every policy, each with a message of its own",
+		peakResident(b), 200)
 }
 
 func target(b *testing.B, what string, got, limit float64) {
@@ -78,10 +85,13 @@ func target(b *testing.B, what string, got, limit float64) {
 func installPolicies(b *testing.B, expression func(int) string) {
 	var manifests []string
 	for i := range rules {
-		manifests = append(manifests, fmt.Sprintf(`{"apiVersion": "belay.dev/v1alpha1", "kind": "Policy", "metadata": {"name": "rule-%02d"}, "spec": {
-			"matchConstraints": {"resourceRules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]}]},
+		manifests = append(manifests, fmt.Sprintf(
+			`{"apiVersion": "belay.dev/v1alpha1", "kind": "Policy", "metadata": {"name": "rule-%02d"}, "spec": {
+			"matchConstraints": {"resourceRules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"],
+			"resources": ["pods"]}]},
 			"validationActions": ["Warn"], "validations": [{"expression": %q,
-			"messageExpression": "'Pod ' + object.metadata.name + ' breaks rule %[1]d, which the platform team explains in its handbook'"}]}}`, i, expression(i)))
+			"messageExpression": "'Pod ' + object.metadata.name + ' breaks rule %[1]d, `+
+				`which the platform team explains in its handbook'"}]}}`, i, expression(i)))
 	}
 	cluster.Kubectl(b.Context(), strings.Join(manifests, "\n"), "apply", "-f", "-").Succeeds(b)
 }
@@ -124,7 +134,9 @@ func awaitTotals(b *testing.B, verdicts, failures int) {
 // nothing. It returns a function that waits for the end.
 func startRun(b *testing.B) (finish func()) {
 	last := statusOf(b, len(rules)-1).LastRunTime
-	exception := &v1alpha1.PolicyException{Spec: v1alpha1.PolicyExceptionSpec{Reason: time.Now().String(), Images: []string{"unused"}}}
+	exception := &v1alpha1.PolicyException{
+		Spec: v1alpha1.PolicyExceptionSpec{Reason: time.Now().String(), Images: []string{"unused"}},
+	}
 	exception.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(v1alpha1.PolicyExceptionKind))
 	exception.Name = "nothing"
 	for i := range rules {
@@ -150,7 +162,8 @@ func medianRun(b *testing.B) (seconds, cpu float64) {
 		time.Sleep(settleTime)
 		began, spent := time.Now(), metric(b, "process_cpu_seconds_total")
 		startRun(b)()
-		times, cpus = append(times, time.Since(began).Seconds()), append(cpus, metric(b, "process_cpu_seconds_total")-spent)
+		times, cpus =
+			append(times, time.Since(began).Seconds()), append(cpus, metric(b, "process_cpu_seconds_total")-spent)
 	}
 	slices.Sort(times)
 	slices.Sort(cpus)
@@ -198,8 +211,10 @@ func slowestChange(b *testing.B, pods int) (seconds float64) {
 		e2e.Must(b, cluster.Client.Update(b.Context(), pod))
 		await(b, "the change shows", func() bool {
 			var report reportsv1alpha1.Report
-			e2e.Must(b, cluster.Client.Get(b.Context(), client.ObjectKey{Namespace: pod.Namespace, Name: "belay"}, &report))
-			return len(report.Results) == podsPerNamespace/badEvery+broken && statusOf(b, 0).Fail == int64(pods/badEvery+broken)
+			e2e.Must(b,
+				cluster.Client.Get(b.Context(), client.ObjectKey{Namespace: pod.Namespace, Name: "belay"}, &report))
+			return len(report.Results) == podsPerNamespace/badEvery+broken &&
+				statusOf(b, 0).Fail == int64(pods/badEvery+broken)
 		})
 		seconds = max(seconds, time.Since(began).Seconds())
 	}

@@ -22,21 +22,25 @@ import (
 
 // Pieces of YAML that many tests share. isSmall gives an error for a Widget with no size.
 const (
-	onWidgets = `matchConstraints: {resourceRules: [{apiGroups: [$ID.example], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [widgets]}]}` + "\n"
-	onPods    = `matchConstraints: {namespaceSelector: {matchLabels: {fixture: $ID}},
+	onWidgets = `matchConstraints: {resourceRules: [{apiGroups: [$ID.example], apiVersions: [v1],
+    operations: [CREATE, UPDATE], resources: [widgets]}]}` + "\n"
+	onPods = `matchConstraints: {namespaceSelector: {matchLabels: {fixture: $ID}},
 		resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}]}` + "\n"
 	isSmall      = `validations: [{expression: "object.spec.size < 10", message: too big}]` + "\n"
-	trustsImages = `validations: [{expression: "object.spec.containers.all(c, c.image.startsWith('trusted/'))", message: untrusted}]` + "\n"
+	trustsImages = `validations: [{expression: "object.spec.containers.all(c, c.image.startsWith('trusted/'))",
+    message: untrusted}]` + "\n"
 
 	labels       = `{mergePatch: '{"metadata": {"labels": {"reviewed": "true"}}}'}`
-	stampsStatus = `{subresource: /status, ignoreHookError: true, mergePatch: '{"status": {"review": result.outcome, "why": result.messages, "at": result.time}}'}`
+	stampsStatus = `{subresource: /status, ignoreHookError: true,
+		mergePatch: '{"status": {"review": result.outcome, "why": result.messages, "at": result.time}}'}`
 )
 
 func patches(list ...string) string {
 	return "background: {patches: [" + strings.Join(list, ", ") + "]}\n"
 }
 
-// A fixture is one test's part of the cluster. In its YAML, $ID is a name that no other test uses and $NS is its namespace.
+// A fixture is one test's part of the cluster. In its YAML, $ID is a name that no other test uses and
+// $NS is its namespace.
 type fixture struct {
 	*testing.T
 	id, namespace string
@@ -87,7 +91,8 @@ func (s fixture) createWithCleanup(text string) *unstructured.Unstructured {
 
 func (s fixture) patch(object client.Object, patch string) {
 	s.Helper()
-	e2e.Must(s, cluster.Client.Patch(s.Context(), object, client.RawPatch(types.MergePatchType, []byte(s.expand(patch)))))
+	e2e.Must(s,
+		cluster.Client.Patch(s.Context(), object, client.RawPatch(types.MergePatchType, []byte(s.expand(patch)))))
 }
 
 func (s fixture) delete(object client.Object) {
@@ -97,7 +102,8 @@ func (s fixture) delete(object client.Object) {
 
 // policyYAML is a Policy named $ID-NAME. It only audits, so that tests can create what breaks it.
 func policyYAML(name, spec string) string {
-	return "apiVersion: belay.dev/v1alpha1\nkind: Policy\nmetadata: {name: $ID-" + name + "}\nspec:\n  validationActions: [Audit]\n  " + strings.ReplaceAll(spec, "\n", "\n  ")
+	return "apiVersion: belay.dev/v1alpha1\nkind: Policy\nmetadata: {name: $ID-" + name +
+		"}\nspec:\n  validationActions: [Audit]\n  " + strings.ReplaceAll(spec, "\n", "\n  ")
 }
 
 func (s fixture) policy(name, spec string) *unstructured.Unstructured {
@@ -108,32 +114,41 @@ func (s fixture) policy(name, spec string) *unstructured.Unstructured {
 // grant binds the role itself, so that no test waits for aggregation.
 func (s fixture) grant(group, resources, verbs string) {
 	s.Helper()
-	role := s.createWithCleanup(fmt.Sprintf(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {generateName: $ID-},
+	role := s.createWithCleanup(fmt.Sprintf(
+		`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {generateName: $ID-},
 		rules: [{apiGroups: [%q], resources: [%s], verbs: [%s]}]}`, group, resources, verbs))
-	s.createWithCleanup(fmt.Sprintf(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: %[1]s},
-		roleRef: {kind: ClusterRole, name: %[1]s}, subjects: [{kind: ServiceAccount, name: belay, namespace: belay-system}]}`, role.GetName()))
+	s.createWithCleanup(fmt.Sprintf(
+		`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: %[1]s},
+		roleRef: {kind: ClusterRole, name: %[1]s},
+		subjects: [{kind: ServiceAccount, name: belay, namespace: belay-system}]}`, role.GetName()))
 }
 
 // define installs a kind in the group $ID.example, whose objects may hold anything.
 func (s fixture) define(kind, scope, subresources string) *unstructured.Unstructured {
 	s.Helper()
-	definition := s.createWithCleanup(fmt.Sprintf(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: %[1]ss.$ID.example}, spec: {
-		group: $ID.example, scope: %[3]s, names: {kind: %[2]s, plural: %[1]ss}, versions: [{name: v1, served: true, storage: true, subresources: {%[4]s},
-		schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`, strings.ToLower(kind), kind, scope, subresources))
+	definition := s.createWithCleanup(fmt.Sprintf(`{apiVersion: apiextensions.k8s.io/v1,
+		kind: CustomResourceDefinition, metadata: {name: %[1]ss.$ID.example}, spec: {
+		group: $ID.example, scope: %[3]s, names: {kind: %[2]s, plural: %[1]ss},
+		versions: [{name: v1, served: true, storage: true, subresources: {%[4]s},
+		schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`,
+		strings.ToLower(kind), kind, scope, subresources))
 	e2e.Eventually(s, "the kind is served", func() error {
-		return cluster.Client.Create(s.Context(), s.object(`{apiVersion: $ID.example/v1, kind: `+kind+`, metadata: {name: probe}}`), client.DryRunAll)
+		return cluster.Client.Create(s.Context(),
+			s.object(`{apiVersion: $ID.example/v1, kind: `+kind+`, metadata: {name: probe}}`), client.DryRunAll)
 	})
 	return definition
 }
 
 func (s fixture) widget(name, spec string) *unstructured.Unstructured {
 	s.Helper()
-	return s.create(fmt.Sprintf(`{apiVersion: $ID.example/v1, kind: Widget, metadata: {name: %s}, spec: {%s}}`, name, spec))
+	return s.create(fmt.Sprintf(`{apiVersion: $ID.example/v1, kind: Widget, metadata: {name: %s}, spec: {%s}}`,
+		name, spec))
 }
 
 func (s fixture) pod(name, image string) *unstructured.Unstructured {
 	s.Helper()
-	return s.create(fmt.Sprintf(`{apiVersion: v1, kind: Pod, metadata: {name: %s}, spec: {containers: [{name: app, image: %s}]}}`, name, image))
+	return s.create(fmt.Sprintf(
+		`{apiVersion: v1, kind: Pod, metadata: {name: %s}, spec: {containers: [{name: app, image: %s}]}}`, name, image))
 }
 
 // awaitDescription waits until describe returns want.
@@ -159,7 +174,8 @@ func (s fixture) scanned(policy client.Object, want string, texts ...string) v1a
 		return describeStatus(&stored), err
 	})
 	for _, text := range texts {
-		if message := meta.FindStatusCondition(stored.Status.Conditions, v1alpha1.ConditionScanned).Message; !strings.Contains(message, s.expand(text)) {
+		message := meta.FindStatusCondition(stored.Status.Conditions, v1alpha1.ConditionScanned).Message
+		if !strings.Contains(message, s.expand(text)) {
 			s.Errorf("the condition says %q, and lacks %q", message, s.expand(text))
 		}
 	}
@@ -170,7 +186,8 @@ func describeStatus(stored *v1alpha1.Policy) string {
 	var parts []string
 	if scanned := meta.FindStatusCondition(stored.Status.Conditions, v1alpha1.ConditionScanned); scanned != nil {
 		parts = append(parts, scanned.Reason)
-		if scanned.ObservedGeneration != stored.Generation || (scanned.Status == metav1.ConditionTrue) != (scanned.Reason == "Completed") {
+		if scanned.ObservedGeneration != stored.Generation ||
+			(scanned.Status == metav1.ConditionTrue) != (scanned.Reason == "Completed") {
 			parts = append(parts, fmt.Sprintf("(%s for generation %d)", scanned.Status, scanned.ObservedGeneration))
 		}
 	}
@@ -185,10 +202,15 @@ func (s fixture) reports(want string) (report reportsv1alpha1.Report) {
 	s.Helper()
 	s.awaitDescription("the report", want, func() (string, error) {
 		report = reportsv1alpha1.Report{}
-		if err := cluster.Client.Get(s.Context(), client.ObjectKey{Namespace: s.namespace, Name: "belay"}, &report); err != nil {
+		if err := cluster.Client.Get(
+			s.Context(), client.ObjectKey{Namespace: s.namespace, Name: "belay"}, &report,
+		); err != nil {
 			return "none", client.IgnoreNotFound(err)
 		}
-		parts := []string{fmt.Sprintf("%d/%d/%d/%d", report.Summary.Pass, report.Summary.Fail, report.Summary.Error, report.Summary.Skip)}
+		parts := []string{
+			fmt.Sprintf("%d/%d/%d/%d",
+				report.Summary.Pass, report.Summary.Fail, report.Summary.Error, report.Summary.Skip),
+		}
 		for _, result := range report.Results {
 			parts = append(parts, result.Subjects[0].Name+":"+string(result.Result))
 		}
@@ -200,7 +222,8 @@ func (s fixture) reports(want string) (report reportsv1alpha1.Report) {
 	return report
 }
 
-// awaitMarks waits until an object's label keys and status fields, other than "why" and "at", are exactly those in want.
+// awaitMarks waits until an object's label keys and status fields, other than "why" and "at", are
+// exactly those in want.
 func (s fixture) awaitMarks(object *unstructured.Unstructured, want string) {
 	s.Helper()
 	s.awaitDescription(object.GetName(), want, func() (string, error) {

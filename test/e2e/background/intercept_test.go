@@ -15,7 +15,8 @@ import (
 	"github.com/belay-k8s/belay/test/e2e"
 )
 
-// intercept registers a test webhook for Belay's patches of Widgets, except those of their status. decide receives the Widget's name and the number of calls for it so far, and returns the HTTP status that Belay gets.
+// intercept registers a test webhook for Belay's patches of Widgets, except those of their status. decide receives the
+// Widget's name and the number of calls for it so far, and returns the HTTP status that Belay gets.
 func (s fixture) intercept(decide func(name string, call int) int) {
 	s.Helper()
 	var mu sync.Mutex
@@ -34,17 +35,24 @@ func (s fixture) intercept(decide func(name string, call int) int) {
 		if !*review.Request.DryRun {
 			code = decide(review.Request.Name, call)
 		}
-		review.Response = &admissionv1.AdmissionResponse{UID: review.Request.UID, Allowed: code == http.StatusOK, Result: &metav1.Status{Code: int32(code), Message: "not now"}}
+		review.Response = &admissionv1.AdmissionResponse{
+			UID:     review.Request.UID,
+			Allowed: code == http.StatusOK,
+			Result:  &metav1.Status{Code: int32(code), Message: "not now"},
+		}
 		_ = json.NewEncoder(w).Encode(review) // The caller may be gone.
 	}))
 	s.Cleanup(server.Close)
-	s.createWithCleanup(fmt.Sprintf(`{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration, metadata: {name: $ID}, webhooks: [{
-		name: hook.$ID.example, clientConfig: {url: %q, caBundle: %s}, sideEffects: None, admissionReviewVersions: [v1], timeoutSeconds: 30,
+	s.createWithCleanup(fmt.Sprintf(`{apiVersion: admissionregistration.k8s.io/v1,
+		kind: ValidatingWebhookConfiguration, metadata: {name: $ID}, webhooks: [{
+		name: hook.$ID.example, clientConfig: {url: %q, caBundle: %s}, sideEffects: None,
+		admissionReviewVersions: [v1], timeoutSeconds: 30,
 		rules: [{apiGroups: [$ID.example], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [widgets]}],
 		matchConditions: [{name: belay, expression: "request.dryRun || request.userInfo.username == '%s'"}]}]}`,
 		server.URL, e2e.CABundle(server.Certificate()), e2e.ServiceAccount))
 	e2e.Eventually(s, "the webhook is called", func() error {
-		err := cluster.Client.Create(s.Context(), s.object(`{apiVersion: $ID.example/v1, kind: Widget, metadata: {name: probe}}`), client.DryRunAll)
+		err := cluster.Client.Create(s.Context(),
+			s.object(`{apiVersion: $ID.example/v1, kind: Widget, metadata: {name: probe}}`), client.DryRunAll)
 		mu.Lock()
 		defer mu.Unlock()
 		if calls["probe"] == 0 {

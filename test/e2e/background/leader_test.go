@@ -30,7 +30,9 @@ func (s fixture) writes(policies ...*unstructured.Unstructured) (found []string)
 
 func concerns(event auditv1.Event, namespace string, policies []*unstructured.Unstructured) bool {
 	return event.ObjectRef.Namespace == namespace ||
-		slices.ContainsFunc(policies, func(policy *unstructured.Unstructured) bool { return policy.GetName() == event.ObjectRef.Name })
+		slices.ContainsFunc(policies, func(policy *unstructured.Unstructured) bool {
+			return policy.GetName() == event.ObjectRef.Name
+		})
 }
 
 func TestAQuietClusterGetsNoWrites(t *testing.T) {
@@ -39,7 +41,8 @@ func TestAQuietClusterGetsNoWrites(t *testing.T) {
 	counted, big := s.widget("counted", "size: 1, a: 0, b: 0"), s.widget("big", "size: 20")
 	// Each of these policies changes the object on every run, which would trigger the other policy again.
 	count := func(field string) *unstructured.Unstructured {
-		return s.policy(field, onWidgets+isSmall+patches(fmt.Sprintf(`{mergePatch: '{"spec": {%q: object.spec.%[1]s + 1}}'}`, field)))
+		return s.policy(field,
+			onWidgets+isSmall+patches(fmt.Sprintf(`{mergePatch: '{"spec": {%q: object.spec.%[1]s + 1}}'}`, field)))
 	}
 	a := count("a")
 	s.scanned(a, "Completed 1/1/0/0")
@@ -49,13 +52,15 @@ func TestAQuietClusterGetsNoWrites(t *testing.T) {
 	s.scanned(stamp, "Completed 1/1/0/0")
 	s.reports("3/3/0/0 big:fail big:fail big:fail")
 	for _, policy := range []*unstructured.Unstructured{a, b, stamp} {
-		cluster.Kubectl(t.Context(), "", "wait", "--for=condition=Ready", "--timeout=2m", "bpol/"+policy.GetName()).Succeeds(t)
+		cluster.Kubectl(t.Context(), "", "wait", "--for=condition=Ready", "--timeout=2m", "bpol/"+policy.GetName()).
+			Succeeds(t)
 	}
 	before := s.writes(a, b, stamp)
 
 	// When another controller writes the status, Belay must not respond by patching in a new timestamp.
 	time.Sleep(time.Second)
-	cluster.Kubectl(t.Context(), "", "patch", "widgets."+s.id+".example", "big", "-n", s.namespace, "--subresource=status", "--type=merge", "-p", `{"status": {"other": 1}}`).Succeeds(t)
+	cluster.Kubectl(t.Context(), "", "patch", "widgets."+s.id+".example", "big", "-n", s.namespace,
+		"--subresource=status", "--type=merge", "-p", `{"status": {"other": 1}}`).Succeeds(t)
 	time.Sleep(settleTime)
 	if after := s.writes(a, b, stamp); len(before) == 0 || len(after) > len(before) {
 		t.Errorf("after %d writes came %q", len(before), after[len(before):])
@@ -76,7 +81,8 @@ func TestTheOtherReplicaFinishesARunWhenTheLeaderIsKilled(t *testing.T) {
 	audit := s.policy("audit", onWidgets+isSmall)
 	s.scanned(audit, "Completed 3/2/1/0")
 
-	// One report must stay unchanged. The other must be deleted, although its object is deleted while there is no leader.
+	// One report must stay unchanged. The other must be deleted, although its object is deleted while
+	// there is no leader.
 	steady, abandoned := newFixture(t), newFixture(t)
 	steady.pod("bad", "other/a")
 	gone := abandoned.pod("bad", "other/a")
@@ -100,7 +106,10 @@ func TestTheOtherReplicaFinishesARunWhenTheLeaderIsKilled(t *testing.T) {
 	s.scanned(review, "Completed 3/2/1/0")
 	s.scanned(audit, "Completed 3/2/1/0")
 	s.reports("6/4/2/0 w1:fail w3:error w5:fail w1:fail w3:error w5:fail")
-	for i, marks := range []string{"review=pass reviewed", "review=fail", "review=pass reviewed", "review=error", "review=pass reviewed", "review=fail"} {
+	for i, marks := range []string{
+		"review=pass reviewed", "review=fail", "review=pass reviewed",
+		"review=error", "review=pass reviewed", "review=fail",
+	} {
 		s.awaitMarks(widgets[i], marks)
 	}
 	abandoned.reports("none")

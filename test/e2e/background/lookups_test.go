@@ -28,7 +28,8 @@ func TestDataThatComesAndGoesWithinARunLeavesNoVerdictBehind(t *testing.T) {
 	for _, name := range []string{"a", "b", "c"} {
 		s.widget(name, "")
 	}
-	const unlessFrozen = `lookups: [{name: freezes, apiVersion: v1, kind: ConfigMap, namespace: $NS, labelSelector: {matchLabels: {freeze: "on"}}}]
+	const unlessFrozen = `lookups: [{name: freezes, apiVersion: v1, kind: ConfigMap, namespace: $NS,
+    labelSelector: {matchLabels: {freeze: "on"}}}]
 validations: [{expression: "object.metadata.name != 'b' || size(lookups.freezes) == 0"}]
 `
 	// This policy has no patches, so no gate holds it, and its status shows what Belay has seen.

@@ -22,7 +22,8 @@ const noDrain = "--shutdown-delay=0s"
 
 var (
 	cluster  *e2e.Cluster
-	manyPods = flag.Int("pods", 0, "The number of Pods for the benchmark, which then runs without the controller manager.")
+	manyPods = flag.Int("pods", 0,
+		"The number of Pods for the benchmark, which then runs without the controller manager.")
 )
 
 func TestMain(m *testing.M) {
@@ -36,7 +37,9 @@ func TestMain(m *testing.M) {
 
 func start(ctx context.Context, options e2e.Options) (*e2e.Cluster, error) {
 	_, err := e2e.Build("webhook")
-	if err := errors.Join(err, v1alpha1.AddToScheme(scheme.Scheme), reportsv1alpha1.Install(scheme.Scheme)); err != nil {
+	if err := errors.Join(
+		err, v1alpha1.AddToScheme(scheme.Scheme), reportsv1alpha1.Install(scheme.Scheme),
+	); err != nil {
 		return nil, err
 	}
 	c, err := e2e.Start(ctx, options)

@@ -44,7 +44,8 @@ func TestOnlyMarkedStatusPatchesOutliveAFailure(t *testing.T) {
 	s.scanned(policy, "PatchRefused 1/1/2/0", "Widget $NS/locked", "changes metadata.labels.first")
 	for _, row := range table {
 		s.awaitMarks(row.object, row.marks)
-		if _, err := time.Parse(time.RFC3339, statusField(row.object, "at")); err != nil || !strings.Contains(statusField(row.object, "why"), row.why) {
+		if _, err := time.Parse(time.RFC3339, statusField(row.object, "at")); err != nil ||
+			!strings.Contains(statusField(row.object, "why"), row.why) {
 			t.Errorf("%s has the status %v", row.object.GetName(), row.object.Object["status"])
 		}
 	}
@@ -59,7 +60,9 @@ func TestARunThatErrsBeforeItsValidationsStillSaysSo(t *testing.T) {
 	t.Parallel()
 	s := withWidgets(t)
 	widget := s.widget("a", "size: 1")
-	s.policy("condition", onWidgets+isSmall+`matchConditions: [{name: broken, expression: "object.spec.absent == 1"}]`+"\n"+patches(labels, stampsStatus))
+	s.policy("condition",
+		onWidgets+isSmall+`matchConditions: [{name: broken, expression: "object.spec.absent == 1"}]`+"\n"+
+			patches(labels, stampsStatus))
 	s.awaitMarks(widget, "review=error")
 }
 
@@ -73,10 +76,12 @@ func TestAPatchNeverLandsOnAnObjectThatWasNotJudged(t *testing.T) {
 		switch {
 		case call > 1:
 		case name == "changed":
-			err = cluster.Client.Patch(t.Context(), changed.DeepCopy(), client.RawPatch(types.MergePatchType, []byte(`{"spec": {"size": 20}}`)))
+			err = cluster.Client.Patch(t.Context(), changed.DeepCopy(),
+				client.RawPatch(types.MergePatchType, []byte(`{"spec": {"size": 20}}`)))
 		default:
 			if err = cluster.Client.Delete(t.Context(), recreated); err == nil {
-				err = cluster.Client.Create(t.Context(), s.object(`{apiVersion: $ID.example/v1, kind: Widget, metadata: {name: recreated}, spec: {size: 20}}`))
+				err = cluster.Client.Create(t.Context(), s.object(
+					`{apiVersion: $ID.example/v1, kind: Widget, metadata: {name: recreated}, spec: {size: 20}}`))
 			}
 		}
 		if err != nil {
@@ -119,16 +124,22 @@ func TestASecretsValueReachesNoStatusAndNoReport(t *testing.T) {
 	s.create(`{apiVersion: v1, kind: Secret, metadata: {name: token}, stringData: {key: ` + value + `}}`)
 	widget := s.widget("a", "size: 1")
 	onSecrets := strings.Replace(onPods, "[pods]", "[secrets]", 1)
-	s.scanned(s.policy("message", onSecrets+`validations: [{expression: "false", messageExpression: "'found ' + object.data.key"}]`), "Completed 0/1/0/0")
-	s.scanned(s.policy("error", onSecrets+`validations: [{expression: "{'a': true}[object.data.key]"}]`), "Completed 0/0/1/0")
+	s.scanned(s.policy("message",
+		onSecrets+`validations: [{expression: "false", messageExpression: "'found ' + object.data.key"}]`),
+		"Completed 0/1/0/0")
+	s.scanned(s.policy("error", onSecrets+`validations: [{expression: "{'a': true}[object.data.key]"}]`),
+		"Completed 0/0/1/0")
 	// The API server quotes a label's value when it refuses it.
-	s.scanned(s.policy("refusal", onSecrets+patches(`{mergePatch: '{"metadata": {"labels": {"a": object.data.key + "!"}}}'}`)), "PatchRefused 0/0/1/0", "withheld")
+	s.scanned(s.policy("refusal",
+		onSecrets+patches(`{mergePatch: '{"metadata": {"labels": {"a": object.data.key + "!"}}}'}`)),
+		"PatchRefused 0/0/1/0", "withheld")
 	s.policy("copy", onWidgets+`lookups: [{name: secrets, apiVersion: v1, kind: Secret, namespace: $NS}]`+"\n"+
 		patches(`{subresource: status, mergePatch: '{"status": {"copy": lookups.secrets[0].data.key}}'}`))
 	s.awaitMarks(widget, "copy=[redacted]")
 	s.reports("1/1/2/0 token:error token:fail token:error")
 
-	written := cluster.Kubectl(t.Context(), "", "get", "bpol,reports", "-n", s.namespace, "-o", "json").Succeeds(t, "found [redacted]").Stdout + cluster.Replicas()[0].Log()
+	written := cluster.Kubectl(t.Context(), "", "get", "bpol,reports", "-n", s.namespace, "-o", "json").Succeeds(t,
+		"found [redacted]").Stdout + cluster.Replicas()[0].Log()
 	if strings.Contains(written, value) || strings.Contains(written, base64.StdEncoding.EncodeToString([]byte(value))) {
 		t.Error("the value shows in a status, a report or the log")
 	}
@@ -145,17 +156,21 @@ func TestTheExampleReviewsADatabaseThatFails(t *testing.T) {
 	kubectl("apply", "-f", filepath.Join(example, "crd.yaml")).Succeeds(t)
 	e2e.Eventually(t, "the example applies", func() error { return kubectl("apply", "-f", example).Err() })
 	s.reports("1/1/0/0 sessions:fail")
-	s.awaitDescription("kubectl", "orders pass, sessions fail backups must be kept for at least 7 days, ", func() (string, error) {
-		out := kubectl("get", "databases", "-o", "jsonpath={range .items[*]}{.metadata.name} {.status.lastReviewed.outcome} {.status.lastReviewed.messages[*]}, {end}")
-		return strings.ReplaceAll(out.Stdout, " ,", ","), out.Err()
-	})
+	s.awaitDescription("kubectl", "orders pass, sessions fail backups must be kept for at least 7 days, ",
+		func() (string, error) {
+			out := kubectl("get", "databases", "-o", "jsonpath={range .items[*]}{.metadata.name} "+
+				"{.status.lastReviewed.outcome} {.status.lastReviewed.messages[*]}, {end}")
+			return strings.ReplaceAll(out.Stdout, " ,", ","), out.Err()
+		})
 }
 
 func TestAnObjectThatAPatchLetsGoIsNoLongerCounted(t *testing.T) {
 	t.Parallel()
 	s := withWidgets(t)
-	held := s.create(`{apiVersion: $ID.example/v1, kind: Widget, metadata: {name: held, finalizers: [example.com/hold]}}`)
-	policy := s.policy("release", onWidgets+patches(`{mergePatch: 'has(object.metadata.deletionTimestamp) ? {"metadata": {"finalizers": null}} : {}'}`))
+	held := s.create(
+		`{apiVersion: $ID.example/v1, kind: Widget, metadata: {name: held, finalizers: [example.com/hold]}}`)
+	policy := s.policy("release", onWidgets+
+		patches(`{mergePatch: 'has(object.metadata.deletionTimestamp) ? {"metadata": {"finalizers": null}} : {}'}`))
 	s.scanned(policy, "Completed 1/0/0/0")
 	s.delete(held)
 	s.scanned(policy, "Completed 0/0/0/0")
@@ -167,13 +182,16 @@ func TestAWorkloadThatIsMatchedOnlyByItsTemplateGetsNoPatch(t *testing.T) {
 	s := newFixture(t)
 	s.grant("", "replicationcontrollers", "patch")
 	workload := func(name string) *unstructured.Unstructured {
-		return s.create(`{apiVersion: v1, kind: ReplicationController, metadata: {name: ` + name + `}, spec: {replicas: 0,
+		return s.create(`{apiVersion: v1, kind: ReplicationController, metadata: {name: ` + name +
+			`}, spec: {replicas: 0,
 			template: {metadata: {labels: {app: ` + name + `}}, spec: {containers: [{name: app, image: a}]}}}}`)
 	}
 	named, other := workload("named"), workload("other")
 	rules := strings.Replace(onPods, "[pods]}", `[pods]},
-		{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [replicationcontrollers], resourceNames: [named]}`, 1)
-	s.scanned(s.policy("review", rules+`validations: [{expression: "true"}]`+"\npodTemplates: true\n"+patches(labels)), "Completed 2/0/0/0")
+		{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [replicationcontrollers],
+		resourceNames: [named]}`, 1)
+	s.scanned(s.policy("review", rules+`validations: [{expression: "true"}]`+"\npodTemplates: true\n"+patches(labels)),
+		"Completed 2/0/0/0")
 	for object, want := range map[*unstructured.Unstructured]string{named: "true", other: ""} {
 		e2e.Must(t, cluster.Client.Get(t.Context(), client.ObjectKeyFromObject(object), object))
 		if got := object.GetLabels()["reviewed"]; got != want {
@@ -189,7 +207,8 @@ func TestAPolicyJudgesWhatTheRunOfOneBeforeItWrote(t *testing.T) {
 	last := s.policy("z-last", onWidgets+isSmall+patches(stampsStatus))
 	s.scanned(last, "Completed 0/1/0/0")
 	// This policy's result stays the same, so it has no reason to patch again.
-	s.scanned(s.policy("counter", onWidgets+patches(`{mergePatch: '{"spec": {"count": object.spec.count + 1}}'}`)), "Completed 1/0/0/0")
+	s.scanned(s.policy("counter", onWidgets+patches(`{mergePatch: '{"spec": {"count": object.spec.count + 1}}'}`)),
+		"Completed 1/0/0/0")
 
 	s.scanned(s.policy("a-first", onWidgets+patches(`{mergePatch: '{"spec": {"size": 1}}'}`)), "Completed 1/0/0/0")
 	s.scanned(last, "Completed 1/0/0/0")

@@ -26,7 +26,8 @@ func TestAReportThatSomeoneChangesOrDeletesIsPutBack(t *testing.T) {
 	s.pod("bad", "other/a")
 	s.policy("images", onPods+trustsImages)
 	report := s.reports("0/1/0/0 bad:fail")
-	if owners := report.OwnerReferences; len(owners) != 1 || owners[0].Kind != "Namespace" || owners[0].Name != e2e.Namespace {
+	if owners := report.OwnerReferences; len(owners) != 1 || owners[0].Kind != "Namespace" ||
+		owners[0].Name != e2e.Namespace {
 		t.Errorf("an uninstall would leave the report, whose owners are %v", owners)
 	}
 	s.patch(&report, `{"summary": {"fail": 0}, "results": null}`)
@@ -41,11 +42,13 @@ func TestAReportThatIsRefusedShowsInTheCondition(t *testing.T) {
 	s.pod("bad", "other/a")
 	guard := s.createWithCleanup(`{apiVersion: belay.dev/v1alpha1, kind: Policy, metadata: {name: $ID-guard}, spec: {
 		matchConstraints: {namespaceSelector: {matchLabels: {fixture: $ID}},
-			resourceRules: [{apiGroups: [openreports.io], apiVersions: ["*"], operations: [CREATE], resources: [reports]}]},
+			resourceRules: [{apiGroups: [openreports.io], apiVersions: ["*"], operations: [CREATE],
+			resources: [reports]}]},
 		validations: [{expression: "false", message: no reports here}]}}`)
 	// The API server takes up a new webhook entry a moment after the policy is Ready.
 	s.awaitDescription("a dry run", "refused: true", func() (string, error) {
-		err := cluster.Client.Create(t.Context(), s.object(`{apiVersion: openreports.io/v1alpha1, kind: Report, metadata: {name: probe}}`), client.DryRunAll)
+		err := cluster.Client.Create(t.Context(),
+			s.object(`{apiVersion: openreports.io/v1alpha1, kind: Report, metadata: {name: probe}}`), client.DryRunAll)
 		return fmt.Sprint("refused: ", strings.Contains(fmt.Sprint(err), "no reports here")), nil
 	})
 	policy := s.policy("images", onPods+trustsImages)
@@ -67,7 +70,8 @@ func TestTotalsStayExactWhenResultsAreCut(t *testing.T) {
 		s.policy(fmt.Sprint("noisy", i), onWidgets+isSmall)
 	}
 	rare := s.policy("rare", onWidgets+`validations: [{expression: "object.metadata.name != 'w99'"}]`)
-	if status := s.scanned(s.object(policyYAML("noisy0", "")), "Completed 0/110/0/0").Background; len(status.Violations) != 20 {
+	status := s.scanned(s.object(policyYAML("noisy0", "")), "Completed 0/110/0/0").Background
+	if len(status.Violations) != 20 {
 		t.Errorf("the sample has %d violations", len(status.Violations))
 	}
 	if results := s.reports("109/551/0/0 500 results").Results; results[len(results)-1].Policy != rare.GetName() {
@@ -78,13 +82,15 @@ func TestTotalsStayExactWhenResultsAreCut(t *testing.T) {
 func TestObjectsInNoNamespaceAreInTheClusterReport(t *testing.T) {
 	t.Parallel()
 	s := newFixture(t)
-	policy := s.policy("owner", strings.Replace(onPods, "[pods]", "[namespaces]", 1)+`validations: [{expression: "'owner' in object.metadata.labels"}]`)
+	policy := s.policy("owner", strings.Replace(onPods, "[pods]", "[namespaces]", 1)+
+		`validations: [{expression: "'owner' in object.metadata.labels"}]`)
 	describe := func() (string, error) {
 		var report reportsv1alpha1.ClusterReport
 		if err := cluster.Client.Get(t.Context(), client.ObjectKey{Name: "belay"}, &report); err != nil {
 			return "none", client.IgnoreNotFound(err)
 		}
-		return fmt.Sprint(report.Summary.Fail, " ", report.Results[0].Subjects[0].Kind, " ", report.Results[0].Subjects[0].Name), nil
+		return fmt.Sprint(report.Summary.Fail, " ", report.Results[0].Subjects[0].Kind, " ",
+			report.Results[0].Subjects[0].Name), nil
 	}
 	s.awaitDescription("the ClusterReport", "1 Namespace $NS", describe)
 	s.delete(policy)

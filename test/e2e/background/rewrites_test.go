@@ -33,7 +33,8 @@ func TestAFightOverAStatusIsSlowedUntilThereIsNews(t *testing.T) {
 	s.scanned(policy, "Completed 1/0/0/0")
 	for range 10 {
 		s.awaitMarks(widget, "review=pass")
-		e2e.Must(t, cluster.Client.Status().Patch(t.Context(), widget, client.RawPatch(types.MergePatchType, []byte(`{"status": {"review": null}}`))))
+		e2e.Must(t, cluster.Client.Status().Patch(t.Context(), widget,
+			client.RawPatch(types.MergePatchType, []byte(`{"status": {"review": null}}`))))
 	}
 	s.scanned(policy, "PatchRefused 0/0/1/0", "another writer keeps undoing it")
 	s.awaitMarks(widget, "")
@@ -49,7 +50,8 @@ func TestAnObjectThatOftenChangesIsNoFight(t *testing.T) {
 	widget := s.widget("busy", "size: 0")
 	// The API server stores no empty list of finalizers, so the first patch always looks as if it were needed.
 	policy := s.policy("copy", onWidgets+patches(`{mergePatch: '{"metadata": {"finalizers": []}}'}`,
-		`{subresource: status, ignoreHookError: true, mergePatch: '{"status": {"size": object.spec.size, "why": result.messages}}'}`))
+		`{subresource: status, ignoreHookError: true,
+			mergePatch: '{"status": {"size": object.spec.size, "why": result.messages}}'}`))
 	for size := range 15 {
 		s.patch(widget, fmt.Sprintf(`{"spec": {"size": %d}}`, size))
 		s.awaitMarks(widget, fmt.Sprint("size=", size))

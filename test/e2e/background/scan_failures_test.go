@@ -12,7 +12,8 @@ func TestAMissingPermissionShowsUntilItIsGranted(t *testing.T) {
 	widget := s.widget("a", "size: 1")
 	s.pod("a", "trusted/a")
 	policy := s.policy("review", onWidgets+isSmall+patches(stampsStatus))
-	s.scanned(policy, "PermissionMissing 0/0/0/0", "list and watch", "widgets.$ID.example", "belay.dev/aggregate-to-belay")
+	s.scanned(policy, "PermissionMissing 0/0/0/0", "list and watch", "widgets.$ID.example",
+		"belay.dev/aggregate-to-belay")
 	s.scanned(s.policy("other", onPods+trustsImages), "Completed 1/0/0/0")
 	cluster.Kubectl(t.Context(), "", "wait", "--for=condition=Ready", "bpol/"+policy.GetName()).Succeeds(t)
 
@@ -35,7 +36,8 @@ func TestAKindWithoutAStatusShowsUntilItHasOne(t *testing.T) {
 	s.awaitMarks(widget, "reviewed")
 	s.scanned(s.policy("other", onWidgets+isSmall), "Completed 1/0/0/0")
 
-	s.patch(definition, `{"spec": {"versions": [{"name": "v1", "served": true, "storage": true, "subresources": {"status": {}},
+	s.patch(definition,
+		`{"spec": {"versions": [{"name": "v1", "served": true, "storage": true, "subresources": {"status": {}},
 		"schema": {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}}}]}}`)
 	s.scanned(policy, "Completed 1/0/0/0")
 	s.awaitMarks(widget, "review=pass reviewed")
@@ -75,6 +77,8 @@ func TestAWildcardJudgesWhatBelayMayRead(t *testing.T) {
 	everything := strings.NewReplacer("[v1]", `["*"]`, "[widgets]", `["*"]`).Replace(onWidgets)
 	s.scanned(s.policy("all", everything+isSmall), "PermissionMissing 0/1/0/0", "gadgets.$ID.example")
 
-	butGadgets := strings.Replace(everything, "}]}", `}], excludeResourceRules: [{apiGroups: ["*"], apiVersions: ["*"], operations: ["*"], resources: [gadgets]}]}`, 1)
+	butGadgets := strings.Replace(everything, "}]}",
+		`}], excludeResourceRules: [{apiGroups: ["*"], apiVersions: ["*"], operations: ["*"], resources: [gadgets]}]}`,
+		1)
 	s.scanned(s.policy("most", butGadgets+isSmall), "Completed 0/1/0/0")
 }

@@ -20,21 +20,27 @@ func TestAViolationShowsEverywhereUntilItIsMended(t *testing.T) {
 	policy := s.policy("images", onPods+trustsImages)
 
 	status := s.scanned(policy, "Completed 1/1/0/0").Background
-	want := v1alpha1.Violation{APIVersion: "v1", Kind: "Pod", Namespace: s.namespace, Name: "bad", Outcome: "fail", Message: "untrusted"}
-	if len(status.Violations) != 1 || status.Violations[0] != want || status.LastRunTime.Before(new(policy.GetCreationTimestamp())) {
+	want := v1alpha1.Violation{
+		APIVersion: "v1", Kind: "Pod", Namespace: s.namespace, Name: "bad", Outcome: "fail", Message: "untrusted",
+	}
+	if len(status.Violations) != 1 || status.Violations[0] != want ||
+		status.LastRunTime.Before(new(policy.GetCreationTimestamp())) {
 		t.Errorf("the status is %+v", status)
 	}
 	result := s.reports("1/1/0/0 bad:fail").Results[0]
-	if result.Policy != policy.GetName() || result.Rule != "spec.validations[0]" || result.Description != "untrusted" || result.Source != "belay" ||
+	if result.Policy != policy.GetName() || result.Rule != "spec.validations[0]" || result.Description != "untrusted" ||
+		result.Source != "belay" ||
 		result.Subjects[0].UID != bad.GetUID() || result.Timestamp.Seconds < bad.GetCreationTimestamp().Unix() {
 		t.Errorf("the result is %+v", result)
 	}
-	table := cluster.Kubectl(t.Context(), "", "get", "bpol", policy.GetName()).Succeeds(t, "PASS", "FAIL", "ERROR", "EXCEPTED")
+	table := cluster.Kubectl(t.Context(), "", "get", "bpol", policy.GetName()).Succeeds(t, "PASS",
+		"FAIL", "ERROR", "EXCEPTED")
 	if !strings.Contains(strings.Join(strings.Fields(table.Stdout), " "), " 1 1 0 0 ") {
 		t.Errorf("kubectl shows no counts:\n%s", table)
 	}
 	s.awaitDescription("the metric", "1", func() (string, error) {
-		value, err := cluster.Replicas()[0].Metric("belay_background_objects", `policy="`+policy.GetName()+`"`, `outcome="fail"`)
+		value, err := cluster.Replicas()[0].Metric("belay_background_objects",
+			`policy="`+policy.GetName()+`"`, `outcome="fail"`)
 		return fmt.Sprint(value), err
 	})
 
@@ -90,22 +96,26 @@ func TestAnExceptionCountsUntilItExpires(t *testing.T) {
 	policy := s.policy("images", onPods+trustsImages)
 	s.scanned(policy, "Completed 0/2/0/0")
 
-	exception := s.createWithCleanup(`{apiVersion: belay.dev/v1alpha1, kind: PolicyException, metadata: {name: $ID}, spec: {policies: [$ID-images], reason: a test,
+	exception := s.createWithCleanup(`{apiVersion: belay.dev/v1alpha1, kind: PolicyException, metadata: {name: $ID},
+		spec: {policies: [$ID-images], reason: a test,
 		matchConditions: [{name: legacy, expression: "object.metadata.name == 'legacy'"}]}}`)
 	s.scanned(policy, "Completed 0/1/0/1")
 	s.reports("0/1/0/1 bad:fail legacy:skip")
 
-	s.patch(exception, fmt.Sprintf(`{"spec": {"expires": %q}}`, time.Now().Add(3*time.Second).UTC().Format(time.RFC3339)))
+	s.patch(exception,
+		fmt.Sprintf(`{"spec": {"expires": %q}}`, time.Now().Add(3*time.Second).UTC().Format(time.RFC3339)))
 	s.scanned(policy, "Completed 0/2/0/0")
 }
 
 func TestTemplatesAreJudgedButNotTheCopiesThatControllersMakeOfThem(t *testing.T) {
 	t.Parallel()
 	s := newFixture(t)
-	const spec = `spec: {replicas: 0, selector: {matchLabels: {app: a}}, template: {metadata: {labels: {app: a}}, spec: {containers: [{name: app, image: other/a}]}}}`
+	const spec = `spec: {replicas: 0, selector: {matchLabels: {app: a}},
+    template: {metadata: {labels: {app: a}}, spec: {containers: [{name: app, image: other/a}]}}}`
 	web := s.create(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, ` + spec + `}`)
 	s.create(`{apiVersion: apps/v1, kind: ReplicaSet, metadata: {name: web-old, labels: {app: a},
-		ownerReferences: [{apiVersion: apps/v1, kind: Deployment, name: web, controller: true, uid: ` + string(web.GetUID()) + `}]}, ` + spec + `}`)
+		ownerReferences: [{apiVersion: apps/v1, kind: Deployment, name: web, controller: true, uid: ` +
+		string(web.GetUID()) + `}]}, ` + spec + `}`)
 	// Belay may patch neither Pods nor Deployments, so an attempt would show in the condition.
 	policy := s.policy("images", onPods+trustsImages+"podTemplates: true\n"+patches(stampsStatus))
 	s.scanned(policy, "Completed 0/1/0/0")
@@ -121,22 +131,36 @@ func TestAPolicyThatIsLeftOutSaysWhy(t *testing.T) {
 		"oldObject":        "oldObject == null",
 		"authorizer":       "authorizer.group('').resource('pods').check('get').allowed()",
 	} {
-		s.scanned(s.policy(strings.ToLower(input), onPods+fmt.Sprintf("validations: [{expression: %q}]", expression)), "NeedsRequest", input)
+		s.scanned(s.policy(strings.ToLower(input), onPods+fmt.Sprintf("validations: [{expression: %q}]", expression)),
+			"NeedsRequest", input)
 	}
-	s.scanned(s.policy("deletes", strings.Replace(onPods, "CREATE", "DELETE", 1)+trustsImages), "NothingToJudge", "CREATE")
-	s.scanned(s.policy("name", onPods+`validations: [{expression: "request.name == 'a' && request.operation == 'CREATE'"}]`), "Completed 1/0/0/0")
+	s.scanned(s.policy("deletes", strings.Replace(onPods, "CREATE", "DELETE", 1)+trustsImages),
+		"NothingToJudge", "CREATE")
+	s.scanned(s.policy("name",
+		onPods+`validations: [{expression: "request.name == 'a' && request.operation == 'CREATE'"}]`),
+		"Completed 1/0/0/0")
 }
 
 func TestABadBackgroundSectionIsRefusedWithItsFieldAndPosition(t *testing.T) {
 	t.Parallel()
 	s := newFixture(t)
 	for section, texts := range map[string][]string{
-		patches(labels, `{mergePatch: '{"a": nothing}'}`):                        {"spec.background.patches[1].mergePatch", "1:7", "nothing"},
-		patches(`{mergePatch: '[1]'}`):                                           {"spec.background.patches[0].mergePatch", "must evaluate to a map"},
-		patches(`{mergePatch: '{"a": request.userInfo.username}'}`):              {"spec.background.patches[0].mergePatch", "request.userInfo"},
-		patches(`{mergePatch: '{}', ignoreHookError: true}`):                     {"spec.background.patches[0]", "ignoreHookError"},
-		patches(`{mergePatch: '{}', ignoreHookError: true, subresource: scale}`): {"spec.background.patches[0].subresource"},
-		"background: {interval: 10ms}":                                           {"spec.background.interval", "at least 1s"},
+		patches(labels, `{mergePatch: '{"a": nothing}'}`): {
+			"spec.background.patches[1].mergePatch", "1:7", "nothing",
+		},
+		patches(`{mergePatch: '[1]'}`): {
+			"spec.background.patches[0].mergePatch", "must evaluate to a map",
+		},
+		patches(`{mergePatch: '{"a": request.userInfo.username}'}`): {
+			"spec.background.patches[0].mergePatch", "request.userInfo",
+		},
+		patches(`{mergePatch: '{}', ignoreHookError: true}`): {
+			"spec.background.patches[0]", "ignoreHookError",
+		},
+		patches(`{mergePatch: '{}', ignoreHookError: true, subresource: scale}`): {
+			"spec.background.patches[0].subresource",
+		},
+		"background: {interval: 10ms}": {"spec.background.interval", "at least 1s"},
 	} {
 		err := cluster.Client.Create(t.Context(), s.object(policyYAML("bad", onPods+trustsImages+section)))
 		for _, text := range texts {
@@ -145,8 +169,10 @@ func TestABadBackgroundSectionIsRefusedWithItsFieldAndPosition(t *testing.T) {
 			}
 		}
 	}
-	useless := s.expand(policyYAML("useless", onPods+`validations: [{expression: "oldObject == null"}]`+"\n"+patches(labels)))
-	cluster.Kubectl(t.Context(), useless, "create", "--dry-run=server", "-f", "-").Succeeds(t, "Warning", "never applied", "oldObject")
+	useless := s.expand(policyYAML("useless",
+		onPods+`validations: [{expression: "oldObject == null"}]`+"\n"+patches(labels)))
+	cluster.Kubectl(t.Context(), useless, "create", "--dry-run=server", "-f", "-").Succeeds(t, "Warning",
+		"never applied", "oldObject")
 }
 
 func TestTheIntervalStartsTheNextRun(t *testing.T) {
@@ -159,7 +185,8 @@ func TestTheIntervalStartsTheNextRun(t *testing.T) {
 	stamped := statusField(widget, "at")
 	e2e.Eventually(t, "there is a later run", func() error {
 		s.awaitMarks(widget, "review=fail")
-		if last := s.scanned(policy, "Completed 0/1/0/0").Background.LastRunTime; !first.Before(last) || statusField(widget, "at") <= stamped {
+		if last := s.scanned(policy, "Completed 0/1/0/0").Background.LastRunTime; !first.Before(last) ||
+			statusField(widget, "at") <= stamped {
 			return fmt.Errorf("the last was at %s, and the object says %s", last, statusField(widget, "at"))
 		}
 		return nil

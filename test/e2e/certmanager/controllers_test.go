@@ -55,7 +55,8 @@ func runCertManager(t *testing.T) {
 	factory, err := controller.NewContextFactory(ctx, controller.ContextOptions{Kubeconfig: cluster.Kubeconfig})
 	e2e.Must(t, err)
 	for _, name := range []string{
-		issuers.ControllerName, trigger.ControllerName, keymanager.ControllerName, requestmanager.ControllerName, approver.ControllerName,
+		issuers.ControllerName, trigger.ControllerName, keymanager.ControllerName,
+		requestmanager.ControllerName, approver.ControllerName,
 		selfsigned.CRControllerName, ca.CRControllerName, issuing.ControllerName, readiness.ControllerName,
 	} {
 		built, err := controller.Known()[name](factory)
@@ -71,7 +72,9 @@ func runCertManager(t *testing.T) {
 	e2e.Must(t, err)
 	e2e.Must(t, cainjector.RegisterAllInjectors(ctx, injector, cainjector.SetupOptions{
 		EnableCertificatesDataSource: true,
-		EnabledReconcilersFor:        map[string]bool{cainjector.MutatingWebhookConfigurationName: true, cainjector.ValidatingWebhookConfigurationName: true},
+		EnabledReconcilersFor: map[string]bool{
+			cainjector.MutatingWebhookConfigurationName: true, cainjector.ValidatingWebhookConfigurationName: true,
+		},
 	}))
 	run(injector.Start)
 }

@@ -76,13 +76,16 @@ func TestCertManagerIssuesInjectsAndRenewsWithNoFailedCall(t *testing.T) {
 func renew(t *testing.T, certificate string) {
 	kubectl(t, "wait --for=condition=Ready --timeout=2m certificate/"+certificate+" issuer/belay-root").Succeeds(t)
 	e2e.Eventually(t, "the last issuing is over", func() error {
-		if output := kubectl(t, "get certificate/"+certificate+" -o jsonpath={.status.conditions[*].type}"); output.Stdout != "Ready" {
+		if output := kubectl(
+			t, "get certificate/"+certificate+" -o jsonpath={.status.conditions[*].type}",
+		); output.Stdout != "Ready" {
 			return fmt.Errorf("the conditions are %q", output)
 		}
 		return nil
 	})
 	kubectl(t, "patch --subresource=status --type=json certificate/"+certificate, "-p", fmt.Sprintf(
-		`[{"op": "add", "path": "/status/conditions/-", "value": {"type": "Issuing", "status": "True", "reason": "ManuallyTriggered", "lastTransitionTime": %q}}]`,
+		`[{"op": "add", "path": "/status/conditions/-",
+			"value": {"type": "Issuing", "status": "True", "reason": "ManuallyTriggered", "lastTransitionTime": %q}}]`,
 		metav1.Now().UTC().Format("2006-01-02T15:04:05Z"))).Succeeds(t)
 }
 

@@ -22,7 +22,9 @@ func TestApplyInstallsAReleaseInAnyOrderAndThenChangesNothing(t *testing.T) {
 		}
 		s.belay("apply", join(release...)).expect(0, want...)
 	}
-	if got := s.kubectl("get", "widgets.$ID.example/gadget", "--show-managed-fields", "-o", "jsonpath={.metadata.managedFields[0]['manager','operation']}").Stdout; got != "belay Apply" {
+	got := s.kubectl("get", "widgets.$ID.example/gadget", "--show-managed-fields",
+		"-o", "jsonpath={.metadata.managedFields[0]['manager','operation']}").Stdout
+	if got != "belay Apply" {
 		t.Errorf("it was written by %q", got)
 	}
 }
@@ -33,7 +35,8 @@ func TestOneRefusedObjectLeavesNothingOfARelease(t *testing.T) {
 		deployment("web", "runtimeClassName: absent,"): "web denied stand-in | its Pod would be refused",
 		object("apps/v1", "Deploymnet", "web", ""):     "web unknown-kind none | did you mean Deployment",
 	} {
-		s.belay("apply", join(namespace(""), configMap("settings", ""), manifest)).expect(1, "$ID skipped server"+notApplied, "settings skipped stand-in"+notApplied, want)
+		s.belay("apply", join(namespace(""), configMap("settings", ""), manifest)).expect(1,
+			"$ID skipped server"+notApplied, "settings skipped stand-in"+notApplied, want)
 	}
 	s.assertAbsent("namespace/$ID")
 }
@@ -43,10 +46,12 @@ func TestApplyStopsOnACRDsNameConflict(t *testing.T) {
 	s.givenWidgets("")
 	sameKind := strings.ReplaceAll(widgetCRD(""), "widgets", "gadgets")
 	s.belay("apply", join(sameKind, configMap("map", ""))).expect(1,
-		"gadgets.$ID.example invalid local | name conflict: the kind Widget is already in use by widgets.$ID.example", "map skipped server"+notApplied)
+		"gadgets.$ID.example invalid local | name conflict: the kind Widget is already in use by widgets.$ID.example",
+		"map skipped server"+notApplied)
 
 	sameShortName := replaceOnce(sameKind, "kind: Widget", "kind: Gadget")
-	s.belay("check", strings.ReplaceAll(sameShortName, "name: v1", "name: v9")).expect(1, `gadgets.$ID.example invalid local | the name "w$ID" is already in use`)
+	s.belay("check", strings.ReplaceAll(sameShortName, "name: v1", "name: v9")).expect(1,
+		`gadgets.$ID.example invalid local | the name "w$ID" is already in use`)
 
 	// A conflict that arises after the check is found in the wait.
 	blind := s.proxy(func(w http.ResponseWriter, r *http.Request, pass http.Handler) {
@@ -57,14 +62,16 @@ func TestApplyStopsOnACRDsNameConflict(t *testing.T) {
 		pass.ServeHTTP(w, r)
 	})
 	s.belay("apply", join(sameShortName, configMap("map", "")), blind).expect(1,
-		`gadgets.$ID.example invalid server | name conflict (ShortNamesConflict): "w$ID" is already in use`, "map skipped server"+notApplied)
+		`gadgets.$ID.example invalid server | name conflict (ShortNamesConflict): "w$ID" is already in use`,
+		"map skipped server"+notApplied)
 	s.assertAbsent("configmap/map")
 }
 
 func TestACreateOnlyObjectIsCreatedOnceAndThenSkipped(t *testing.T) {
 	s := newFixture(t).withNamespace("")
 	s.belay("apply", configMap("seed"+createOnly, "a: first")).expect(0, "seed created server")
-	s.belay("apply", configMap("seed"+createOnly, "a: second")).expect(0, "seed skipped server | it exists and is create-only")
+	s.belay("apply", configMap("seed"+createOnly, "a: second")).expect(0,
+		"seed skipped server | it exists and is create-only")
 	if got := s.get("configmap/seed", ".data.a"); got != "first" {
 		t.Errorf("it now holds %q", got)
 	}
@@ -89,13 +96,16 @@ func TestACreateOnlyObjectThatAnotherClientCreatesInBetweenIsSkipped(t *testing.
 func TestAConflictIsDeniedUnlessForced(t *testing.T) {
 	s := newFixture(t).withNamespace("")
 	s.given(configMap("map", "a: theirs"))
-	s.belay("apply", configMap("map", "a: ours")).expect(1, `map denied server | conflict with "kubectl": .data.a | --force-conflicts`)
+	s.belay("apply", configMap("map", "a: ours")).expect(1,
+		`map denied server | conflict with "kubectl": .data.a | --force-conflicts`)
 	s.belay("apply", configMap("map", "a: ours"), "--force-conflicts").expect(0, "map configured server")
 }
 
 func TestApplyRefusesAnObjectOutsideTheNamespaceThatWasAskedFor(t *testing.T) {
 	s := newFixture(t).withNamespace("")
-	if output := s.run(binary, configMap("map", ""), "apply", "-f", "-", "-n", "default").Fails(t, `is not in the namespace "default"`); output.ExitCode != 2 {
+	if output := s.run(binary, configMap("map", ""), "apply", "-f", "-", "-n", "default").Fails(
+		t, `is not in the namespace "default"`,
+	); output.ExitCode != 2 {
 		t.Errorf("exit code %d", output.ExitCode)
 	}
 	s.assertAbsent("configmap/map")
@@ -123,7 +133,8 @@ func TestWaitWaitsForReadiness(t *testing.T) {
 			return errors.New("apply is not waiting")
 		}
 		pod := strings.TrimSpace(s.kubectl("get", "pods", "-o", "name").Stdout)
-		return s.kubectl("patch", pod, "--subresource=status", "-p", `{"status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}}`).Err()
+		return s.kubectl("patch", pod, "--subresource=status",
+			"-p", `{"status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}}`).Err()
 	})
 	s.parse(<-finished).expect(0, "web unchanged server")
 	if got := s.get("deployment/web", ".status.availableReplicas"); got != "1" {
@@ -134,16 +145,22 @@ func TestWaitWaitsForReadiness(t *testing.T) {
 func TestGoCallersFindSkipsAndUnknownKindsByType(t *testing.T) {
 	s := newFixture(t).withNamespace("")
 	s.given(configMap("seed"+createOnly, ""))
-	objects, err := bundle.Load(bundle.Input{Paths: []string{s.file("app.yaml", join(configMap("seed"+createOnly, ""), object("v1", "Secrte", "token", "")))}})
+	objects, err := bundle.Load(bundle.Input{
+		Paths: []string{
+			s.file("app.yaml", join(configMap("seed"+createOnly, ""), object("v1", "Secrte", "token", ""))),
+		},
+	})
 	e2e.Must(t, err)
 	client, err := bundle.NewClient(cluster.Config, bundle.Options{})
 	e2e.Must(t, err)
 
 	results, err := client.Apply(t.Context(), objects, bundle.ApplyOptions{})
-	if unknown, found := errors.AsType[*bundle.UnknownKindError](err); !found || !errors.Is(err, bundle.ErrUnknownKind) || unknown.Nearest.Kind != "Secret" {
+	if unknown, found := errors.AsType[*bundle.UnknownKindError](err); !found ||
+		!errors.Is(err, bundle.ErrUnknownKind) || unknown.Nearest.Kind != "Secret" {
 		t.Errorf("got the error %v", err)
 	}
-	if skip, found := errors.AsType[*bundle.SkipError](results[0].Err); !found || !errors.Is(results[0].Err, bundle.ErrSkipped) || skip.Reason != bundle.SkipCreateOnly {
+	if skip, found := errors.AsType[*bundle.SkipError](results[0].Err); !found ||
+		!errors.Is(results[0].Err, bundle.ErrSkipped) || skip.Reason != bundle.SkipCreateOnly {
 		t.Errorf("got the result %+v", results[0])
 	}
 	if _, err := client.Apply(t.Context(), objects[:1], bundle.ApplyOptions{}); err != nil {

@@ -68,7 +68,8 @@ func BenchmarkCheck(b *testing.B) {
 		return path
 	}
 	run := func(program string, args ...string) (seconds, mebibytes float64) {
-		command := exec.CommandContext(b.Context(), program, append(args, "--kubeconfig", cluster.Kubeconfig, "--cache-dir", cache, "-n", namespace)...)
+		command := exec.CommandContext(b.Context(), program,
+			append(args, "--kubeconfig", cluster.Kubeconfig, "--cache-dir", cache, "-n", namespace)...)
 		start := time.Now()
 		if printed, err := command.CombinedOutput(); err != nil {
 			b.Fatalf("%s: %v\n%.2000s", command, err, printed)

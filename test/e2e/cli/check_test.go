@@ -27,13 +27,15 @@ func TestCheckPassesABundleThatBringsItsDependenciesAndWritesNothing(t *testing.
 	s.run("kubectl", join(release...), "apply", "--server-side", "--dry-run=server", "-f", "-").Fails(t, "not found")
 
 	through := s.proxy(func(w http.ResponseWriter, r *http.Request, pass http.Handler) {
-		if r.Method != http.MethodGet && r.URL.Query().Get("dryRun") != "All" && !strings.Contains(r.URL.Path, "/selfsubject") {
+		if r.Method != http.MethodGet && r.URL.Query().Get("dryRun") != "All" &&
+			!strings.Contains(r.URL.Path, "/selfsubject") {
 			t.Errorf("check sent %s %s", r.Method, r.URL)
 		}
 		pass.ServeHTTP(w, r)
 	})
 	want := []string{
-		"web created stand-in", "gadget created local", "reader created stand-in", "reader created stand-in", "web created stand-in",
+		"web created stand-in", "gadget created local", "reader created stand-in",
+		"reader created stand-in", "web created stand-in",
 		"$ID created server", "$ID created server", "widgets.$ID.example created server", "$ID created server",
 	}
 	s.belay("check", join(release...), through).expect(0, want...)
@@ -79,9 +81,12 @@ func TestCheckFindsEveryErrorBehindTheBundlesOwnDependencies(t *testing.T) {
 func TestCheckTellsCreatedFromConfiguredAndUnchanged(t *testing.T) {
 	s := newFixture(t).withNamespace("")
 	s.given(configMap("same", "a: b"), configMap("other", "a: b"), deployment("web", ""))
-	manifests := join(configMap("same", "a: b"), configMap("other", "a: c"), configMap("new", ""), deployment("web", ""),
-		"{apiVersion: v1, kind: ConfigMap, metadata: {generateName: made-}}")
-	want := []string{"same unchanged server", `other configured server | needs --force-conflicts | "kubectl"`, "new created server", "web unchanged server", "made- created server"}
+	manifests := join(configMap("same", "a: b"), configMap("other", "a: c"), configMap("new", ""),
+		deployment("web", ""), "{apiVersion: v1, kind: ConfigMap, metadata: {generateName: made-}}")
+	want := []string{
+		"same unchanged server", `other configured server | needs --force-conflicts | "kubectl"`,
+		"new created server", "web unchanged server", "made- created server",
+	}
 	checked := s.belay("check", manifests, "-n", "$ID").expect(0, want...)
 	if got := checked.Results[4].Namespace; got != s.id {
 		t.Errorf("an object that names no namespace is in %q", got)
@@ -89,7 +94,8 @@ func TestCheckTellsCreatedFromConfiguredAndUnchanged(t *testing.T) {
 	want[1] = "other configured server"
 	s.belay("check", manifests, "-n", "$ID", "--field-manager", "kubectl").expect(0, want...)
 
-	exported := s.kubectl("get", "configmap/same", "deployment/web", "-o", "yaml", "--show-managed-fields").Succeeds(t).Stdout
+	exported := s.kubectl("get", "configmap/same", "deployment/web", "-o", "yaml", "--show-managed-fields").
+		Succeeds(t).Stdout
 	s.belay("check", exported).expect(0, "same unchanged server", "web unchanged server")
 }
 
@@ -97,7 +103,8 @@ func TestAnObjectIsNotTakenForItsNamesakeInTheStandInNamespace(t *testing.T) {
 	s := newFixture(t)
 	// default/kubernetes exists, and an update could not make it headless.
 	service := object("v1", "Service", "kubernetes", "spec: {clusterIP: None, ports: [{port: 80}]}")
-	captured := s.belay("capture", join(namespace(""), service)).expect(0, "$ID created server", "kubernetes created stand-in")
+	captured := s.belay("capture", join(namespace(""), service)).expect(0, "$ID created server",
+		"kubernetes created stand-in")
 	captured.expectChanges(nil, nil)
 	s.belay("check", join(namespace(""), service)).expect(0, "$ID created server", "kubernetes created stand-in")
 }
@@ -121,9 +128,11 @@ func TestACustomResourceIsJudgedAsTheServerWillJudgeIt(t *testing.T) {
 	var manifests, local, server []string
 	for _, c := range cases {
 		manifests = append(manifests, c.manifest)
-		local, server = append(local, strings.Replace(c.want, "%", "local", 1)), append(server, strings.Replace(c.want, "%", "server", 1))
+		local, server = append(local, strings.Replace(c.want, "%", "local", 1)),
+			append(server, strings.Replace(c.want, "%", "server", 1))
 	}
-	s.belay("check", join(append(manifests, widgetCRD(""))...)).expect(1, append(local, "widgets.$ID.example created server")...)
+	s.belay("check", join(append(manifests, widgetCRD(""))...)).expect(1,
+		append(local, "widgets.$ID.example created server")...)
 	s.givenWidgets("")
 	s.belay("check", join(manifests...)).expect(1, server...)
 }
@@ -131,18 +140,22 @@ func TestACustomResourceIsJudgedAsTheServerWillJudgeIt(t *testing.T) {
 func TestACustomResourceIsJudgedByTheBundlesNewVersionOfItsCRD(t *testing.T) {
 	s := newFixture(t).withNamespace("")
 	s.givenWidgets("shape: {type: string}")
-	s.belay("apply", join(widget("kept", "size: 1, shape: cube"), widget("changed", "size: 1, shape: ball"))).expect(0, "kept created server", "changed created server")
+	s.belay("apply", join(widget("kept", "size: 1, shape: cube"), widget("changed", "size: 1, shape: ball"))).expect(0,
+		"kept created server", "changed created server")
 	newer := widgetCRD(`colour: {type: string}
-              shape: {type: string, enum: [ball, cone], x-kubernetes-validations: [{rule: self == oldSelf, message: shape is fixed}]}`)
+              shape: {type: string, enum: [ball, cone],
+                x-kubernetes-validations: [{rule: self == oldSelf, message: shape is fixed}]}`)
 	accepted := []string{newer, widget("coloured", "size: 1, colour: red"), widget("kept", "size: 2, shape: cube")}
-	s.belay("check", join(append(accepted, widget("cube", "size: 1, shape: cube"), widget("changed", "size: 1, shape: cone"))...)).expect(1,
+	s.belay("check", join(append(accepted, widget("cube", "size: 1, shape: cube"),
+		widget("changed", "size: 1, shape: cone"))...)).expect(1,
 		"widgets.$ID.example configured server",
 		"coloured created local",
 		"kept configured server",
 		"cube invalid local | spec.shape: Unsupported value",
 		"changed invalid local | shape is fixed",
 	)
-	s.belay("apply", join(accepted...)).expect(0, "widgets.$ID.example configured server", "coloured created server", "kept configured server")
+	s.belay("apply", join(accepted...)).expect(0, "widgets.$ID.example configured server", "coloured created server",
+		"kept configured server")
 }
 
 func TestWhatABrokenCRDLeavesUncheckedDoesNotPass(t *testing.T) {
@@ -172,9 +185,11 @@ func TestUnknownKindsComeWithTheNearestKnownOne(t *testing.T) {
 
 func TestTwoServicesCannotHaveOneNodePort(t *testing.T) {
 	s := newFixture(t).withNamespace("")
-	const spec = "spec: {type: NodePort, ports: [{name: tcp, port: 53, nodePort: 30053}, {name: udp, port: 53, protocol: UDP, nodePort: 30053}]}"
+	const spec = "spec: {type: NodePort, ports: [{name: tcp, port: 53, nodePort: 30053}, {name: udp, port: 53, " +
+		"protocol: UDP, nodePort: 30053}]}"
 	s.belay("check", join(object("v1", "Service", "first", spec), object("v1", "Service", "second", spec))).expect(1,
-		"first created server", "second invalid local | the nodePort 30053 is also asked for by Service $ID/first at <stdin>:1")
+		"first created server",
+		"second invalid local | the nodePort 30053 is also asked for by Service $ID/first at <stdin>:1")
 }
 
 func TestAChangeToALockedObjectIsDeniedUnlessCreateOnlyObjectsAreSkipped(t *testing.T) {
@@ -182,7 +197,8 @@ func TestAChangeToALockedObjectIsDeniedUnlessCreateOnlyObjectsAreSkipped(t *test
 	s.given(configMap("seed"+createOnly, "a: b"))
 	manifests := join(configMap("seed"+createOnly, "a: c"), configMap("new"+createOnly, "a: c"))
 	s.belay("check", manifests, "--force-conflicts").expect(1, "seed denied server | data.a", "new created server")
-	s.belay("check", manifests, "--skip-create-only").expect(0, "seed skipped server | create-only", "new created server")
+	s.belay("check", manifests, "--skip-create-only").expect(0,
+		"seed skipped server | create-only", "new created server")
 }
 
 func TestAClusterThatGivesNoAnswerIsExitThree(t *testing.T) {

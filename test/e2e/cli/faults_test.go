@@ -24,8 +24,10 @@ func TestAnUnknownKindIsNotRetriedButFailedDiscoveryIs(t *testing.T) {
 		"an absent version": {http.StatusNotFound, 99, 1, 1, "job unknown-kind none | batch/v1"},
 		"a passing 503":     {http.StatusServiceUnavailable, 2, 3, 0, "job created server"},
 		"a passing 429":     {http.StatusTooManyRequests, 2, 3, 0, "job created server"},
-		"a lasting 503":     {http.StatusServiceUnavailable, 99, 6, 3, "job error none | asking which kinds batch/v1 has"},
-		"a lasting 429":     {http.StatusTooManyRequests, 99, 6, 3, "job error none | too many requests"},
+		"a lasting 503": {
+			http.StatusServiceUnavailable, 99, 6, 3, "job error none | asking which kinds batch/v1 has",
+		},
+		"a lasting 429": {http.StatusTooManyRequests, 99, 6, 3, "job error none | too many requests"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newFixture(t).withNamespace("")
@@ -47,7 +49,8 @@ func TestAnUnknownKindIsNotRetriedButFailedDiscoveryIs(t *testing.T) {
 			job := object("batch/v1", "Job", "job", "spec: {template: "+template("restartPolicy: Never,")+"}")
 			s.belay("apply", join(configMap("map", ""), job), through).expect(tc.wantExit, other, tc.want)
 			if int(calls.Load()) != tc.wantCalls || tc.wantExit != 0 && writes.Load() > 0 {
-				t.Errorf("got %d discovery calls and %d writes, want %d calls", calls.Load(), writes.Load(), tc.wantCalls)
+				t.Errorf("got %d discovery calls and %d writes, want %d calls",
+					calls.Load(), writes.Load(), tc.wantCalls)
 			}
 		})
 	}
@@ -65,16 +68,20 @@ func TestApplyStopsWhenACRDDoesNotReachDiscoveryInTime(t *testing.T) {
 	s.eventuallyExpect(func() report {
 		return s.belay("apply", join(widgetCRD(""), widget("gadget", "size: 1")), through, "--timeout=1s")
 	}, 3,
-		"widgets.$ID.example error server | not ready after 1s: discovery does not list it", "gadget skipped local"+notApplied)
+		"widgets.$ID.example error server | not ready after 1s: discovery does not list it",
+		"gadget skipped local"+notApplied)
 }
 
 func TestAGenerateNameObjectIsCreatedOnceEvenIfTheAnswerIsLost(t *testing.T) {
 	s := newFixture(t).withNamespace("")
 	generated := func(prefix string) string {
-		return fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {namespace: $ID, generateName: %s, labels: {made: %s}}}", prefix, prefix)
+		return fmt.Sprintf(
+			"{apiVersion: v1, kind: ConfigMap, metadata: {namespace: $ID, generateName: %s, labels: {made: %s}}}",
+			prefix, prefix)
 	}
 	names := func(prefix string) string {
-		return s.kubectl("get", "configmaps", "-l", "made="+prefix, "-o", "jsonpath={.items[*].metadata.name}").Succeeds(t).Stdout
+		return s.kubectl("get", "configmaps", "-l", "made="+prefix, "-o", "jsonpath={.items[*].metadata.name}").
+			Succeeds(t).Stdout
 	}
 	s.belay("apply", generated("answered")).expect(0, names("answered")+" created server")
 
@@ -109,13 +116,15 @@ func TestAfterAnInterruptApplyingAgainFinishesTheJob(t *testing.T) {
 		pass.ServeHTTP(w, r)
 	})
 	var stdout bytes.Buffer
-	command := exec.CommandContext(t.Context(), binary, "apply", "-f", "-", "-o", "json", "--kubeconfig", cluster.Kubeconfig, through)
+	command := exec.CommandContext(t.Context(), binary, "apply", "-f", "-", "-o", "json",
+		"--kubeconfig", cluster.Kubeconfig, through)
 	command.Stdin, command.Stdout = strings.NewReader(s.expand(join(manifests...))), &stdout
 	e2e.Must(t, command.Start())
 	started <- command.Process
 	_ = command.Wait()
 	interrupted := s.parse(e2e.Output{Stdout: stdout.String()})
-	if last := interrupted.Results[len(manifests)-1]; command.ProcessState.ExitCode() != 3 || !strings.Contains(last.Message, "interrupted") {
+	if last := interrupted.Results[len(manifests)-1]; command.ProcessState.ExitCode() != 3 ||
+		!strings.Contains(last.Message, "interrupted") {
 		t.Fatalf("exit code %d, and the last result is %+v", command.ProcessState.ExitCode(), last)
 	}
 

@@ -22,9 +22,10 @@ func TestGoInstallWorksOutsideTheCheckout(t *testing.T) {
 		t.Helper()
 		command := exec.CommandContext(t.Context(), program, args...)
 		command.Dir = folder
-		command.Env = append(os.Environ(), "GOBIN="+folder, "GONOPROXY=github.com/belay-k8s", "GOSUMDB=off", "GOWORK=off",
-			"GIT_ALLOW_PROTOCOL=file", "GIT_CONFIG_COUNT=1",
-			"GIT_CONFIG_KEY_0=url.file://"+filepath.ToSlash(folder)+"/belay.git.insteadOf", "GIT_CONFIG_VALUE_0=https://"+module)
+		command.Env = append(os.Environ(), "GOBIN="+folder, "GONOPROXY=github.com/belay-k8s",
+			"GOSUMDB=off", "GOWORK=off", "GIT_ALLOW_PROTOCOL=file", "GIT_CONFIG_COUNT=1",
+			"GIT_CONFIG_KEY_0=url.file://"+filepath.ToSlash(folder)+"/belay.git.insteadOf",
+			"GIT_CONFIG_VALUE_0=https://"+module)
 		printed, err := command.CombinedOutput()
 		if err != nil {
 			t.Fatalf("%s: %v\n%s", command, err, printed)

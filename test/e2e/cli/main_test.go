@@ -30,7 +30,8 @@ func TestMain(m *testing.M) {
 	}, e2e.Options{})
 }
 
-// A fixture is one parallel test's part of the cluster. In its manifests, arguments and expectations, $ID is a unique name. That is also the name of its namespace, which the test or its bundle creates.
+// A fixture is one parallel test's part of the cluster. In its manifests, arguments and expectations, $ID is a unique
+// name. That is also the name of its namespace, which the test or its bundle creates.
 type fixture struct {
 	*testing.T
 	id string
@@ -46,7 +47,9 @@ func (s fixture) withNamespace(labels string) fixture {
 	s.Helper()
 	s.given(namespace(labels))
 	if cluster.Program(e2e.ControllerManager) != "" {
-		s.eventually("the namespace has its service account", func() error { return s.kubectl("get", "serviceaccount/default").Err() })
+		s.eventually("the namespace has its service account", func() error {
+			return s.kubectl("get", "serviceaccount/default").Err()
+		})
 	}
 	return s
 }
@@ -78,7 +81,8 @@ func (s fixture) get(object, path string) string {
 
 func (s fixture) assertAbsent(objects ...string) {
 	s.Helper()
-	if found := s.kubectl(append([]string{"get", "--ignore-not-found", "-o", "name"}, objects...)...).Succeeds(s).Stdout; found != "" {
+	found := s.kubectl(append([]string{"get", "--ignore-not-found", "-o", "name"}, objects...)...).Succeeds(s).Stdout
+	if found != "" {
 		s.Errorf("these were written:\n%s", found)
 	}
 }

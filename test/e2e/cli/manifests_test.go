@@ -10,7 +10,8 @@ func join(manifests ...string) string { return strings.Join(manifests, "\n---\n"
 // object is a manifest in the namespace $ID, which cluster-scoped kinds ignore.
 // After a comma, name may go on with more metadata.
 func object(apiVersion, kind, name, body string) string {
-	return fmt.Sprintf("apiVersion: %s\nkind: %s\nmetadata: {namespace: $ID, name: %s}\n%s", apiVersion, kind, name, body)
+	return fmt.Sprintf("apiVersion: %s\nkind: %s\nmetadata: {namespace: $ID, name: %s}\n%s",
+		apiVersion, kind, name, body)
 }
 
 func namespace(labels string) string {
@@ -29,18 +30,22 @@ const (
 
 // template is a Pod template, whose spec starts with fields.
 func template(fields string) string {
-	return "{metadata: {labels: {fixture: $ID}}, spec: {" + fields + " containers: [{name: app, image: registry.example/app:1}]}}"
+	return "{metadata: {labels: {fixture: $ID}}, spec: {" + fields +
+		" containers: [{name: app, image: registry.example/app:1}]}}"
 }
 
 func deployment(name, podFields string) string {
-	return object("apps/v1", "Deployment", name, "spec: {selector: {matchLabels: {fixture: $ID}}, template: "+template(podFields)+"}")
+	return object("apps/v1", "Deployment", name,
+		"spec: {selector: {matchLabels: {fixture: $ID}}, template: "+template(podFields)+"}")
 }
 
 func role(kind, name, rules string) string { return object(rbac, kind, name, "rules: ["+rules+"]") }
 
 // binding gives the user $ID a role.
 func binding(kind, name, roleKind, role string) string {
-	return object(rbac, kind, name, fmt.Sprintf("roleRef: {apiGroup: rbac.authorization.k8s.io, kind: %s, name: %s}\nsubjects: [{kind: User, name: $ID}]", roleKind, role))
+	return object(rbac, kind, name, fmt.Sprintf(
+		"roleRef: {apiGroup: rbac.authorization.k8s.io, kind: %s, name: %s}\nsubjects: [{kind: User, name: $ID}]",
+		roleKind, role))
 }
 
 // widgetCRD defines Widget in $ID.example/v1, with any more properties of spec.

@@ -25,12 +25,16 @@ func TestEachFormatHasFileAndLineAndKeepsTextAsText(t *testing.T) {
 	printed := map[string]string{}
 	for format := range strings.FieldsSeq("table json junit sarif") {
 		output := s.run(binary, "", "check", "-f", file, "-o", format)
-		if printed[format] = output.Stdout; output.ExitCode != 1 || strings.ContainsAny(output.String(), "\x1b\u009b\u202e\r") || strings.Contains(output.String(), "\n::") {
+		if printed[format] = output.Stdout; output.ExitCode != 1 ||
+			strings.ContainsAny(output.String(), "\x1b\u009b\u202e\r") || strings.Contains(output.String(), "\n::") {
 			t.Errorf("-o %s gave exit code %d and:\n%q", format, output.ExitCode, output)
 		}
 	}
 
-	for _, text := range []string{"OUTCOME  KIND       NAME", "denied   ConfigMap  " + s.id + "/bad   server      " + file + ":6\n", `\x1b[2J`, `##\[error]`, "2 objects: 1 created, 1 denied"} {
+	for _, text := range []string{
+		"OUTCOME  KIND       NAME", "denied   ConfigMap  " + s.id + "/bad   server      " + file + ":6\n",
+		`\x1b[2J`, `##\[error]`, "2 objects: 1 created, 1 denied",
+	} {
 		if !strings.Contains(printed["table"], text) {
 			t.Errorf("the table lacks %q:\n%s", text, printed["table"])
 		}
@@ -38,8 +42,11 @@ func TestEachFormatHasFileAndLineAndKeepsTextAsText(t *testing.T) {
 
 	var plain struct{ Results []map[string]any }
 	e2e.Must(t, json.Unmarshal([]byte(printed["json"]), &plain))
-	want := fmt.Sprintf("map[apiVersion:v1 checkedBy:server kind:ConfigMap message: name:good namespace:%s outcome:created source:map[file:%s line:1] warnings:[]]", s.id, file)
-	if got := fmt.Sprint(plain.Results[0]); got != want || !strings.HasSuffix(plain.Results[1]["message"].(string), markup) {
+	want := fmt.Sprintf("map[apiVersion:v1 checkedBy:server kind:ConfigMap message: "+
+		"name:good namespace:%s outcome:created source:map[file:%s line:1] warnings:[]]",
+		s.id, file)
+	if got := fmt.Sprint(plain.Results[0]); got != want ||
+		!strings.HasSuffix(plain.Results[1]["message"].(string), markup) {
 		t.Errorf("got %v, want %s and the whole message", plain, want)
 	}
 
@@ -53,7 +60,8 @@ func TestEachFormatHasFileAndLineAndKeepsTextAsText(t *testing.T) {
 		} `xml:"testsuite>testcase"`
 	}
 	e2e.Must(t, xml.Unmarshal([]byte(printed["junit"]), &junit))
-	if bad := junit.Cases[1]; junit.Tests != 2 || junit.Failures != 1 || bad.File != file || bad.Line != 6 || !strings.Contains(bad.Failure, "]]></failure>&") {
+	if bad := junit.Cases[1]; junit.Tests != 2 || junit.Failures != 1 || bad.File != file || bad.Line != 6 ||
+		!strings.Contains(bad.Failure, "]]></failure>&") {
 		t.Errorf("got %+v", junit)
 	}
 
@@ -69,7 +77,8 @@ func TestEachFormatHasFileAndLineAndKeepsTextAsText(t *testing.T) {
 	}
 	e2e.Must(t, json.Unmarshal([]byte(printed["sarif"]), &sarif))
 	findings := sarif.Runs[0].Results
-	if sarif.Version != "2.1.0" || len(findings) != 1 || findings[0].RuleID != "denied" || !strings.Contains(findings[0].Message.Text, `\[link\](1){{0}}`) ||
+	if sarif.Version != "2.1.0" || len(findings) != 1 || findings[0].RuleID != "denied" ||
+		!strings.Contains(findings[0].Message.Text, `\[link\](1){{0}}`) ||
 		!strings.HasSuffix(fmt.Sprint(findings[0].Locations), "my%20app.yaml] region:map[startLine:6]]]]") {
 		t.Errorf("got %+v", sarif)
 	}
@@ -77,7 +86,8 @@ func TestEachFormatHasFileAndLineAndKeepsTextAsText(t *testing.T) {
 
 func TestFoldersKustomizationsAndChartsAreReadAlike(t *testing.T) {
 	s := newFixture(t).withNamespace("")
-	fromPowerShell, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(strings.ReplaceAll(s.expand(configMap("b", "a: é")), "\n", "\r\n"))
+	fromPowerShell, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().
+		String(strings.ReplaceAll(s.expand(configMap("b", "a: é")), "\n", "\r\n"))
 	e2e.Must(t, err)
 	folder := t.TempDir()
 	e2e.Must(t, os.Mkdir(filepath.Join(folder, "templates"), 0o700))
@@ -92,7 +102,9 @@ func TestFoldersKustomizationsAndChartsAreReadAlike(t *testing.T) {
 	}
 	s.given(configMap("b", "a: é"))
 	want := []string{"a created server", "b unchanged server"}
-	for _, input := range [][]string{{"-f", folder + "/templates"}, {"-f", folder + "/templates/a.yaml", "-f", folder + "/b.yaml"}, {"-k", folder}} {
+	for _, input := range [][]string{
+		{"-f", folder + "/templates"}, {"-f", folder + "/templates/a.yaml", "-f", folder + "/b.yaml"}, {"-k", folder},
+	} {
 		s.parse(s.run("kubectl", "", append([]string{"belay", "check", "-o", "json"}, input...)...)).expect(0, want...)
 	}
 	cluster.Need(t, "helm")
@@ -105,7 +117,10 @@ func TestWrongUsageAndUnreadableInputAreExitTwoBeforeAnyWrite(t *testing.T) {
 	for _, tc := range []struct{ args, stdin, want string }{
 		{"apply -f -", join(good, "data: a: b"), "<stdin>:6: not valid YAML"},
 		{"apply -f -", join(good, good), "<stdin>:6: ConfigMap $ID/good is declared twice: first at <stdin>:1"},
-		{"apply -f - -n $ID", join(good, replaceOnce(good, "namespace: $ID, ", "")), "<stdin>:6: ConfigMap $ID/good is declared twice"},
+		{
+			"apply -f - -n $ID", join(good, replaceOnce(good, "namespace: $ID, ", "")),
+			"<stdin>:6: ConfigMap $ID/good is declared twice",
+		},
 		{"apply -f -", join(good, "a: &a [*a]"), "<stdin>:6: the nesting is over the limit"},
 		{"apply -f - -f absent.yaml", good, "absent.yaml: no such file"},
 		{"apply -f - -o sarif", good, "choose one of table, json"},
@@ -117,7 +132,9 @@ func TestWrongUsageAndUnreadableInputAreExitTwoBeforeAnyWrite(t *testing.T) {
 		{"check", "", "name the manifests"},
 		{"chekc", "", "check"},
 	} {
-		if output := s.run(binary, tc.stdin, strings.Fields(tc.args)...).Fails(t, s.expand(tc.want)); output.ExitCode != 2 || output.Stdout != "" {
+		if output := s.run(binary, tc.stdin, strings.Fields(tc.args)...).Fails(
+			t, s.expand(tc.want),
+		); output.ExitCode != 2 || output.Stdout != "" {
 			t.Errorf("%s gave exit code %d and:\n%s", tc.args, output.ExitCode, output)
 		}
 	}
@@ -135,5 +152,6 @@ func TestHelpVersionAndCompletionWorkAsAKubectlPlugin(t *testing.T) {
 	folder := t.TempDir()
 	e2e.Must(t, os.Symlink(binary, filepath.Join(folder, "kubectl_complete-belay")))
 	path := "PATH=" + folder + string(os.PathListSeparator) + filepath.Dir(binary)
-	s.run("env", "", path, cluster.Program("kubectl"), "__complete", "belay", "check", "-o", "").Succeeds(t, "junit\nsarif\n")
+	s.run("env", "", path, cluster.Program("kubectl"), "__complete", "belay", "check", "-o", "").Succeeds(t,
+		"junit\nsarif\n")
 }

@@ -34,12 +34,15 @@ func forEachWorkload(verdict string) []string {
 	return lines
 }
 
-const refusedByBaseline = ` | its Pod would be refused: violates PodSecurity "baseline:latest": host namespaces (hostPID=true)`
+const refusedByBaseline = ` | its Pod would be refused: violates PodSecurity "baseline:latest": ` +
+	`host namespaces (hostPID=true)`
 
 func TestThePodOfEachWorkloadIsCheckedWhereKubectlPassesIt(t *testing.T) {
 	s := newFixture(t).withNamespace(baseline)
-	s.run("kubectl", join(workloads("hostPID: true,")...), "apply", "--dry-run=server", "--validate=false", "-f", "-").Succeeds(t)
-	s.belay("check", join(workloads("hostPID: true,")...)).expect(1, forEachWorkload("denied server"+refusedByBaseline)...)
+	s.run("kubectl", join(workloads("hostPID: true,")...), "apply", "--dry-run=server", "--validate=false", "-f", "-").
+		Succeeds(t)
+	s.belay("check", join(workloads("hostPID: true,")...)).expect(1,
+		forEachWorkload("denied server"+refusedByBaseline)...)
 	s.belay("check", join(workloads("")...)).expect(0, forEachWorkload("created server")...)
 }
 
@@ -49,7 +52,8 @@ func TestPodSecurityGoesByTheLabelsThatTheBundleGivesANamespace(t *testing.T) {
 	}
 	t.Run("a new one", func(t *testing.T) {
 		// No other namespace has this version, so none can stand in for it on the server.
-		newFixture(t).belay("check", manifests(baseline+", pod-security.kubernetes.io/enforce-version: v1.29")).expect(1,
+		newFixture(t).belay("check", manifests(baseline+", pod-security.kubernetes.io/enforce-version: v1.29")).expect(
+			1,
 			"$ID created server", `bad denied local | violates PodSecurity "baseline:v1.29"`, "good created stand-in")
 	})
 	t.Run("a tightened one", func(t *testing.T) {
@@ -57,7 +61,8 @@ func TestPodSecurityGoesByTheLabelsThatTheBundleGivesANamespace(t *testing.T) {
 			"$ID configured server", "bad denied local"+refusedByBaseline, "good created server")
 	})
 	t.Run("a loosened one", func(t *testing.T) {
-		newFixture(t).withNamespace(baseline).belay("check", manifests("pod-security.kubernetes.io/enforce: privileged"), "--force-conflicts").expect(0,
+		newFixture(t).withNamespace(baseline).
+			belay("check", manifests("pod-security.kubernetes.io/enforce: privileged"), "--force-conflicts").expect(0,
 			"$ID configured server", "bad created local", "good created server")
 	})
 }
@@ -71,15 +76,18 @@ func TestAPodWebhookIsHeardOnAWorkload(t *testing.T) {
 		return reply{warnings: []string{"heard " + r.Kind.Kind}}
 	})
 	s.belay("check", join(namespace(""), deployment("bad", "hostIPC: true,"), deployment("good", ""))).expect(1,
-		"$ID created server", `bad denied stand-in | "hook.$ID.example" denied the request: no shared memory`, "good created stand-in | its Pod: heard Pod")
+		"$ID created server", `bad denied stand-in | "hook.$ID.example" denied the request: no shared memory`,
+		"good created stand-in | its Pod: heard Pod")
 }
 
 func TestATemplatesServiceAccountMustExistOrBeInTheBundle(t *testing.T) {
 	cluster.Need(t, e2e.ControllerManager)
 	s := newFixture(t).withNamespace("")
 	s.belay("check", join(
-		deployment("missing", "serviceAccountName: absent,"), deployment("brought", "serviceAccountName: web,"), object("v1", "ServiceAccount", "web", ""),
-	)).expect(1, `missing denied server | serviceaccount "absent" not found`, "brought created stand-in", "web created server")
+		deployment("missing", "serviceAccountName: absent,"), deployment("brought", "serviceAccountName: web,"),
+		object("v1", "ServiceAccount", "web", ""),
+	)).expect(1, `missing denied server | serviceaccount "absent" not found`,
+		"brought created stand-in", "web created server")
 }
 
 func TestAFullQuotaRefusesANewWorkloadButNotTheOneThatFillsIt(t *testing.T) {
@@ -92,6 +100,8 @@ func TestAFullQuotaRefusesANewWorkloadButNotTheOneThatFillsIt(t *testing.T) {
 		}
 		return nil
 	})
-	s.eventuallyExpect(func() report { return s.belay("check", join(deployment("running", ""), deployment("new", ""))) }, 1,
-		"running unchanged server | its Pod: exceeded quota", "new denied server | its Pod would be refused: exceeded quota")
+	s.eventuallyExpect(
+		func() report { return s.belay("check", join(deployment("running", ""), deployment("new", ""))) }, 1,
+		"running unchanged server | its Pod: exceeded quota",
+		"new denied server | its Pod would be refused: exceeded quota")
 }

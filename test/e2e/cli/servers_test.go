@@ -55,18 +55,25 @@ func (s fixture) givenWebhook(kind string, answer func(*admissionv1.AdmissionReq
 			said = answer(review.Request)
 		}
 		review.Response = &admissionv1.AdmissionResponse{
-			UID: review.Request.UID, Allowed: said.denial == "", Result: &metav1.Status{Message: said.denial}, Warnings: said.warnings,
+			UID:      review.Request.UID,
+			Allowed:  said.denial == "",
+			Result:   &metav1.Status{Message: said.denial},
+			Warnings: said.warnings,
 		}
 		if said.patch != "" {
-			review.Response.Patch, review.Response.PatchType = []byte(said.patch), ptr.To(admissionv1.PatchTypeJSONPatch)
+			review.Response.Patch, review.Response.PatchType =
+				[]byte(said.patch), ptr.To(admissionv1.PatchTypeJSONPatch)
 		}
 		_ = json.NewEncoder(w).Encode(review)
 	}))
 	s.Cleanup(server.Close)
-	ca := base64.StdEncoding.EncodeToString(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))
+	ca := base64.StdEncoding.EncodeToString(pem.EncodeToMemory(&pem.Block{
+		Type: "CERTIFICATE", Bytes: server.Certificate().Raw,
+	}))
 	s.given(webhookConfiguration(kind, fmt.Sprintf("clientConfig: {url: %q, caBundle: %s}", server.URL, ca)))
 	s.eventually("the webhook is called", func() error {
-		output := s.run("kubectl", "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: probe"+selectedLabel+"}", "create", "--dry-run=server", "--validate=false", "-f", "-")
+		output := s.run("kubectl", "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: probe"+selectedLabel+"}",
+			"create", "--dry-run=server", "--validate=false", "-f", "-")
 		if !probed.Load() {
 			return errors.New(output.String())
 		}
@@ -74,14 +81,17 @@ func (s fixture) givenWebhook(kind string, answer func(*admissionv1.AdmissionReq
 	})
 }
 
-// proxy starts a proxy to the API server that acts as the admin, and returns the flag that makes the CLI use it. intercept either answers a request itself or passes it on.
+// proxy starts a proxy to the API server that acts as the admin, and returns the flag that makes the CLI use it.
+// intercept either answers a request itself or passes it on.
 func (s fixture) proxy(intercept func(w http.ResponseWriter, r *http.Request, pass http.Handler)) string {
 	target, err := url.Parse(cluster.Config.Host)
 	e2e.Must(s, err)
 	pass := httputil.NewSingleHostReverseProxy(target)
 	pass.Transport, err = rest.TransportFor(cluster.Config)
 	e2e.Must(s, err)
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { intercept(w, r, pass) }))
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		intercept(w, r, pass)
+	}))
 	s.Cleanup(server.Close)
 	return "--server=" + server.URL
 }

@@ -37,7 +37,8 @@ func TestATerminalGetsColourAndProgress(t *testing.T) {
 		}
 		pass.ServeHTTP(w, r)
 	})
-	command := exec.CommandContext(t.Context(), binary, "check", "-f", s.file("app.yaml", configMap("map", "")), "--kubeconfig", cluster.Kubeconfig, through)
+	command := exec.CommandContext(t.Context(), binary, "check", "-f", s.file("app.yaml", configMap("map", "")),
+		"--kubeconfig", cluster.Kubeconfig, through)
 	command.Env, command.Stdout, command.Stderr = []string{"TERM=xterm"}, terminal, terminal
 	e2e.Must(t, command.Start())
 	e2e.Must(t, terminal.Close())

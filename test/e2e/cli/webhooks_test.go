@@ -22,7 +22,8 @@ func TestAnUnreachableWebhookIsNamedAndIsExitThree(t *testing.T) {
 	s := newFixture(t).withNamespace("")
 	s.given(webhookConfiguration("Validating", unreachableClientConfig()))
 	s.eventuallyExpect(func() report {
-		return s.belay("check", join(configMap("hooked"+selectedLabel, ""), deployment("web", ""), configMap("free", "")))
+		return s.belay("check",
+			join(configMap("hooked"+selectedLabel, ""), deployment("web", ""), configMap("free", "")))
 	}, 3,
 		`hooked error none | failed calling webhook "hook.$ID.example"`,
 		`web error none | its Pod could not be checked | "hook.$ID.example"`,
@@ -32,25 +33,31 @@ func TestAnUnreachableWebhookIsNamedAndIsExitThree(t *testing.T) {
 
 func TestAWebhookThatFailsOpenAndHasNoBackendIsNamed(t *testing.T) {
 	s := newFixture(t).withNamespace("")
-	s.given(webhookConfiguration("Mutating", "failurePolicy: Ignore\n  clientConfig: {service: {namespace: $ID, name: absent}}"))
+	s.given(webhookConfiguration("Mutating",
+		"failurePolicy: Ignore\n  clientConfig: {service: {namespace: $ID, name: absent}}"))
 	s.belay("check", join(configMap("free", ""), configMap("hooked"+selectedLabel, ""))).expect(0,
 		"free created server", `hooked created server | "hook.$ID.example" was not heard | unreachable`)
 }
 
 func TestAWebhookThatSelectsANewNamespaceByItsLabelsIsNamed(t *testing.T) {
 	s := newFixture(t)
-	s.given(webhookConfiguration("Validating", unreachableClientConfig()+"\n  namespaceSelector: {matchLabels: {mesh: $ID}}"))
+	s.given(webhookConfiguration("Validating",
+		unreachableClientConfig()+"\n  namespaceSelector: {matchLabels: {mesh: $ID}}"))
 	s.belay("check", join(namespace("mesh: $ID"), deployment("web", ""))).expect(0,
-		"$ID created server", `web created stand-in | "hook.$ID.example" was not heard | labels that the bundle has yet to set`)
+		"$ID created server",
+		`web created stand-in | "hook.$ID.example" was not heard | labels that the bundle has yet to set`)
 }
 
 func TestAWebhookThatBlocksDryRunsIsNamed(t *testing.T) {
 	s := newFixture(t).withNamespace("")
 	// Only the removed v1beta1 API took this value, and upgraded clusters still store it.
-	legacy := replaceOnce(webhookConfiguration("Validating", unreachableClientConfig()+"\n  failurePolicy: Ignore"), "sideEffects: None", "sideEffects: Some")
+	legacy := replaceOnce(webhookConfiguration("Validating", unreachableClientConfig()+"\n  failurePolicy: Ignore"),
+		"sideEffects: None", "sideEffects: Some")
 	stored, err := yaml.YAMLToJSON([]byte(s.expand(replaceOnce(legacy, "namespace: $ID", "uid: $ID"))))
 	e2e.Must(t, err)
-	put, err := json.Marshal(map[string][]byte{"key": []byte("/registry/validatingwebhookconfigurations/" + s.id), "value": stored})
+	put, err := json.Marshal(map[string][]byte{
+		"key": []byte("/registry/validatingwebhookconfigurations/" + s.id), "value": stored,
+	})
 	e2e.Must(t, err)
 	response, err := http.Post(cluster.EtcdURL+"/v3/kv/put", "application/json", bytes.NewReader(put))
 	e2e.Must(t, err)
@@ -64,9 +71,12 @@ func TestAWebhookThatBlocksDryRunsIsNamed(t *testing.T) {
 
 func TestTheBundlesOwnWebhookAndQuotaAreSaidToHaveHadNoSay(t *testing.T) {
 	s := newFixture(t)
-	manifests := join(webhookConfiguration("Validating", unreachableClientConfig()), object("v1", "ResourceQuota", "pods", "spec: {hard: {pods: '1'}}"), configMap("map"+selectedLabel, ""), namespace(""))
+	manifests := join(webhookConfiguration("Validating", unreachableClientConfig()),
+		object("v1", "ResourceQuota", "pods", "spec: {hard: {pods: '1'}}"),
+		configMap("map"+selectedLabel, ""), namespace(""))
 	s.belay("check", manifests).expect(0,
-		"$ID created server | checked without its webhooks", "pods created stand-in | not in force yet", "map created stand-in", "$ID created server")
+		"$ID created server | checked without its webhooks", "pods created stand-in | not in force yet",
+		"map created stand-in", "$ID created server")
 	// The webhook goes in last, so that it cannot block what would serve it.
 	s.belay("apply", manifests).Succeeds(t)
 }
@@ -79,7 +89,10 @@ func TestAnotherStandInGetsPastARuleAboutTheFirst(t *testing.T) {
 		}
 		return reply{}
 	})
-	manifests := strings.ReplaceAll(join(replaceOnce(namespace(""), "$ID", "$ID-new"), configMap("map"+selectedLabel, "")), "namespace: $ID", "namespace: $ID-new")
-	s.belay("check", manifests).expect(1, "$ID-new created server", "map denied stand-in | not in default | --stand-in-namespace")
+	manifests := strings.ReplaceAll(join(replaceOnce(namespace(""), "$ID", "$ID-new"),
+		configMap("map"+selectedLabel, "")),
+		"namespace: $ID", "namespace: $ID-new")
+	s.belay("check", manifests).expect(1, "$ID-new created server",
+		"map denied stand-in | not in default | --stand-in-namespace")
 	s.belay("apply", manifests, "--stand-in-namespace", "$ID").expect(0, "$ID-new created server", "map created server")
 }

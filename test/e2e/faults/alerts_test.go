@@ -55,8 +55,11 @@ func TestAlertsReadOnlyMetricsAndLabelsThatAReplicaServes(t *testing.T) {
 
 	replica := twoReplicas(t)[0]
 	s := newFixture(t, `validations: [{expression: "true"}]`)
-	cluster.Kubectl(t.Context(), fmt.Sprintf(`{"apiVersion": "belay.dev/v1alpha1", "kind": "PolicyException", "metadata": {"name": %q},
-		"spec": {"policies": [%[1]q], "reason": "a test", "expires": %q}}`, s.name, time.Now().Add(time.Hour).Format(time.RFC3339)), "create", "-f", "-").Succeeds(t)
+	cluster.Kubectl(t.Context(),
+		fmt.Sprintf(`{"apiVersion": "belay.dev/v1alpha1", "kind": "PolicyException", "metadata": {"name": %q},
+		"spec": {"policies": [%[1]q], "reason": "a test", "expires": %q}}`,
+			s.name, time.Now().Add(time.Hour).Format(time.RFC3339)),
+		"create", "-f", "-").Succeeds(t)
 	e2e.Eventually(t, "the replica serves all that the alerts read", func() error {
 		served, err := replica.Metrics()
 		for _, sample := range samples {

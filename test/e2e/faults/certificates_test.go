@@ -27,14 +27,16 @@ const shortLived = "--cert-lifetime=20s"
 func awaitOneCA(t *testing.T) (ca *x509.Certificate) {
 	t.Helper()
 	e2e.Eventually(t, "all agree on one CA", func() error {
-		secret, err := cluster.Clientset.CoreV1().Secrets(e2e.Namespace).Get(t.Context(), "belay-ca", metav1.GetOptions{})
+		secret, err := cluster.Clientset.CoreV1().Secrets(e2e.Namespace).Get(t.Context(),
+			"belay-ca", metav1.GetOptions{})
 		if err != nil {
 			return err
 		}
 		cas, err := certutil.ParseCertsPEM(secret.Data[corev1.TLSCertKey])
 		e2e.Must(t, err)
 		ca = cas[0]
-		if _, bundle, err := cluster.TrustedCAs(t.Context()); err != nil || bundle != string(secret.Data[corev1.TLSCertKey]) {
+		if _, bundle, err := cluster.TrustedCAs(t.Context()); err != nil ||
+			bundle != string(secret.Data[corev1.TLSCertKey]) {
 			return errors.Join(errors.New("caBundle is not just that CA"), err)
 		}
 		for _, replica := range cluster.Replicas() {
@@ -79,7 +81,8 @@ func TestAnExpiredCAIsReplacedBeforeAReplicaIsReady(t *testing.T) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	e2e.Must(t, err)
 	expired := &x509.Certificate{
-		Subject: pkix.Name{CommonName: "belay-ca"}, IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign,
+		Subject: pkix.Name{CommonName: "belay-ca"}, IsCA: true,
+		BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign,
 		NotBefore: time.Now().AddDate(-1, 0, -1), NotAfter: time.Now().AddDate(0, 0, -1),
 	}
 	signed, err := x509.CreateCertificate(rand.Reader, expired, expired, key.Public(), key)

@@ -27,7 +27,8 @@ import (
 func refusedUpdate(items int) []byte {
 	const object = `{"metadata": {"annotations": {"belay.dev/create-only": "true"}}, "spec": [%s%d]}`
 	list := strings.Repeat(`{"name": "item", "value": [1, 2]},`, items)
-	return fmt.Appendf(nil, `{"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": {"uid": "u", "name": "a", "operation": "UPDATE", "oldObject": `+
+	return fmt.Appendf(nil, `{"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview",
+		"request": {"uid": "u", "name": "a", "operation": "UPDATE", "oldObject": `+
 		object+`, "object": `+object+`}}`, list, 1, list, 2)
 }
 
@@ -41,7 +42,8 @@ func TestOverloadIsAnsweredOrShedWithinTheMemoryLimit(t *testing.T) {
 	for range halfSent {
 		connection, err := tls.Dial("tcp", replica.WebhookAddress, direct)
 		e2e.Must(t, err)
-		fmt.Fprintf(connection, "POST /validate-locks?timeout=5s HTTP/1.1\r\nHost: belay\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n%s",
+		fmt.Fprintf(connection, "POST /validate-locks?timeout=5s HTTP/1.1\r\nHost: belay\r\n"+
+			"Content-Type: application/json\r\nContent-Length: %d\r\n\r\n%s",
 			60<<20, refusedUpdate(100))
 		e2e.Must(t, connection.SetReadDeadline(time.Now().Add(2*time.Minute)))
 		clients.Go(func() {
@@ -54,7 +56,8 @@ func TestOverloadIsAnsweredOrShedWithinTheMemoryLimit(t *testing.T) {
 		})
 	}
 
-	// Sixteen connections keep the server busy, and this opens ten times as many. A third of them send objects of 1.5 MiB. They ask for the longest timeout, so that a late answer on a busy machine is not mistaken for load shedding.
+	// Sixteen connections keep the server busy, and this opens ten times as many. A third of them send objects of 1.5
+	// MiB. They ask for the longest timeout, so that a late answer on a busy machine is not mistaken for load shedding.
 	client := directClient(t)
 	var judged, shed atomic.Int64
 	small, large := refusedUpdate(200), refusedUpdate(45000)
@@ -65,11 +68,13 @@ func TestOverloadIsAnsweredOrShedWithinTheMemoryLimit(t *testing.T) {
 		}
 		clients.Go(func() {
 			for range rounds {
-				status, answer, err := post(t.Context(), client, "https://"+replica.WebhookAddress+"/validate-locks?timeout=30s", review)
+				status, answer, err := post(t.Context(), client,
+					"https://"+replica.WebhookAddress+"/validate-locks?timeout=30s", review)
 				switch {
 				case err == nil && status == http.StatusOK && bytes.Contains(answer, []byte(`"allowed":false`)):
 					judged.Add(1)
-				case len(review) == len(large) && (err != nil || status == http.StatusServiceUnavailable): // A client that is shed while it is still sending sees a connection reset.
+				// A client that is shed while it is still sending sees a connection reset.
+				case len(review) == len(large) && (err != nil || status == http.StatusServiceUnavailable):
 					shed.Add(1)
 				default:
 					t.Errorf("a review of %d bytes got %d %q, %v", len(review), status, answer, err)
@@ -85,10 +90,13 @@ func TestOverloadIsAnsweredOrShedWithinTheMemoryLimit(t *testing.T) {
 	e2e.Must(t, err)
 	t.Logf("%d reviews judged, %d shed", judged.Load(), shed.Load())
 	if shed.Load() == 0 || int64(counted) != shed.Load() {
-		t.Errorf("clients saw %d requests shed, and the server counted %v: want the same, and some", shed.Load(), counted)
+		t.Errorf("clients saw %d requests shed, and the server counted %v: want the same, and some",
+			shed.Load(), counted)
 	}
-	if malformed, err := replica.Metric("belay_admission_requests_total", `result="malformed"`); err != nil || malformed < halfSent {
-		t.Errorf("the server gave up on %v requests, %v; want at least the %d that were half sent", malformed, err, halfSent)
+	if malformed, err := replica.Metric("belay_admission_requests_total", `result="malformed"`); err != nil ||
+		malformed < halfSent {
+		t.Errorf("the server gave up on %v requests, %v; want at least the %d that were half sent",
+			malformed, err, halfSent)
 	}
 	wantWithinMemoryLimit(t, replica)
 }
@@ -119,9 +127,12 @@ func post(ctx context.Context, client *http.Client, url string, body []byte) (in
 
 func wantWithinMemoryLimit(t *testing.T, replica *e2e.Replica) {
 	t.Helper()
-	deployment, err := cluster.Clientset.AppsV1().Deployments(e2e.Namespace).Get(t.Context(), "belay", metav1.GetOptions{})
+	deployment, err := cluster.Clientset.AppsV1().Deployments(e2e.Namespace).Get(t.Context(),
+		"belay", metav1.GetOptions{})
 	e2e.Must(t, err)
-	if peak, limit := peakMemory(t, replica), deployment.Spec.Template.Spec.Containers[0].Resources.Limits.Memory(); peak > limit.Value() {
+	if peak, limit := peakMemory(
+		t, replica,
+	), deployment.Spec.Template.Spec.Containers[0].Resources.Limits.Memory(); peak > limit.Value() {
 		t.Errorf("a kubelet would have killed it: it took %d MiB, and its limit is %s", peak>>20, limit)
 	}
 }
@@ -151,7 +162,8 @@ spec:
   - name: v1
     served: true
     storage: true
-    schema: {openAPIV3Schema: {type: object, properties: {spec: {type: object, x-kubernetes-preserve-unknown-fields: true, x-kubernetes-map-type: atomic}}}}`,
+    schema: {openAPIV3Schema: {type: object,
+      properties: {spec: {type: object, x-kubernetes-preserve-unknown-fields: true, x-kubernetes-map-type: atomic}}}}`,
 		"apply", "-f", "-").Succeeds(t)
 	e2e.Eventually(t, "the kind is served", func() error { return kubectl(t, "get blobs").Err() })
 	traffic := startTraffic(t)
@@ -161,11 +173,14 @@ spec:
 		"deep": strings.Repeat(`{"a":`, 2000) + `%d` + strings.Repeat(`}`, 2000),
 	} {
 		const path = "/apis/example.com/v1/blobs"
-		e2e.Must(t, cluster.Clientset.RESTClient().Post().AbsPath(path).SetHeader("Content-Type", "application/json").Body(fmt.Appendf(nil,
-			`{"apiVersion": "example.com/v1", "kind": "Blob", "metadata": {"name": %q, "annotations": {"belay.dev/create-only": "true"}}, "spec": {"value": `+value+`}}`,
+		e2e.Must(t, cluster.Clientset.RESTClient().Post().AbsPath(path).
+			SetHeader("Content-Type", "application/json").Body(fmt.Appendf(nil,
+			`{"apiVersion": "example.com/v1", "kind": "Blob", "metadata": {"name": %q,
+				"annotations": {"belay.dev/create-only": "true"}}, "spec": {"value": `+value+`}}`,
 			name, 1)).Do(t.Context()).Error())
 		for last, refused := range map[int]bool{1: false, 2: true} {
-			err := cluster.Clientset.RESTClient().Patch(types.MergePatchType).AbsPath(path, name).Body(fmt.Appendf(nil, `{"spec": {"value": `+value+`}}`, last)).Do(t.Context()).Error()
+			err := cluster.Clientset.RESTClient().Patch(types.MergePatchType).AbsPath(path, name).
+				Body(fmt.Appendf(nil, `{"spec": {"value": `+value+`}}`, last)).Do(t.Context()).Error()
 			if (err != nil) != refused || refused && !strings.Contains(err.Error(), "changes spec.value") {
 				t.Errorf("%s: got %v, want refused = %v", name, err, refused)
 			}

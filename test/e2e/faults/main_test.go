@@ -86,7 +86,8 @@ func (s fixture) awaitReady() {
 func (s fixture) create(name, refusal string) e2e.Write {
 	return e2e.Write{Refusal: refusal, Send: func(ctx context.Context) error {
 		_, err := cluster.Clientset.CoreV1().ConfigMaps(s.name).Create(ctx,
-			&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: name}}, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+			&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: name}},
+			metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 		return err
 	}}
 }
@@ -103,16 +104,20 @@ func (s fixture) awaitRefusal(name, refusal string) {
 
 // review is what the API server would send for create.
 func (s fixture) review(name string) []byte {
-	return fmt.Appendf(nil, `{"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": {"uid": "u", "operation": "CREATE",
-		"resource": {"version": "v1", "resource": "configmaps"}, "namespace": %q, "object": {"metadata": {"name": %q}}}}`, s.name, name)
+	return fmt.Appendf(nil,
+		`{"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": {"uid": "u", "operation": "CREATE",
+		"resource": {"version": "v1", "resource": "configmaps"}, "namespace": %q,
+		"object": {"metadata": {"name": %q}}}}`, s.name, name)
 }
 
-// awaitRefusalBy asks one replica directly, since the API server may send everything to the other. It uses a route that no webhook entry has, which runs every policy.
+// awaitRefusalBy asks one replica directly, since the API server may send everything to the other.
+// It uses a route that no webhook entry has, which runs every policy.
 func (s fixture) awaitRefusalBy(replica *e2e.Replica, name, refusal string) {
 	s.t.Helper()
 	client := directClient(s.t)
 	e2e.Eventually(s.t, "a replica refuses "+name+" with "+refusal, func() error {
-		_, answer, err := post(s.t.Context(), client, "https://"+replica.WebhookAddress+"/validate-policies/any", s.review(name))
+		_, answer, err := post(s.t.Context(), client,
+			"https://"+replica.WebhookAddress+"/validate-policies/any", s.review(name))
 		if err == nil && !bytes.Contains(answer, []byte(refusal)) {
 			return fmt.Errorf("it answers %s", answer)
 		}

@@ -30,7 +30,8 @@ func buildWithBugs(t *testing.T, bugs map[[2]string]string) string {
 	e2e.Must(t, err)
 	server := filepath.Join(dir, "webhook")
 	e2e.Must(t, os.WriteFile(server+".json", overlay, 0o600))
-	cluster.Run(t.Context(), "", "go", "build", "-C", e2e.Root(), "-overlay", server+".json", "-ldflags=-s -w", "-o", server, "./cmd/webhook").Succeeds(t)
+	cluster.Run(t.Context(), "", "go", "build", "-C", e2e.Root(), "-overlay", server+".json", "-ldflags=-s -w",
+		"-o", server, "./cmd/webhook").Succeeds(t)
 	return server
 }
 
@@ -55,7 +56,8 @@ func TestAfterAPanicFailurePolicyDecidesAndTheServerGoesOn(t *testing.T) {
 	create := func(object, name string) e2e.Output {
 		return cluster.Kubectl(t.Context(), fmt.Sprintf(object, name), "create", "--dry-run=server", "-f", "-")
 	}
-	const badValue = `{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": %q, "annotations": {"belay.dev/create-only": "maybe"}}}`
+	const badValue = `{"apiVersion": "v1", "kind": "ConfigMap",
+		"metadata": {"name": %q, "annotations": {"belay.dev/create-only": "maybe"}}}`
 	create(badValue, "panics").Succeeds(t)
 	create(badValue, "other").Fails(t, "bad lock value")
 	traffic.StopWithNoFailedCall(t)

@@ -34,9 +34,11 @@ func TestAtTenTimesTheRateThatItServesEachReviewGetsItsVerdictOrIsShed(t *testin
 			name, want = "bad", `not that name. `
 		}
 		// The longest timeout leaves room for whatever else the machine is doing.
-		status, answer, err := post(t.Context(), client, "https://"+replica.WebhookAddress+"/validate-policies/any?timeout=30s", costly.review(name))
+		status, answer, err := post(t.Context(), client,
+			"https://"+replica.WebhookAddress+"/validate-policies/any?timeout=30s", costly.review(name))
 		switch {
-		case status == http.StatusOK && bytes.Contains(answer, []byte(want)) && !bytes.Contains(answer, []byte("out of time")):
+		case status == http.StatusOK && bytes.Contains(answer, []byte(want)) &&
+			!bytes.Contains(answer, []byte("out of time")):
 			judged.Add(1)
 		case status == http.StatusServiceUnavailable:
 			shed.Add(1)
@@ -64,7 +66,8 @@ func TestAtTenTimesTheRateThatItServesEachReviewGetsItsVerdictOrIsShed(t *testin
 	// The API server may send everything to the other replica, so this one is also asked directly.
 	traffic := startTraffic(t, e2e.Write{Send: func(context.Context) error { return replica.Probe("/readyz") }},
 		e2e.Write{Send: func(ctx context.Context) error {
-			status, answer, err := post(ctx, client, "https://"+replica.WebhookAddress+"/validate-locks?timeout=5s", refusedUpdate(2000))
+			status, answer, err := post(ctx, client, "https://"+replica.WebhookAddress+"/validate-locks?timeout=5s",
+				refusedUpdate(2000))
 			if err == nil && !bytes.Contains(answer, []byte(`"allowed":false`)) {
 				return fmt.Errorf("the review of a lock got %d %s", status, answer)
 			}
@@ -78,7 +81,8 @@ func TestAtTenTimesTheRateThatItServesEachReviewGetsItsVerdictOrIsShed(t *testin
 		clients.Go(func() { send(i) })
 	}
 	clients.Wait()
-	t.Logf("it serves a review every %v. Of %d, %d were judged, %d shed and %d neither", servesEvery, offered, judged.Load(), shed.Load(), wrong.Load())
+	t.Logf("it serves a review every %v. Of %d, %d were judged, %d shed and %d neither",
+		servesEvery, offered, judged.Load(), shed.Load(), wrong.Load())
 	if judged.Load() == 0 || shed.Load() == 0 {
 		t.Error("want some judged, and some shed")
 	}

@@ -51,7 +51,8 @@ func TestWhenTheLeaderIsKilledTheOtherReplicaServesAndTakesOver(t *testing.T) {
 		}
 		return nil
 	})
-	newFixture(t, `validations: [{expression: "false", message: registered by the new leader}]`).awaitRefusal("a", "registered by the new leader")
+	newFixture(t, `validations: [{expression: "false", message: registered by the new leader}]`).awaitRefusal("a",
+		"registered by the new leader")
 	traffic.StopWithNoFailedCall(t)
 }
 
@@ -107,7 +108,8 @@ func TestALeaderThatLosesItsLeaseGoesOnServing(t *testing.T) {
 
 func TestEachRequestSeesOneVersionOfAPolicy(t *testing.T) {
 	twoReplicas(t)
-	// Each version of the policy refuses with two messages that name that version. A further validation fails if a request sees the parameter or variable of another version.
+	// Each version of the policy refuses with two messages that name that version.
+	// A further validation fails if a request sees the parameter or variable of another version.
 	const policy = `params: {version: v%[1]d}
   variables: [{name: version, expression: "'v%[1]d'"}]
   validations:
@@ -117,17 +119,21 @@ func TestEachRequestSeesOneVersionOfAPolicy(t *testing.T) {
 	s := newFixture(t, fmt.Sprintf(policy, 0))
 	s.awaitRefusal("bad", "first of v0.")
 	bad := s.create("bad", "first of v")
-	traffic := startTraffic(t, s.create("good", ""), e2e.Write{Refusal: bad.Refusal, Send: func(ctx context.Context) error {
-		err := bad.Send(ctx)
-		_, rest, _ := strings.Cut(fmt.Sprint(err), "first of ")
-		if version, _, found := strings.Cut(rest, "."); found && !strings.Contains(rest, "second of "+version+".") {
-			t.Errorf("a mix: %v", err)
-		}
-		return err
-	}})
+	traffic := startTraffic(t, s.create("good", ""), e2e.Write{
+		Refusal: bad.Refusal,
+		Send: func(ctx context.Context) error {
+			err := bad.Send(ctx)
+			_, rest, _ := strings.Cut(fmt.Sprint(err), "first of ")
+			if version, _, found := strings.Cut(rest, "."); found && !strings.Contains(rest, "second of "+version+".") {
+				t.Errorf("a mix: %v", err)
+			}
+			return err
+		},
+	})
 	for version := 1; version <= 15; version++ {
 		// Every other version also moves the policy to another webhook entry.
-		s.setPolicy(fmt.Sprintf(policy, version) + fmt.Sprintf("\n  matchConditions: [{name: any, expression: \"object.metadata.name != 'n%d'\"}]", version/2))
+		s.setPolicy(fmt.Sprintf(policy, version) +
+			fmt.Sprintf("\n  matchConditions: [{name: any, expression: \"object.metadata.name != 'n%d'\"}]", version/2))
 		s.awaitRefusal("bad", fmt.Sprintf("first of v%d.", version))
 	}
 	traffic.StopWithNoFailedCall(t)

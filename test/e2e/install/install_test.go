@@ -14,7 +14,8 @@ var standalone = e2e.Overlay("standalone")
 
 func TestApplyingAgainChangesNothing(t *testing.T) {
 	install(t, standalone)
-	const versions = "get validatingwebhookconfigurations,mutatingwebhookconfigurations -o jsonpath={.items[*].metadata.generation}"
+	const versions = "get validatingwebhookconfigurations,mutatingwebhookconfigurations -o " +
+		"jsonpath={.items[*].metadata.generation}"
 	before := kubectl(t, versions).Succeeds(t).Stdout
 	kubectl(t, "diff -k", standalone).Succeeds(t)
 	for line := range strings.Lines(kubectl(t, "apply -k", standalone).Succeeds(t).String()) {
@@ -28,7 +29,8 @@ func TestApplyingAgainChangesNothing(t *testing.T) {
 	if after := kubectl(t, versions).Succeeds(t).Stdout; after != before {
 		t.Errorf("the webhook configurations went from generations %s to %s", before, after)
 	}
-	if cluster.Program(e2e.ControllerManager) != "" { // The Pods exist only if Pod Security admits them and their PriorityClass exists.
+	// The Pods exist only if Pod Security admits them and their PriorityClass exists.
+	if cluster.Program(e2e.ControllerManager) != "" {
 		awaitOutput(t, "belay belay", func() e2e.Output {
 			return kubectl(t, "get pods -n belay-system -o jsonpath={.items[*].spec.priorityClassName}")
 		})
@@ -38,7 +40,8 @@ func TestApplyingAgainChangesNothing(t *testing.T) {
 func TestTheServerMendsCABundleButCreatesNoConfiguration(t *testing.T) {
 	install(t, standalone)
 	kubectl(t, "delete mutatingwebhookconfiguration belay-locks").Succeeds(t)
-	kubectl(t, "patch validatingwebhookconfiguration belay-locks --type=json -p", `[{"op": "remove", "path": "/webhooks/0/clientConfig/caBundle"}]`).Succeeds(t)
+	kubectl(t, "patch validatingwebhookconfiguration belay-locks --type=json -p",
+		`[{"op": "remove", "path": "/webhooks/0/clientConfig/caBundle"}]`).Succeeds(t)
 	object := lockedConfigMap(t, "belay.dev/create-only=true", "belay.dev/on-update=ignore")
 	awaitOutput(t, "was not put back", func() e2e.Output { return tryChange(t, object) })
 	kubectl(t, "get mutatingwebhookconfiguration belay-locks").Fails(t, "NotFound")
@@ -54,7 +57,8 @@ func TestTheDocumentedEmergencyCommandLiftsEnforcementAndSurvivesAnApply(t *test
 		t.Fatalf("want the commands that switch off and on, found %q", commands)
 	}
 	install(t, e2e.Kustomization(t, "standalone", "strict"))
-	object := lockedConfigMap(t, "belay.dev/create-only=true", "belay.dev/on-update=ignore", "belay.dev/prevent-delete=true")
+	object := lockedConfigMap(t, "belay.dev/create-only=true", "belay.dev/on-update=ignore",
+		"belay.dev/prevent-delete=true")
 	kubectl(t, "create deployment strict --image=app --replicas=0").Succeeds(t)
 	const scale = "scale deployment/strict --replicas=1 --dry-run=server"
 	killReplicas()
@@ -75,7 +79,8 @@ func TestTheDocumentedEmergencyCommandLiftsEnforcementAndSurvivesAnApply(t *test
 	awaitOutput(t, "was ignored", func() e2e.Output { return tryChange(t, object) })
 
 	// Giving every service account everything is a mistake, but not a request to switch Belay off.
-	kubectl(t, "create clusterrolebinding permissive --clusterrole=cluster-admin --group=system:serviceaccounts").Succeeds(t)
+	kubectl(t, "create clusterrolebinding permissive --clusterrole=cluster-admin --group=system:serviceaccounts").
+		Succeeds(t)
 	defer kubectl(t, "delete clusterrolebinding permissive")
 	awaitOutput(t, "yes", func() e2e.Output {
 		return kubectl(t, "auth can-i delete nodes --as=system:serviceaccount:belay-system:belay-off")
@@ -86,8 +91,12 @@ func TestTheDocumentedEmergencyCommandLiftsEnforcementAndSurvivesAnApply(t *test
 func TestAppliersOnlyRestoresTheAnnotationsClientSideMeaning(t *testing.T) {
 	install(t, e2e.Kustomization(t, "standalone", "appliers-only"), "--lifecycle-locked-for=ci")
 	object := lockedConfigMap(t, "client.lifecycle.config.k8s.io/mutation=ignore")
-	for user, want := range map[string]string{"system:serviceaccount:flux-system:kustomize-controller": "", "ci": "", "person": "b"} {
-		if got := tryChange(t, object, "--as="+user, "--as-group=system:masters", "-o", "jsonpath={.metadata.labels.a}").Succeeds(t).Stdout; got != want {
+	for user, want := range map[string]string{
+		"system:serviceaccount:flux-system:kustomize-controller": "", "ci": "", "person": "b",
+	} {
+		got := tryChange(t, object, "--as="+user, "--as-group=system:masters", "-o", "jsonpath={.metadata.labels.a}").
+			Succeeds(t).Stdout
+		if got != want {
 			t.Errorf("%s would store %q, want %q", user, got, want)
 		}
 	}
@@ -115,7 +124,8 @@ func TestUninstallingLeavesNothingThatBlocks(t *testing.T) {
 		}
 		kubectl(t, "delete --timeout=2m -k", standalone).Succeeds(t)
 		killReplicas()
-		left := kubectl(t, "get -o name namespaces,clusterroles,clusterrolebindings,crds,priorityclasses,validatingwebhookconfigurations,mutatingwebhookconfigurations").Succeeds(t)
+		left := kubectl(t, "get -o name namespaces,clusterroles,clusterrolebindings,crds,priorityclasses,"+
+			"validatingwebhookconfigurations,mutatingwebhookconfigurations").Succeeds(t)
 		if strings.Contains(left.Stdout, "belay") {
 			t.Errorf("with the server %s, this is left:\n%s", serverIs, left)
 		}

@@ -30,7 +30,8 @@ func (s fixture) objects(manifest string) []*unstructured.Unstructured {
 func (s fixture) flux(manifest string) (ssa.Action, error) {
 	options := ssa.DefaultApplyOptions()
 	options.Force = true
-	changes, err := ssa.NewResourceManager(cluster.Client, nil, ssa.Owner{Field: "kustomize-controller", Group: "kustomize.toolkit.fluxcd.io"}).
+	changes, err := ssa.NewResourceManager(cluster.Client, nil,
+		ssa.Owner{Field: "kustomize-controller", Group: "kustomize.toolkit.fluxcd.io"}).
 		ApplyAll(s.t.Context(), s.objects(manifest), options)
 	if err != nil {
 		return "", err
@@ -76,16 +77,23 @@ func TestFluxNeverRecreatesALockedObject(t *testing.T) {
 
 // cliUtils applies as kpt and Config Sync do, and returns the object's last event.
 func (s fixture) cliUtils(manifest string) event.ApplyEvent {
-	factory := kubectlutil.NewFactory(&genericclioptions.ConfigFlags{KubeConfig: &cluster.Kubeconfig, CacheDir: new(s.t.TempDir())})
+	factory := kubectlutil.NewFactory(&genericclioptions.ConfigFlags{
+		KubeConfig: &cluster.Kubeconfig, CacheDir: new(s.t.TempDir()),
+	})
 	inventories, err := inventory.ClusterClientFactory{StatusPolicy: inventory.StatusPolicyNone}.NewClient(factory)
 	e2e.Must(s.t, err)
 	applier, err := apply.NewApplierBuilder().WithFactory(factory).WithInventoryClient(inventories).Build()
 	e2e.Must(s.t, err)
-	record := s.objects("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: inventory, labels: {" + common.InventoryLabel + ": test}}")[0]
+	record := s.objects("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: inventory, labels: {" +
+		common.InventoryLabel + ": test}}")[0]
 	var last event.ApplyEvent
-	for happened := range applier.Run(s.t.Context(), inventory.WrapInventoryInfoObj(record), s.objects(manifest), apply.ApplierOptions{
-		NoPrune: true, ServerSideOptions: common.ServerSideOptions{ServerSideApply: true, ForceConflicts: true, FieldManager: "kpt"},
-	}) {
+	for happened := range applier.Run(s.t.Context(), inventory.WrapInventoryInfoObj(record), s.objects(manifest),
+		apply.ApplierOptions{
+			NoPrune: true,
+			ServerSideOptions: common.ServerSideOptions{
+				ServerSideApply: true, ForceConflicts: true, FieldManager: "kpt",
+			},
+		}) {
 		e2e.Must(s.t, happened.ErrorEvent.Err)
 		if happened.Type == event.ApplyType {
 			last = happened.ApplyEvent
@@ -100,13 +108,17 @@ func TestTheApplierOfCLIUtilsMeetsTheLock(t *testing.T) {
 		annotations string
 		want        event.ApplyEventStatus
 	}{
-		"lifecycle": {lifecycle, event.ApplyFailed}, "rejects": {locked, event.ApplyFailed}, "ignores": {ignoring, event.ApplySuccessful},
+		"lifecycle": {lifecycle, event.ApplyFailed},
+		"rejects":   {locked, event.ApplyFailed},
+		"ignores":   {ignoring, event.ApplySuccessful},
 	} {
-		if created := s.cliUtils(configMap(name, test.annotations, "key: old")); created.Status != event.ApplySuccessful {
+		created := s.cliUtils(configMap(name, test.annotations, "key: old"))
+		if created.Status != event.ApplySuccessful {
 			t.Fatalf("creating %s: %v", name, created)
 		}
 		got := s.cliUtils(configMap(name, test.annotations, "key: new"))
-		if got.Status != test.want || got.Status == event.ApplyFailed && !strings.Contains(got.Error.Error(), "is create-only") {
+		if got.Status != test.want ||
+			got.Status == event.ApplyFailed && !strings.Contains(got.Error.Error(), "is create-only") {
 			t.Errorf("updating %s: got %v, want %v", name, got, test.want)
 		}
 		s.has("configmap/"+name, ".data.key", "old")
@@ -115,9 +127,11 @@ func TestTheApplierOfCLIUtilsMeetsTheLock(t *testing.T) {
 
 func TestWhatIsPutBackCanMakeAnUpdateInvalidAndOnlyPreventDeleteThenStopsForce(t *testing.T) {
 	s := newFixture(t)
-	const options = preventDelete + `belay.dev/on-update: ignore, belay.dev/locked-fields: "spec.template.spec.containers[*].resources.limits"`
+	const options = preventDelete +
+		`belay.dev/on-update: ignore, belay.dev/locked-fields: "spec.template.spec.containers[*].resources.limits"`
 	withCPU := func(cpu string) string {
-		return strings.Replace(workload("Deployment", "web", options, "app:1"), "name: app,", "name: app, resources: {requests: {cpu: "+cpu+"}, limits: {cpu: "+cpu+"}},", 1)
+		return strings.Replace(workload("Deployment", "web", options, "app:1"), "name: app,",
+			"name: app, resources: {requests: {cpu: "+cpu+"}, limits: {cpu: "+cpu+"}},", 1)
 	}
 	s.create(withCPU("1"))
 	s.send(withCPU("2"), "apply").Fails(t, "must be less than or equal to cpu limit")
@@ -130,9 +144,11 @@ func TestForceCannotRecreateOverAnImmutableFieldIfTheLockIgnoresOrPreventsDelete
 	for name, annotations := range map[string]string{"ignores": ignoring, "kept": preventDelete} {
 		_, err := s.flux(configMap(name, annotations, "key: old") + "\nimmutable: true")
 		e2e.Must(t, err)
-		uid, changed := s.get("configmap/"+name, ".metadata.uid"), configMap(name, annotations, "key: new")+"\nimmutable: true"
+		uid := s.get("configmap/"+name, ".metadata.uid")
+		changed := configMap(name, annotations, "key: new") + "\nimmutable: true"
 		_, err = s.flux(changed)
-		if byKubectl := s.send(changed, "apply --force").Err(); (err != nil) != (name == "kept") || (byKubectl != nil) != (name == "kept") {
+		if byKubectl := s.send(changed, "apply --force").Err(); (err != nil) != (name == "kept") ||
+			(byKubectl != nil) != (name == "kept") {
 			t.Errorf("%s: Flux got %v, and kubectl %v", name, err, byKubectl)
 		}
 		s.has("configmap/"+name, ".metadata.uid", uid)

@@ -13,9 +13,12 @@ func TestControllersWorkOnLockedObjects(t *testing.T) {
 	s.create(
 		workload("Deployment", "web", locked+`belay.dev/unlocked-fields: "spec.replicas, spec.template"`, "app:1"),
 		workload("StatefulSet", "db", preventDelete, "db:1"),
-		"apiVersion: v1\nkind: Secret\ntype: kubernetes.io/service-account-token\nmetadata: {name: token, annotations: {kubernetes.io/service-account.name: default, "+locked+"}}",
-		"apiVersion: v1\nkind: PersistentVolume\nmetadata: {name: "+s.name+", annotations: {"+locked+"}}\nspec: {capacity: {storage: 1Gi}, accessModes: [ReadWriteOnce], hostPath: {path: /data}}",
-		"apiVersion: v1\nkind: PersistentVolumeClaim\nmetadata: {name: data, annotations: {"+preventDelete+"}}\nspec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}")
+		"apiVersion: v1\nkind: Secret\ntype: kubernetes.io/service-account-token\nmetadata: {name: token, "+
+			"annotations: {kubernetes.io/service-account.name: default, "+locked+"}}",
+		"apiVersion: v1\nkind: PersistentVolume\nmetadata: {name: "+s.name+", annotations: {"+locked+
+			"}}\nspec: {capacity: {storage: 1Gi}, accessModes: [ReadWriteOnce], hostPath: {path: /data}}",
+		"apiVersion: v1\nkind: PersistentVolumeClaim\nmetadata: {name: data, annotations: {"+preventDelete+
+			"}}\nspec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}")
 
 	s.await("pvc/data", ".status.phase", "Bound")
 	e2e.Eventually(t, "the token Secret is filled", func() error {
@@ -49,11 +52,15 @@ func TestTheControlPlaneIsExemptAndLookalikesAreNot(t *testing.T) {
 	s.create(workload("Deployment", "web", locked, "app:1"))
 	const scale = "scale deployment/web --replicas=2 --dry-run=server --as-group=system:masters "
 	for _, user := range []string{
-		"--as=system:serviceaccount:kube-system:horizontal-pod-autoscaler", "--as=system:kube-scheduler", "--as=system:node:a --as-group=system:nodes",
+		"--as=system:serviceaccount:kube-system:horizontal-pod-autoscaler",
+		"--as=system:kube-scheduler", "--as=system:node:a --as-group=system:nodes",
 	} {
 		s.kubectl(scale + user).Succeeds(t)
 	}
-	for _, user := range []string{"--as=system:serviceaccount:kube-system-2:default", "--as=system:kube-controller-manager-2", "--as=system:node:a"} {
+	for _, user := range []string{
+		"--as=system:serviceaccount:kube-system-2:default",
+		"--as=system:kube-controller-manager-2", "--as=system:node:a",
+	} {
 		s.refused(s.kubectl(scale + user))
 	}
 }

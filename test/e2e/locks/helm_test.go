@@ -24,7 +24,8 @@ data: {password: "{{ .Values.password | default (randAlphaNum 16) | b64enc }}"}`
 		"templates/deployment.yaml": {Data: []byte(workload("Deployment", "web", locked, "app:1"))},
 	}))
 	return func(command string) e2e.Output {
-		return cluster.Run(s.t.Context(), "", "helm", strings.Fields("-n "+s.name+" "+strings.Replace(command, "CHART", chart, 1))...)
+		return cluster.Run(s.t.Context(), "", "helm",
+			strings.Fields("-n "+s.name+" "+strings.Replace(command, "CHART", chart, 1))...)
 	}
 }
 
@@ -35,7 +36,10 @@ func TestHelmKeepsAGeneratedSecretThroughUpgradeAndRollback(t *testing.T) {
 			helm := helmRelease(s, ignoring+"belay.dev/locked-fields: data")
 			helm("install shop CHART " + mode).Succeeds(t)
 			password := s.get("secret/db", ".data.password")
-			steps := [][2]string{{"upgrade shop CHART --set release=two", "two"}, {"upgrade shop CHART --set release=three", "three"}, {"rollback shop 2", "two"}}
+			steps := [][2]string{
+				{"upgrade shop CHART --set release=two", "two"},
+				{"upgrade shop CHART --set release=three", "three"}, {"rollback shop 2", "two"},
+			}
 			if mode == "--server-side=false" {
 				steps = append(steps, [2]string{"upgrade shop CHART --set release=four --force-replace", "four"})
 			}

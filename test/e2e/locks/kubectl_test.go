@@ -46,7 +46,8 @@ func TestWritingTheSameAgainIsNoChange(t *testing.T) {
 	s := newFixture(t)
 	manifests := strings.Join([]string{
 		workload("Deployment", "web", locked, "app:1"), workload("DaemonSet", "agent", locked, "app:1"),
-		"apiVersion: v1\nkind: Service\nmetadata: {name: web, annotations: {" + locked + "}}\nspec: {type: NodePort, ports: [{port: 80}]}",
+		"apiVersion: v1\nkind: Service\nmetadata: {name: web, annotations: {" + locked +
+			"}}\nspec: {type: NodePort, ports: [{port: 80}]}",
 		"apiVersion: v1\nkind: Secret\nmetadata: {name: a, annotations: {" + locked + "}}\nstringData: {a: b}",
 	}, "\n---\n")
 	s.create(manifests)
@@ -54,7 +55,9 @@ func TestWritingTheSameAgainIsNoChange(t *testing.T) {
 		s.await("deployment/web", `.metadata.annotations.deployment\.kubernetes\.io/revision`, "1")
 	}
 	// This also moves from client-side to server-side apply and back, and drops kubectl's own annotation.
-	for _, command := range []string{"apply", "apply --server-side", "apply --server-side", "apply", "replace", "apply"} {
+	for _, command := range []string{
+		"apply", "apply --server-side", "apply --server-side", "apply", "replace", "apply",
+	} {
 		e2e.Eventually(t, command+" meets no controller's write", func() error {
 			output := s.send(manifests, command)
 			if strings.Contains(output.Stderr, "belay") {
@@ -84,7 +87,8 @@ func TestAnIgnoredUpdateSucceedsAndChangesOnlyWhatIsUnlocked(t *testing.T) {
 
 func TestAnIgnoredReplaceKeepsWhatTheServerGenerated(t *testing.T) {
 	s := newFixture(t)
-	service := "apiVersion: v1\nkind: Service\nmetadata: {name: web, annotations: {" + ignoring + "}}\nspec: {type: NodePort, ports: [{port: 80}]}"
+	service := "apiVersion: v1\nkind: Service\nmetadata: {name: web, annotations: {" + ignoring +
+		"}}\nspec: {type: NodePort, ports: [{port: 80}]}"
 	s.create(service)
 	spec := s.get("service/web", ".spec")
 	s.send(strings.Replace(service, "80", "81", 1), "replace").Succeeds(t, "was ignored")
@@ -106,10 +110,15 @@ func TestALockThatWarnsLetsTheChangeThrough(t *testing.T) {
 func TestFieldOptionsNarrowALock(t *testing.T) {
 	s := newFixture(t)
 	s.create(
-		workload("Deployment", "web", locked+`belay.dev/locked-fields: "spec.template.spec.containers[*].image", belay.dev/unlocked-fields: "spec.template.spec.containers[name=log]"`, "app:1"),
-		workload("DaemonSet", "agent", locked+`belay.dev/unlocked-fields: "spec.template.spec.containers[name=app].image"`, "app:1"))
+		workload("Deployment", "web", locked+`belay.dev/locked-fields: "spec.template.spec.containers[*].image", `+
+			`belay.dev/unlocked-fields: "spec.template.spec.containers[name=log]"`, "app:1"),
+		workload("DaemonSet", "agent",
+			locked+`belay.dev/unlocked-fields: "spec.template.spec.containers[name=app].image"`, "app:1"))
 	s.refused(s.kubectl("set image deployment/web app=app:2"), "containers[name=app].image")
-	for _, command := range []string{"set image deployment/web log=log:2", "rollout restart deployment/web", "scale deployment/web --replicas=2", "set image daemonset/agent app=app:2"} {
+	for _, command := range []string{
+		"set image deployment/web log=log:2", "rollout restart deployment/web",
+		"scale deployment/web --replicas=2", "set image daemonset/agent app=app:2",
+	} {
 		s.kubectl(command).Succeeds(t)
 	}
 	s.refused(s.kubectl("set image daemonset/agent log=log:2"), "containers[name=log].image")
@@ -117,12 +126,15 @@ func TestFieldOptionsNarrowALock(t *testing.T) {
 
 func TestIdentityOptionsNarrowALock(t *testing.T) {
 	s := newFixture(t)
-	s.create(configMap("a", ignoring+`belay.dev/locked-for: "group:appliers, ci-*", belay.dev/unlocked-for: ci-restore`, "key: first"))
+	s.create(configMap("a", ignoring+`belay.dev/locked-for: "group:appliers, ci-*", belay.dev/unlocked-for: ci-restore`,
+		"key: first"))
 	for _, test := range []struct{ user, group, want string }{
-		{"editor", "people", "editor"}, {"flux", "appliers", "editor"}, {"ci-deploy", "people", "editor"}, {"ci-restore", "appliers", "ci-restore"},
+		{"editor", "people", "editor"}, {"flux", "appliers", "editor"},
+		{"ci-deploy", "people", "editor"}, {"ci-restore", "appliers", "ci-restore"},
 	} {
 		// The field manager's name is anyone's to choose, and counts for nothing.
-		s.patch("configmap/a", `{"data": {"key": "`+test.user+`"}}`, "--as="+test.user, "--as-group="+test.group, "--as-group=system:masters", "--field-manager=ci-restore").Succeeds(t)
+		s.patch("configmap/a", `{"data": {"key": "`+test.user+`"}}`, "--as="+test.user, "--as-group="+test.group,
+			"--as-group=system:masters", "--field-manager=ci-restore").Succeeds(t)
 		s.has("configmap/a", ".data.key", test.want)
 	}
 }
@@ -133,22 +145,26 @@ func TestCustomResourcesAreLockedWithExactNumbers(t *testing.T) {
 	const options = ignoring + "belay.dev/locked-fields: spec.id"
 	s.create(widget("a", locked, "spec: {id: 9007199254740993}"), widget("b", options, "spec: {id: 9007199254740993}"))
 	s.refused(s.patch("widget/a", `{"spec": {"id": 9007199254740992}}`), "spec.id")
-	s.patch("widget/a", `{"status": {"phase": "Ready"}}`).Succeeds(t) // This kind has no status subresource, so the status arrives in an ordinary update.
+	// This kind has no status subresource, so the status arrives in an ordinary update.
+	s.patch("widget/a", `{"status": {"phase": "Ready"}}`).Succeeds(t)
 	s.patch("widget/b", `{"spec": {"id": 9007199254740992, "other": 9223372036854775807}}`).Succeeds(t, "was ignored")
 	s.has("widget/b", ".spec", `{"id":9007199254740993,"other":9223372036854775807}`)
 }
 
 func TestBadValuesAreRefusedAndDoubtfulOnesWarnedOf(t *testing.T) {
 	s := newFixture(t)
-	s.refused(s.send(configMap("a", `belay.dev/create-only: "yes"`, ""), "create"), `want "true" or "false", found "yes"`)
-	s.refused(s.send(configMap("a", locked+`belay.dev/locked-fields: "data["`, ""), "create"), "belay.dev/locked-fields")
+	s.refused(s.send(configMap("a", `belay.dev/create-only: "yes"`, ""), "create"),
+		`want "true" or "false", found "yes"`)
+	s.refused(s.send(configMap("a", locked+`belay.dev/locked-fields: "data["`, ""), "create"),
+		"belay.dev/locked-fields")
 	s.send(configMap("a", `belay.dev/createonly: "true", belay.dev/on-update: reject`, "key: old"), "create").
 		Succeeds(t, `"belay.dev/createonly" is unknown`, "belay.dev/on-update locks nothing")
 	s.patch("configmap/a", `{"data": {"key": "new"}}`).Succeeds(t)
 	s.refused(s.kubectl("annotate --overwrite configmap/a belay.dev/on-update=deny"), `found "deny"`)
 
 	// The control plane is exempt, so it can store what would be stored during an outage.
-	s.send(configMap("b", locked+"belay.dev/unlocked-fields: data, belay.dev/on-update: wran", "key: old"), "create --as=system:apiserver --as-group=system:masters").Succeeds(t)
+	s.send(configMap("b", locked+"belay.dev/unlocked-fields: data, belay.dev/on-update: wran", "key: old"),
+		"create --as=system:apiserver --as-group=system:masters").Succeeds(t)
 	s.refused(s.patch("configmap/b", `{"data": {"key": "new"}}`), "All of it is locked", `"wran"`)
 	s.kubectl("annotate --overwrite configmap/b belay.dev/on-update=reject").Succeeds(t)
 	s.patch("configmap/b", `{"data": {"key": "new"}}`).Succeeds(t)
@@ -157,7 +173,10 @@ func TestBadValuesAreRefusedAndDoubtfulOnesWarnedOf(t *testing.T) {
 func TestLeasesAndBelaysOwnObjectsCannotBeLocked(t *testing.T) {
 	s := newFixture(t)
 	s.create("apiVersion: coordination.k8s.io/v1\nkind: Lease\nmetadata: {name: a}")
-	for _, object := range []string{"lease/a", "-n belay-system service/belay-webhook", "namespace/belay-system", "clusterrole/belay", "validatingwebhookconfiguration/belay-locks"} {
+	for _, object := range []string{
+		"lease/a", "-n belay-system service/belay-webhook", "namespace/belay-system",
+		"clusterrole/belay", "validatingwebhookconfiguration/belay-locks",
+	} {
 		s.kubectl("annotate " + object + " belay.dev/create-only=true").Succeeds(t)
 		s.kubectl("annotate " + object + " a=b belay.dev/create-only-").Succeeds(t)
 	}

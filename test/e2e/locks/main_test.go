@@ -90,7 +90,9 @@ func (s fixture) grant(user, role string) string {
 	cluster.Need(s.t, e2e.ControllerManager) // It fills in the built-in roles.
 	s.kubectl("create rolebinding " + user + " --user=" + user + " --clusterrole=" + role).Succeeds(s.t)
 	verb := map[string]string{"admin": "unlock", "edit": "update"}[role]
-	e2e.Eventually(s.t, "the role holds", func() error { return s.kubectl("auth can-i --as=" + user + " " + verb + " configmaps").Err() })
+	e2e.Eventually(s.t, "the role holds", func() error {
+		return s.kubectl("auth can-i --as=" + user + " " + verb + " configmaps").Err()
+	})
 	return "--as=" + user
 }
 
@@ -106,7 +108,8 @@ func (s fixture) refused(output e2e.Output, texts ...string) {
 }
 
 func configMap(name, annotations, data string) string {
-	return fmt.Sprintf("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: %s, annotations: {%s}}\ndata: {%s}", name, annotations, data)
+	return fmt.Sprintf("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: %s, annotations: {%s}}\ndata: {%s}",
+		name, annotations, data)
 }
 
 func workload(kind, name, annotations, image string) string {
@@ -119,11 +122,14 @@ spec:
   selector: {matchLabels: {app: %[2]s}}
   template:
     metadata: {labels: {app: %[2]s}}
-    spec: {containers: [{name: app, image: %[5]q}, {name: log, image: "log:1"}]}`, kind, name, annotations, extra, image)
+    spec: {containers: [{name: app, image: %[5]q}, {name: log, image: "log:1"}]}`,
+		kind, name, annotations, extra, image)
 }
 
 func pod(name, annotations string) string {
-	return fmt.Sprintf("apiVersion: v1\nkind: Pod\nmetadata: {name: %s, annotations: {%s}}\nspec: {containers: [{name: app, image: app, resources: {requests: {cpu: 100m}}}]}", name, annotations)
+	return fmt.Sprintf("apiVersion: v1\nkind: Pod\nmetadata: {name: %s, annotations: {%s}}\n"+
+		"spec: {containers: [{name: app, image: app, resources: {requests: {cpu: 100m}}}]}",
+		name, annotations)
 }
 
 // defineKind installs a CRD that takes any fields, and returns a writer of its objects.
@@ -138,10 +144,12 @@ spec:
   scope: Namespaced
   names: {kind: %[3]s, plural: %[1]s}
   versions:
-  - {name: v1, served: true, storage: true, subresources: {%[4]s}, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}`,
+  - {name: v1, served: true, storage: true, subresources: {%[4]s},
+      schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}`,
 		plural, group, kind, subresources))
 	e2e.Eventually(s.t, "the kind is served", func() error { return s.kubectl("get " + plural + "." + group).Err() })
 	return func(name, annotations, fields string) string {
-		return fmt.Sprintf("apiVersion: %s/v1\nkind: %s\nmetadata: {name: %s, annotations: {%s}}\n%s", group, kind, name, annotations, fields)
+		return fmt.Sprintf("apiVersion: %s/v1\nkind: %s\nmetadata: {name: %s, annotations: {%s}}\n%s",
+			group, kind, name, annotations, fields)
 	}
 }

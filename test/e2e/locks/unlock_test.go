@@ -16,13 +16,17 @@ func TestAdminMayUnlockAndEditMayNot(t *testing.T) {
 	s := newFixture(t)
 	editor, admin := s.grant("editor", "edit"), s.grant("owner", "admin")
 	s.create(configMap("a", locked+"belay.dev/unlocked-for: editor", "key: old"))
-	for _, change := range []string{"belay.dev/create-only-", "belay.dev/create-only=false", "belay.dev/on-update=warn", "belay.dev/unlocked-for=*"} {
-		s.refused(s.kubectl("annotate --overwrite configmap/a "+change, editor), `RBAC verb "unlock" on configmaps`, `"editor"`)
+	for _, change := range []string{
+		"belay.dev/create-only-", "belay.dev/create-only=false", "belay.dev/on-update=warn", "belay.dev/unlocked-for=*",
+	} {
+		s.refused(s.kubectl("annotate --overwrite configmap/a "+change, editor),
+			`RBAC verb "unlock" on configmaps`, `"editor"`)
 		s.kubectl("annotate --overwrite --dry-run=server configmap/a "+change, admin).Succeeds(t)
 	}
 	s.kubectl("annotate configmap/a belay.dev/create-only-", admin).Succeeds(t)
 	s.patch("configmap/a", `{"data": {"key": "new"}}`, admin).Succeeds(t)
-	s.kubectl("annotate configmap/a belay.dev/create-only=true", editor).Succeeds(t) // Adding a lock needs no extra RBAC verb.
+	// Adding a lock needs no extra RBAC verb.
+	s.kubectl("annotate configmap/a belay.dev/create-only=true", editor).Succeeds(t)
 }
 
 func TestTheVerbCanBeGrantedForOneObject(t *testing.T) {
@@ -35,7 +39,9 @@ rules:
 - {apiGroups: [""], resources: [configmaps], verbs: [unlock], resourceNames: [a]}`)
 	s.kubectl("create rolebinding one --role=one --group=keepers").Succeeds(t)
 	const unlock = "annotate --as=someone --as-group=keepers --overwrite "
-	e2e.Eventually(t, "the role holds", func() error { return s.kubectl(unlock + "configmap/a belay.dev/create-only=false").Err() })
+	e2e.Eventually(t, "the role holds", func() error {
+		return s.kubectl(unlock + "configmap/a belay.dev/create-only=false").Err()
+	})
 	s.refused(s.kubectl(unlock+"configmap/b belay.dev/create-only=false"), `"unlock"`)
 }
 
@@ -44,18 +50,23 @@ func TestAnAdminsStaleManifestUnlocksNothing(t *testing.T) {
 	s.create(configMap("a", locked, "key: old"), configMap("b", ignoring, "key: old"))
 	for _, command := range []string{"apply", "replace"} {
 		s.refused(s.send(configMap("a", "", "key: new"), command), "belay.dev/create-only and also data.key")
-		s.refused(s.send(configMap("b", ignoring+"belay.dev/unlocked-fields: data", "key: new"), command), "belay.dev/unlocked-fields and also data.key")
+		s.refused(s.send(configMap("b", ignoring+"belay.dev/unlocked-fields: data", "key: new"), command),
+			"belay.dev/unlocked-fields and also data.key")
 	}
-	s.send(configMap("a", `belay.dev/create-only: "false"`, "key: new")+"\n---\n"+configMap("b", `belay.dev/create-only: "false"`, "key: new"), "apply").Succeeds(t)
+	s.send(configMap("a", `belay.dev/create-only: "false"`, "key: new")+"\n---\n"+
+		configMap("b", `belay.dev/create-only: "false"`, "key: new"),
+		"apply").Succeeds(t)
 	s.has("configmaps a b", ".items[*].data.key", "new new")
 }
 
 func TestAnotherWebhooksChangeCountsButLeavesAWayOut(t *testing.T) {
 	s := newFixture(t)
 	withFinalizer := func(name string) string {
-		return "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: " + name + ", finalizers: [example.com/hold], annotations: {" + locked + "}}"
+		return "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: " + name +
+			", finalizers: [example.com/hold], annotations: {" + locked + "}}"
 	}
-	s.create(configMap("rejects", locked, ""), configMap("ignores", ignoring, ""), configMap("free", "", ""), withFinalizer("ending"))
+	s.create(configMap("rejects", locked, ""), configMap("ignores", ignoring, ""), configMap("free", "", ""),
+		withFinalizer("ending"))
 
 	labeller := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var review admissionv1.AdmissionReview
@@ -63,8 +74,10 @@ func TestAnotherWebhooksChangeCountsButLeavesAWayOut(t *testing.T) {
 			t.Error(err)
 			return
 		}
-		review.Response = &admissionv1.AdmissionResponse{UID: review.Request.UID, Allowed: true, PatchType: new(admissionv1.PatchTypeJSONPatch),
-			Patch: []byte(`[{"op": "add", "path": "/metadata/labels", "value": {"injected": "yes"}}]`)}
+		review.Response = &admissionv1.AdmissionResponse{
+			UID: review.Request.UID, Allowed: true, PatchType: new(admissionv1.PatchTypeJSONPatch),
+			Patch: []byte(`[{"op": "add", "path": "/metadata/labels", "value": {"injected": "yes"}}]`),
+		}
 		if err := json.NewEncoder(w).Encode(review); err != nil {
 			t.Error(err)
 		}
@@ -82,7 +95,9 @@ webhooks:
   sideEffects: None
   admissionReviewVersions: [v1]`, s.name, labeller.URL, e2e.CABundle(labeller.Certificate())))
 	e2e.Eventually(t, "the other webhook runs", func() error {
-		if output := s.send(configMap("free", "", ""), "replace -o jsonpath={.metadata.labels.injected}"); output.Stdout != "yes" {
+		if output := s.send(
+			configMap("free", "", ""), "replace -o jsonpath={.metadata.labels.injected}",
+		); output.Stdout != "yes" {
 			return fmt.Errorf("got %q", output)
 		}
 		return nil

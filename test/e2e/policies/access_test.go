@@ -25,13 +25,16 @@ func TestBelaysAuthorizerAnswersAsTheAPIServersLibraryDoes(t *testing.T) {
 	e2e.Must(t, err)
 
 	node := &user.DefaultInfo{Name: "system:node:a,b=c", Groups: []string{user.NodesGroup}}
-	someone := &user.DefaultInfo{Name: "someone", Groups: []string{user.AllAuthenticated}, Extra: map[string][]string{"scope": {"x"}}}
+	someone := &user.DefaultInfo{
+		Name: "someone", Groups: []string{user.AllAuthenticated}, Extra: map[string][]string{"scope": {"x"}},
+	}
 	listPods := func(who user.Info, selector string) authorizer.AttributesRecord {
 		labelled, err := labels.ParseToRequirements("a in (b, c), !d, e != f, g > 1")
 		e2e.Must(t, err)
 		return authorizer.AttributesRecord{
 			User: who, ResourceRequest: true, Verb: "list", Resource: "pods",
-			FieldSelectorRequirements: fields.ParseSelectorOrDie(selector).Requirements(), LabelSelectorRequirements: labelled,
+			FieldSelectorRequirements: fields.ParseSelectorOrDie(selector).Requirements(),
+			LabelSelectorRequirements: labelled,
 		}
 	}
 	selectorsCount := cluster.AtLeast("1.32")
@@ -51,7 +54,8 @@ func TestBelaysAuthorizerAnswersAsTheAPIServersLibraryDoes(t *testing.T) {
 		want, wantReason, err := theirs.Authorize(t.Context(), c.question)
 		e2e.Must(t, err)
 		if got != want || gotReason != wantReason || (got == authorizer.DecisionAllow) != c.allowed {
-			t.Errorf("%s: got %v (%q), the library %v (%q), want allowed: %v", name, got, gotReason, want, wantReason, c.allowed)
+			t.Errorf("%s: got %v (%q), the library %v (%q), want allowed: %v",
+				name, got, gotReason, want, wantReason, c.allowed)
 		}
 	}
 }

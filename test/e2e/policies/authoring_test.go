@@ -21,20 +21,51 @@ func TestAPolicyThatCannotWorkIsRefusedWithItsField(t *testing.T) {
 		spec string
 		says []string
 	}{
-		"a syntax error":          {onConfigMaps + `validations: [{expression: "true"}, {expression: "1 + + 2"}]`, []string{"spec.validations[1].expression", "1:5"}},
-		"the wrong result type":   {onConfigMaps + `validations: [{expression: "'text'"}]`, []string{"spec.validations[0].expression", "bool"}},
-		"an unknown variable":     {onConfigMaps + forbidsBad + `variables: [{name: a, expression: objcet.kind}]`, []string{"spec.variables[0].expression", "objcet"}},
-		"a message of no text":    {onConfigMaps + `validations: [{expression: "true", messageExpression: "1"}]`, []string{"spec.validations[0].messageExpression", "string"}},
-		"a patch of no list":      {onConfigMaps + jsonPatch("1"), []string{"spec.mutations[0].jsonPatch.expression"}},
-		"a bad condition":         {onConfigMaps + forbidsBad + `matchConditions: [{name: a, expression: "("}]`, []string{"spec.matchConditions[0].expression"}},
-		"a misspelled operation":  {strings.Replace(onConfigMaps, "CREATE", "Create", 1) + forbidsBad, []string{"resourceRules[0].operations[0]"}},
-		"a bad selector":          {onConfigMaps + forbidsBad + `matchResources: {objectSelector: {matchExpressions: [{key: a, operator: Is}]}}`, []string{"objectSelector"}},
-		"a bad path":              {onConfigMaps + `lock: {lockedFields: ["data['a"]}`, []string{"spec.lock.lockedFields[0]"}},
-		"no rules":                {"matchConstraints: {}\n" + forbidsBad, []string{"resourceRules"}},
-		"Deny with Warn":          {onConfigMaps + forbidsBad + `validationActions: [Deny, Warn]`, []string{"spec.validationActions", "may not be combined"}},
-		"paramRef alone":          {onConfigMaps + forbidsBad + `paramRef: {name: a}`, []string{"paramKind"}},
-		"an interval in days":     {onConfigMaps + forbidsBad + `background: {interval: 1d}`, []string{"spec.background.interval"}},
-		"ignoreHookError on spec": {onConfigMaps + forbidsBad + `background: {patches: [{mergePatch: "{}", ignoreHookError: true}]}`, []string{"ignoreHookError", "status"}},
+		"a syntax error": {
+			onConfigMaps + `validations: [{expression: "true"}, {expression: "1 + + 2"}]`,
+			[]string{"spec.validations[1].expression", "1:5"},
+		},
+		"the wrong result type": {
+			onConfigMaps + `validations: [{expression: "'text'"}]`, []string{"spec.validations[0].expression", "bool"},
+		},
+		"an unknown variable": {
+			onConfigMaps + forbidsBad + `variables: [{name: a, expression: objcet.kind}]`,
+			[]string{"spec.variables[0].expression", "objcet"},
+		},
+		"a message of no text": {
+			onConfigMaps + `validations: [{expression: "true", messageExpression: "1"}]`,
+			[]string{"spec.validations[0].messageExpression", "string"},
+		},
+		"a patch of no list": {onConfigMaps + jsonPatch("1"), []string{"spec.mutations[0].jsonPatch.expression"}},
+		"a bad condition": {
+			onConfigMaps + forbidsBad + `matchConditions: [{name: a, expression: "("}]`,
+			[]string{"spec.matchConditions[0].expression"},
+		},
+		"a misspelled operation": {
+			strings.Replace(onConfigMaps, "CREATE", "Create", 1) + forbidsBad,
+			[]string{"resourceRules[0].operations[0]"},
+		},
+		"a bad selector": {
+			onConfigMaps + forbidsBad +
+				`matchResources: {objectSelector: {matchExpressions: [{key: a, operator: Is}]}}`,
+			[]string{"objectSelector"},
+		},
+		"a bad path": {
+			onConfigMaps + `lock: {lockedFields: ["data['a"]}`, []string{"spec.lock.lockedFields[0]"},
+		},
+		"no rules": {"matchConstraints: {}\n" + forbidsBad, []string{"resourceRules"}},
+		"Deny with Warn": {
+			onConfigMaps + forbidsBad + `validationActions: [Deny, Warn]`,
+			[]string{"spec.validationActions", "may not be combined"},
+		},
+		"paramRef alone": {onConfigMaps + forbidsBad + `paramRef: {name: a}`, []string{"paramKind"}},
+		"an interval in days": {
+			onConfigMaps + forbidsBad + `background: {interval: 1d}`, []string{"spec.background.interval"},
+		},
+		"ignoreHookError on spec": {
+			onConfigMaps + forbidsBad + `background: {patches: [{mergePatch: "{}", ignoreHookError: true}]}`,
+			[]string{"ignoreHookError", "status"},
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s.T = t
@@ -47,7 +78,8 @@ func TestAnExceptionThatCannotWorkIsRefusedWithItsField(t *testing.T) {
 	t.Parallel()
 	s := newFixture(t).dryRun()
 	submit := func(spec string) reply { return s.submit(s.scoped(v1alpha1.PolicyExceptionKind, "bad", spec)) }
-	submit(`{policies: [a], reason: r, matchConditions: [{name: a, expression: "1 +"}]}`).denied("spec.matchConditions[0].expression", "1:4")
+	submit(`{policies: [a], reason: r, matchConditions: [{name: a, expression: "1 +"}]}`).denied(
+		"spec.matchConditions[0].expression", "1:4")
 	submit(`{policies: [a]}`).failed("spec.reason")
 	submit(`{policies: [a], reason: r, expires: "2030-01-31"}`).failed("spec.expires")
 }
@@ -56,9 +88,12 @@ func TestWhatIsProbablyAMistakeGetsAWarning(t *testing.T) {
 	t.Parallel()
 	s := newFixture(t).dryRun()
 	s.submit(s.draft("fine", onConfigMaps+forbidsBad)).silent()
-	s.submit(s.draft("any-version", `matchConstraints: {resourceRules: [{apiGroups: [apps], apiVersions: ["*"], operations: [UPDATE], resources: [deployments/scale]}]}`+"\n"+forbidsBad)).silent()
-	s.submit(s.draft("singular", strings.Replace(onConfigMaps, "configmaps", "configmap", 1)+forbidsBad)).warned("resourceRules[0]", `no resource "configmap"`)
-	s.submit(s.scoped(v1alpha1.PolicyExceptionKind, "old", `{policies: [absent], reason: r, expires: "2001-01-01T00:00:00Z"}`)).
+	s.submit(s.draft("any-version", `matchConstraints: {resourceRules: [{apiGroups: [apps], apiVersions: ["*"],
+    operations: [UPDATE], resources: [deployments/scale]}]}`+"\n"+forbidsBad)).silent()
+	s.submit(s.draft("singular", strings.Replace(onConfigMaps, "configmaps", "configmap", 1)+forbidsBad)).warned(
+		"resourceRules[0]", `no resource "configmap"`)
+	s.submit(s.scoped(v1alpha1.PolicyExceptionKind, "old",
+		`{policies: [absent], reason: r, expires: "2001-01-01T00:00:00Z"}`)).
 		warned(`no Policy named "absent"`, "expired at 2001")
 }
 
@@ -99,7 +134,8 @@ func TestThePoliciesInTheDocsAreAccepted(t *testing.T) {
 		e2e.Must(t, err)
 		for _, match := range example.FindAllStringSubmatch(string(text), -1) {
 			count++
-			if err := cluster.Kubectl(t.Context(), match[1], "create", "--dry-run=server", "-f", "-").Err(); err != nil {
+			err := cluster.Kubectl(t.Context(), match[1], "create", "--dry-run=server", "-f", "-").Err()
+			if err != nil {
 				t.Errorf("%s: %v", filepath.Base(page), err)
 			}
 		}

@@ -9,7 +9,8 @@ import (
 func TestALocksConditionSeesTheStoredObject(t *testing.T) {
 	t.Parallel()
 	s := newFixture(t)
-	s.policy("lock", onConfigMaps+`matchConditions: [{name: sealed, expression: "object.data.state == 'sealed'"}]`+"\nlock: {}")
+	s.policy("lock",
+		onConfigMaps+`matchConditions: [{name: sealed, expression: "object.data.state == 'sealed'"}]`+"\nlock: {}")
 	s.patch(s.given(configMap("sealed", "state: sealed")), `data: {state: open}`).denied("data.state")
 	s.patch(s.given(configMap("open", "state: open")), `data: {state: sealed}`).allowed()
 }
@@ -19,8 +20,10 @@ func TestALockByNameSparesWhatItExcludesAndHoldsOnStatus(t *testing.T) {
 	s := newFixture(t)
 	s.policy("lock", `
 matchConstraints:
-  resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods], resourceNames: [held, spared]}]
-  excludeResourceRules: [{apiGroups: [""], apiVersions: [v1], operations: ["*"], resources: ["*"], resourceNames: [spared], scope: Namespaced}]
+  resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods],
+    resourceNames: [held, spared]}]
+  excludeResourceRules: [{apiGroups: [""], apiVersions: [v1], operations: ["*"], resources: ["*"],
+    resourceNames: [spared], scope: Namespaced}]
 lock: {preventDelete: true}`)
 	const relabel = `metadata: {labels: {a: b}}`
 	held := s.given(pod("held", "image"))
@@ -45,17 +48,21 @@ lock: {lockedFields: [metadata.annotations]}`)
 func TestARuleOnANameHoldsInADeleteCollection(t *testing.T) {
 	t.Parallel()
 	s := newFixture(t)
-	s.policy("keep", `matchConstraints: {resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [DELETE], resources: [configmaps], resourceNames: [keep]}]}
+	s.policy("keep", `matchConstraints: {resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [DELETE],
+    resources: [configmaps], resourceNames: [keep]}]}
 validations: [{expression: "false", message: it stays}]`)
 	s.given(configMap("keep", ""))
-	cluster.Kubectl(t.Context(), "", "delete", "--raw", "/api/v1/namespaces/"+s.namespace+"/configmaps").Fails(t, "it stays")
+	cluster.Kubectl(t.Context(), "", "delete", "--raw", "/api/v1/namespaces/"+s.namespace+"/configmaps").Fails(t,
+		"it stays")
 }
 
 func TestAConditionThatErrsQuotesNoSecret(t *testing.T) {
 	t.Parallel()
 	s := newFixture(t)
-	s.policy("secret", `matchConstraints: {resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [secrets]}]}
+	s.policy("secret", `matchConstraints: {resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE],
+    resources: [secrets]}]}
 matchConditions: [{name: errs, expression: "{'a': true}[object.data.k] == true"}]
 validations: [{expression: "true"}]`)
-	s.create(`{apiVersion: v1, kind: Secret, metadata: {name: a}, data: {k: aHVudGVyMg==}}`).denied("no such key: [redacted]")
+	s.create(`{apiVersion: v1, kind: Secret, metadata: {name: a}, data: {k: aHVudGVyMg==}}`).
+		denied("no such key: [redacted]")
 }

@@ -35,7 +35,9 @@ func (s fixture) readObjects(path string) (objects []*unstructured.Unstructured)
 }
 
 // converted returns the Policies for the native policies and bindings among the objects, and the other objects.
-func (s fixture) converted(objects []*unstructured.Unstructured, edit func(*v1alpha1.Policy)) (policies, others []*unstructured.Unstructured) {
+func (s fixture) converted(
+	objects []*unstructured.Unstructured, edit func(*v1alpha1.Policy),
+) (policies, others []*unstructured.Unstructured) {
 	s.Helper()
 	var native convert.Native
 	for _, object := range objects {
@@ -70,7 +72,8 @@ func TestTheConformanceCasesGetTheirVerdictsAfterConversion(t *testing.T) {
 	var all []*unstructured.Unstructured
 	for _, folder := range folders {
 		// Each policy is kept to a user of its own, so that all can be installed at once.
-		policies, params := s.converted(s.readObjects(filepath.Join(folder, "policy.yaml")), func(policy *v1alpha1.Policy) {
+		native := s.readObjects(filepath.Join(folder, "policy.yaml"))
+		policies, params := s.converted(native, func(policy *v1alpha1.Policy) {
 			policy.Spec.MatchConditions = append(policy.Spec.MatchConditions, admissionregistrationv1.MatchCondition{
 				Name: "own-cases", Expression: fmt.Sprintf("request.userInfo.username == %q", filepath.Base(folder)),
 			})

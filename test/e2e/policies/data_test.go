@@ -13,7 +13,8 @@ import (
 
 const looksUpWidgets = `
 lookups: [{name: widgets, apiVersion: $ID.example/v1, kind: Widget}]
-validations: [{expression: "!lookups.widgets.exists(w, w.metadata.name == object.metadata.name)", message: a widget has that name}]
+validations: [{expression: "!lookups.widgets.exists(w, w.metadata.name == object.metadata.name)",
+    message: a widget has that name}]
 `
 
 func TestALookupFollowsTheObjectsThatItSelects(t *testing.T) {
@@ -21,13 +22,15 @@ func TestALookupFollowsTheObjectsThatItSelects(t *testing.T) {
 	s := newFixture(t)
 	s.defineWidgets()
 	s.grant("$ID.example", "widgets")
-	listed := `{apiVersion: $ID.example/v1, kind: Widget, metadata: {name: %s, labels: {listed: "true"}}, spec: {size: 7}}`
+	listed := `{apiVersion: $ID.example/v1, kind: Widget, metadata: {name: %s, labels: {listed: "true"}},
+		spec: {size: 7}}`
 	first := s.given(fmt.Sprintf(listed, "first"))
 	s.given(widget("unlisted", ""))
 	s.inNewNamespace(nil).given(fmt.Sprintf(listed, "far"))
 	s.policy("report", onConfigMaps+`
 lookups:
-- {name: whole, apiVersion: $ID.example/v1, kind: Widget, namespace: $NS, labelSelector: {matchLabels: {listed: "true"}}}
+- {name: whole, apiVersion: $ID.example/v1, kind: Widget, namespace: $NS,
+    labelSelector: {matchLabels: {listed: "true"}}}
 - {name: bare, apiVersion: $ID.example/v1, kind: Widget, metadataOnly: true}
 validations:
 - expression: "false"
@@ -50,7 +53,8 @@ func TestAMissingKindOrPermissionShowsInReadyAndHeals(t *testing.T) {
 	s.createWithCleanup(policy)
 	notReady := func(reason string, remedy ...string) {
 		t.Helper()
-		e2e.Must(t, containsAll(s.awaitCondition(policy, v1alpha1.ConditionReady, metav1.ConditionFalse, reason), remedy...))
+		e2e.Must(t,
+			containsAll(s.awaitCondition(policy, v1alpha1.ConditionReady, metav1.ConditionFalse, reason), remedy...))
 		s.dryRun().create(configMap("free", "")).denied(append(remedy, policy.GetName())...)
 		s.dryRun().create(pod("unmatched", "app")).allowed()
 		s.awaitMetric("belay_policy_ready", `policy="$ID-names"`, 0)
@@ -81,7 +85,8 @@ func TestAWatchLastsOnlyWhileAPolicyNamesItsKind(t *testing.T) {
 			text, err := cluster.Clientset.RESTClient().Get().AbsPath("/metrics").DoRaw(t.Context())
 			for line := range strings.Lines(string(text)) {
 				// The control plane's own watches span all namespaces.
-				if containsAll(line, "apiserver_longrunning_requests{", s.id+".example", `scope="namespace"`, `verb="WATCH"`) == nil {
+				if containsAll(line, "apiserver_longrunning_requests{", s.id+".example", `scope="namespace"`,
+					`verb="WATCH"`) == nil {
 					return containsAll(line, "} "+want+"\n")
 				}
 			}
@@ -101,9 +106,12 @@ func TestAWatchLastsOnlyWhileAPolicyNamesItsKind(t *testing.T) {
 func TestABrandNewNamespaceIsJudgedByItsLabels(t *testing.T) {
 	t.Parallel()
 	s := newFixture(t)
-	s.policy("team", onConfigMaps+`validations: [{expression: "false", messageExpression: "'team ' + namespaceObject.metadata.labels.team"}]`)
+	s.policy("team", onConfigMaps+
+		`validations: [{expression: "false", messageExpression: "'team ' + namespaceObject.metadata.labels.team"}]`)
 	for i := range 10 {
-		s.namespace = s.given(fmt.Sprintf(`{apiVersion: v1, kind: Namespace, metadata: {name: $ID-%[1]d, labels: {fixture: $ID, team: t%[1]d}}}`, i)).GetName()
+		s.namespace = s.given(fmt.Sprintf(
+			`{apiVersion: v1, kind: Namespace, metadata: {name: $ID-%[1]d, labels: {fixture: $ID, team: t%[1]d}}}`,
+			i)).GetName()
 		s.create(configMap("first", "")).denied(fmt.Sprintf("team t%d", i))
 	}
 }

@@ -71,9 +71,11 @@ func compareAll(t *testing.T, path, apiVersion, kind string) {
 	s.grant("", "configmaps")
 	// An API server stops its cache of a built-in paramKind when the last policy that names it goes, and
 	// never starts it again. This one matches nothing, and stays.
-	s.given(`{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicy, metadata: {name: $ID}, spec: {
+	s.given(
+		`{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicy, metadata: {name: $ID}, spec: {
 		paramKind: {apiVersion: v1, kind: ConfigMap}, validations: [{expression: "true"}], ` + onWidgets + `}}`)
-	s.given(`{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicyBinding, metadata: {name: $ID}, spec: {
+	s.given(`{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicyBinding,
+		metadata: {name: $ID}, spec: {
 		policyName: $ID, validationActions: [Deny]}}`)
 	for _, c := range comparisons {
 		t.Run(c.Name, func(t *testing.T) {
@@ -131,7 +133,10 @@ func (c comparison) nativeObjects(s fixture, apiVersion, kind string) (objects [
 		object := func(kind string, spec map[string]any) *unstructured.Unstructured {
 			data, err := json.Marshal(spec)
 			e2e.Must(s, err)
-			return &unstructured.Unstructured{Object: s.decode(fmt.Sprintf(`{apiVersion: %s, kind: %s, metadata: {name: %s}, spec: %s}`, apiVersion, kind, name, data))}
+			return &unstructured.Unstructured{
+				Object: s.decode(fmt.Sprintf(`{apiVersion: %s, kind: %s, metadata: {name: %s}, spec: %s}`,
+					apiVersion, kind, name, data)),
+			}
 		}
 		binding := object(kind+"Binding", policy.Binding)
 		spec, _ := binding.Object["spec"].(map[string]any)
@@ -142,7 +147,8 @@ func (c comparison) nativeObjects(s fixture, apiVersion, kind string) (objects [
 		if policy.Spec["mutations"] == nil && spec["validationActions"] == nil {
 			spec["validationActions"] = []any{"Deny"}
 		}
-		e2e.Must(s, unstructured.SetNestedField(spec, s.id, "matchResources", "namespaceSelector", "matchLabels", "fixture"))
+		e2e.Must(s,
+			unstructured.SetNestedField(spec, s.id, "matchResources", "namespaceSelector", "matchLabels", "fixture"))
 		objects = append(objects, object(kind, policy.Spec), binding)
 	}
 	return objects
@@ -162,11 +168,14 @@ func (s side) perform(request comparedRequest) reply {
 	case request.Delete:
 		return user.delete(stored)
 	case request.Exec != "":
-		return user.send(stored, func(ctx context.Context, pod client.Object) error { return exec(ctx, pod, request.Exec) })
+		return user.send(stored, func(ctx context.Context, pod client.Object) error {
+			return exec(ctx, pod, request.Exec)
+		})
 	case request.Subresource == "scale":
 		scale := s.object(`{apiVersion: autoscaling/v1, kind: Scale}`)
 		return user.send(scale, func(ctx context.Context, scale client.Object) error {
-			return user.client.SubResource("scale").Patch(ctx, stored.DeepCopy(), s.mergePatch(string(request.Patch.Raw)), client.WithSubResourceBody(scale))
+			return user.client.SubResource("scale").Patch(ctx, stored.DeepCopy(),
+				s.mergePatch(string(request.Patch.Raw)), client.WithSubResourceBody(scale))
 		})
 	case request.Subresource != "":
 		return user.patchSubresource(stored, request.Subresource, string(request.Patch.Raw))
@@ -176,7 +185,8 @@ func (s side) perform(request comparedRequest) reply {
 
 // exec reaches no kubelet: once it is admitted, it fails because the Pod is on no node.
 func exec(ctx context.Context, pod client.Object, command string) error {
-	err := cluster.Clientset.CoreV1().RESTClient().Post().Namespace(pod.GetNamespace()).Resource("pods").Name(pod.GetName()).
+	err := cluster.Clientset.CoreV1().RESTClient().Post().Namespace(pod.GetNamespace()).
+		Resource("pods").Name(pod.GetName()).
 		SubResource("exec").Param("command", command).Param("stdout", "true").Do(ctx).Error()
 	if err != nil && strings.Contains(err.Error(), "does not have a host assigned") {
 		return nil
@@ -196,7 +206,8 @@ func (request comparedRequest) check(r reply) error {
 		return fmt.Errorf("it got the warnings %q", r.warnings)
 	}
 	data, err := r.object.MarshalJSON()
-	return errors.Join(err, containsAll(strings.Join(r.warnings, "\n"), request.Warned), containsAll(string(data), request.Holds))
+	return errors.Join(err, containsAll(strings.Join(r.warnings, "\n"), request.Warned),
+		containsAll(string(data), request.Holds))
 }
 
 // comparableObject returns a reply's object without what differs between any two namespaces.

@@ -16,8 +16,10 @@ import (
 )
 
 const (
-	validatingConfiguration = `{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration, metadata: {name: belay-policies}}`
-	mutatingConfiguration   = `{apiVersion: admissionregistration.k8s.io/v1, kind: MutatingWebhookConfiguration, metadata: {name: belay-policies}}`
+	validatingConfiguration = `{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration,
+		metadata: {name: belay-policies}}`
+	mutatingConfiguration = `{apiVersion: admissionregistration.k8s.io/v1, kind: MutatingWebhookConfiguration,
+		metadata: {name: belay-policies}}`
 )
 
 // entries returns the entries of both configurations, the validating ones first.
@@ -66,7 +68,8 @@ func TestBelayIsCalledOnlyForWhatPoliciesMatchAndOnceForThoseThatAgree(t *testin
 	}
 	wantCalls(0, "a ConfigMap with no policy installed", life(configMap("plain", "a: b")))
 
-	s.installAll(s.draft("a", onConfigMaps+forbidsBad), s.draft("b", onConfigMaps+forbidsBad), s.draft("c", onConfigMaps+forbidsBad))
+	s.installAll(s.draft("a", onConfigMaps+forbidsBad), s.draft("b", onConfigMaps+forbidsBad),
+		s.draft("c", onConfigMaps+forbidsBad))
 	s.awaitEntries(1)
 	wantCalls(2, "a create and an update under three policies", life(configMap("plain", "a: b")))
 	wantCalls(0, "a Pod", life(pod("plain", "app")))
@@ -104,7 +107,8 @@ func TestEntriesAreMendedAndSurviveAReapply(t *testing.T) {
 func TestAConditionInNewerCELThanTheAPIServersStillHolds(t *testing.T) {
 	t.Parallel()
 	s := newFixture(t)
-	s.policy("keys", onConfigMaps+forbidsBad+`matchConditions: [{name: marked, expression: "object.data.exists(k, v, v == 'checked')"}]`)
+	s.policy("keys", onConfigMaps+forbidsBad+
+		`matchConditions: [{name: marked, expression: "object.data.exists(k, v, v == 'checked')"}]`)
 	s.create(configMap("unchecked", "bad: x")).allowed()
 	s.create(configMap("checked", "bad: checked")).denied("no key may be named bad")
 }
@@ -117,7 +121,8 @@ func TestNoPolicyRequestMakesBelayWrite(t *testing.T) {
 		s.draft("deny", onConfigMaps+forbidsBad+addsLabel),
 		s.draft("audit", onConfigMaps+`
 validationActions: [Warn, Audit]
-validations: [{expression: "authorizer.group('').resource('pods').check('get').allowed() && !object.?data.?odd.hasValue()"}]`),
+validations: [{
+    expression: "authorizer.group('').resource('pods').check('get').allowed() && !object.?data.?odd.hasValue()"}]`),
 		s.draft("lock", onConfigMaps+byLabel+`lock: {}`))
 	s.exception("legacy", `
 policies: [$ID-deny]

@@ -21,12 +21,17 @@ import (
 
 // Pieces of YAML that many tests share.
 const (
-	onConfigMaps = `matchConstraints: {resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [configmaps]}]}` + "\n"
-	onPods       = `matchConstraints: {resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [pods]}]}` + "\n"
-	onWidgets    = `matchConstraints: {resourceRules: [{apiGroups: [$ID.example], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [widgets]}]}` + "\n"
-	forbidsBad   = `validations: [{expression: "!object.?data.?bad.hasValue()", message: no key may be named bad}]` + "\n"
-	addsLabel    = `mutations: [{patchType: ApplyConfiguration, applyConfiguration: {expression: "Object{metadata: Object.metadata{labels: {'added': 'yes'}}}"}}]` + "\n"
-	trustsImages = `validations: [{expression: "object.spec.containers.all(c, c.image.startsWith('trusted/'))", message: images must be trusted}]` + "\n"
+	onConfigMaps = `matchConstraints: {resourceRules: [{apiGroups: [""], apiVersions: [v1],
+    operations: [CREATE, UPDATE], resources: [configmaps]}]}` + "\n"
+	onPods = `matchConstraints: {resourceRules: [{apiGroups: [""], apiVersions: [v1],
+    operations: [CREATE, UPDATE], resources: [pods]}]}` + "\n"
+	onWidgets = `matchConstraints: {resourceRules: [{apiGroups: [$ID.example], apiVersions: [v1],
+    operations: [CREATE, UPDATE], resources: [widgets]}]}` + "\n"
+	forbidsBad = `validations: [{expression: "!object.?data.?bad.hasValue()", message: no key may be named bad}]` + "\n"
+	addsLabel  = `mutations: [{patchType: ApplyConfiguration,
+    applyConfiguration: {expression: "Object{metadata: Object.metadata{labels: {'added': 'yes'}}}"}}]` + "\n"
+	trustsImages = `validations: [{expression: "object.spec.containers.all(c, c.image.startsWith('trusted/'))",
+    message: images must be trusted}]` + "\n"
 )
 
 func configMap(name, data string) string {
@@ -47,7 +52,8 @@ func pod(name string, images ...string) string {
 
 func deployment(name string, images ...string) string {
 	return fmt.Sprintf(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: %[1]s}, spec: {
-		selector: {matchLabels: {app: %[1]s}}, template: {metadata: {labels: {app: %[1]s}}, spec: %[2]s}}}`, name, podSpec(images...))
+		selector: {matchLabels: {app: %[1]s}}, template: {metadata: {labels: {app: %[1]s}}, spec: %[2]s}}}`,
+		name, podSpec(images...))
 }
 
 // A fixture is one test's part of the cluster: a namespace, and policies that reach no other test's.
@@ -116,7 +122,8 @@ func (s fixture) scoped(kind, name, spec string) *unstructured.Unstructured {
 	object := &unstructured.Unstructured{Object: map[string]any{"spec": s.decode(spec)}}
 	object.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(kind))
 	object.SetName(s.id + "-" + name)
-	e2e.Must(s, unstructured.SetNestedField(object.Object, s.id, "spec", "matchResources", "namespaceSelector", "matchLabels", "fixture"))
+	e2e.Must(s, unstructured.SetNestedField(object.Object, s.id, "spec", "matchResources", "namespaceSelector",
+		"matchLabels", "fixture"))
 	return object
 }
 
@@ -177,7 +184,9 @@ func (s fixture) awaitReady(object *unstructured.Unstructured) {
 }
 
 // awaitCondition reads the object until the condition describes its present generation, and returns the message.
-func (s fixture) awaitCondition(object *unstructured.Unstructured, kind string, status metav1.ConditionStatus, reason string) (message string) {
+func (s fixture) awaitCondition(
+	object *unstructured.Unstructured, kind string, status metav1.ConditionStatus, reason string,
+) (message string) {
 	s.Helper()
 	e2e.Eventually(s, fmt.Sprintf("%s has %s=%s (%s)", object.GetName(), kind, status, reason), func() error {
 		if err := cluster.Client.Get(s.Context(), client.ObjectKeyFromObject(object), object); err != nil {
@@ -188,7 +197,8 @@ func (s fixture) awaitCondition(object *unstructured.Unstructured, kind string, 
 		}
 		s.convert(object.Object["status"], &stored.Status)
 		found := meta.FindStatusCondition(stored.Status.Conditions, kind)
-		if found == nil || found.Status != status || found.Reason != reason || stored.Status.ObservedGeneration != object.GetGeneration() {
+		if found == nil || found.Status != status || found.Reason != reason ||
+			stored.Status.ObservedGeneration != object.GetGeneration() {
 			return fmt.Errorf("its status is %+v", stored.Status)
 		}
 		message = found.Message
@@ -217,19 +227,24 @@ func (s fixture) grant(group, resource string) {
 		metadata: {name: %s, labels: {belay.dev/aggregate-to-belay: "true"}},
 		rules: [{apiGroups: [%q], resources: [%s], verbs: [get, list, watch]}]}`, name, group, resource)))
 	if cluster.Program(e2e.ControllerManager) == "" {
-		s.createWithCleanup(s.object(fmt.Sprintf(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: %[1]s},
-			roleRef: {kind: ClusterRole, name: %[1]s}, subjects: [{kind: ServiceAccount, name: belay, namespace: belay-system}]}`, name)))
+		s.createWithCleanup(s.object(fmt.Sprintf(
+			`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: %[1]s},
+			roleRef: {kind: ClusterRole, name: %[1]s},
+			subjects: [{kind: ServiceAccount, name: belay, namespace: belay-system}]}`, name)))
 	}
 }
 
 // defineWidgets installs the kind Widget in the group $ID.example. Its spec may hold anything.
 func (s fixture) defineWidgets() *unstructured.Unstructured {
 	s.Helper()
-	return s.define(s.object(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: widgets.$ID.example}, spec: {
+	return s.define(s.object(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition,
+		metadata: {name: widgets.$ID.example}, spec: {
 		group: $ID.example, scope: Namespaced, names: {kind: Widget, plural: widgets},
-		versions: [{name: v1, served: true, storage: true, subresources: {scale: {specReplicasPath: .spec.size, statusReplicasPath: .status.size}},
+		versions: [{name: v1, served: true, storage: true,
+		subresources: {scale: {specReplicasPath: .spec.size, statusReplicasPath: .status.size}},
 			schema: {openAPIV3Schema: {type: object, properties: {
-			spec: {type: object, x-kubernetes-preserve-unknown-fields: true, properties: {size: {type: integer}}}}}}}]}}`))
+			spec: {type: object, x-kubernetes-preserve-unknown-fields: true,
+			properties: {size: {type: integer}}}}}}}]}}`))
 }
 
 func (s fixture) define(definition *unstructured.Unstructured) *unstructured.Unstructured {
@@ -238,7 +253,9 @@ func (s fixture) define(definition *unstructured.Unstructured) *unstructured.Uns
 	group, _, _ := unstructured.NestedString(definition.Object, "spec", "group")
 	kind, _, _ := unstructured.NestedString(definition.Object, "spec", "names", "kind")
 	e2e.Eventually(s, "the kind is served", func() error {
-		list := &unstructured.UnstructuredList{Object: map[string]any{"apiVersion": group + "/v1", "kind": kind + "List"}}
+		list := &unstructured.UnstructuredList{
+			Object: map[string]any{"apiVersion": group + "/v1", "kind": kind + "List"},
+		}
 		return cluster.Client.List(s.Context(), list)
 	})
 	return definition

@@ -27,7 +27,8 @@ type slowLink struct {
 
 func (l *slowLink) RoundTrip(r *http.Request) (*http.Response, error) {
 	response, err := l.next.RoundTrip(r)
-	if err == nil && strings.HasSuffix(r.URL.Path, "/policies") && !strings.Contains(r.Header.Get("Accept"), "PartialObjectMetadata") {
+	if err == nil && strings.HasSuffix(r.URL.Path, "/policies") &&
+		!strings.Contains(r.Header.Get("Accept"), "PartialObjectMetadata") {
 		response.Body = heldBody{response.Body, l}
 	}
 	return response, err

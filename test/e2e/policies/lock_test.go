@@ -8,13 +8,15 @@ import (
 
 const (
 	byLabel  = `matchResources: {objectSelector: {matchLabels: {frozen: "true"}}}` + "\n"
-	frozenCM = `{apiVersion: v1, kind: ConfigMap, metadata: {name: frozen, labels: {frozen: "true"}}, data: {a: "1", b: "1"}}`
+	frozenCM = `{apiVersion: v1, kind: ConfigMap, metadata: {name: frozen, labels: {frozen: "true"}},
+		data: {a: "1", b: "1"}}`
 )
 
 func TestAPolicyLocksWhatItMatchesWithTheLabelsItMatchedBy(t *testing.T) {
 	t.Parallel()
 	s := newFixture(t)
-	policy := s.policy("lock", onConfigMaps+byLabel+`lock: {lockedFields: [data.a], unlockedFor: [rotator], preventDelete: true}`)
+	policy := s.policy("lock",
+		onConfigMaps+byLabel+`lock: {lockedFields: [data.a], unlockedFor: [rotator], preventDelete: true}`)
 	frozen, free := s.given(frozenCM), s.given(configMap("free", `a: "1"`))
 
 	s.patch(frozen, `data: {a: "2"}`).denied(policy.GetName(), "data.a", "PolicyException")
@@ -52,16 +54,19 @@ func TestAPolicysLockCoversScaleAndSparesTheControlPlane(t *testing.T) {
 	t.Parallel()
 	s := newFixture(t)
 	s.policy("lock", byLabel+`
-matchConstraints: {resourceRules: [{apiGroups: [apps], apiVersions: [v1], operations: [UPDATE], resources: [deployments]}]}
+matchConstraints: {resourceRules: [{apiGroups: [apps], apiVersions: [v1], operations: [UPDATE],
+    resources: [deployments]}]}
 lock: {}`)
 	s.patch(s.given(deployment("frozen", "app")), `metadata: {labels: {frozen: "true"}}`).allowed()
 	s.given(deployment("free", "app"))
 	scale := func(name string, flags ...string) e2e.Output {
-		return cluster.Kubectl(t.Context(), "", append([]string{"scale", "-n", s.namespace, "deployment", name, "--replicas=2"}, flags...)...)
+		return cluster.Kubectl(t.Context(), "",
+			append([]string{"scale", "-n", s.namespace, "deployment", name, "--replicas=2"}, flags...)...)
 	}
 	scale("frozen").Fails(t, "spec.replicas")
 	scale("free").Succeeds(t)
-	scale("frozen", "--as=system:serviceaccount:kube-system:horizontal-pod-autoscaler", "--as-group=system:masters").Succeeds(t)
+	scale("frozen", "--as=system:serviceaccount:kube-system:horizontal-pod-autoscaler", "--as-group=system:masters").
+		Succeeds(t)
 }
 
 func TestAPolicysLockKnowsWhichFieldACustomResourceScales(t *testing.T) {
@@ -74,20 +79,24 @@ func TestAPolicysLockKnowsWhichFieldACustomResourceScales(t *testing.T) {
 	kubectl := func(args ...string) e2e.Output {
 		return cluster.Kubectl(t.Context(), "", append(args, "-n", s.namespace, "widgets."+s.id+".example/a")...)
 	}
-	e2e.Eventually(t, "Belay may read widgets", func() error { return kubectl("auth", "can-i", "get", "--as="+e2e.ServiceAccount).Err() })
+	e2e.Eventually(t, "Belay may read widgets", func() error {
+		return kubectl("auth", "can-i", "get", "--as="+e2e.ServiceAccount).Err()
+	})
 	kubectl("scale", "--replicas=7").Fails(t, "spec.size")
 }
 
 func TestAPolicyThatMutatesAndIgnoresDoesBothAndSparesTheRestInAnOutage(t *testing.T) {
 	s := newFixture(t)
 	s.policy("both", addsLabel+`
-matchConstraints: {resourceRules: [{apiGroups: [apps], apiVersions: [v1], operations: [CREATE], resources: [deployments], resourceNames: [held]}]}
+matchConstraints: {resourceRules: [{apiGroups: [apps], apiVersions: [v1], operations: [CREATE],
+    resources: [deployments], resourceNames: [held]}]}
 lock: {onUpdate: ignore}`)
 	s.dryRun().create(deployment("held", "app")).has("yes", "metadata", "labels", "added")
 	held, free := s.given(deployment("held", "app")), s.given(deployment("free", "app"))
 	s.patch(held, `spec: {replicas: 2}`).has(int64(1), "spec", "replicas")
 	scale := func() e2e.Output {
-		return cluster.Kubectl(t.Context(), "", "scale", "-n", s.namespace, "deployment", "held", "free", "--replicas=3")
+		return cluster.Kubectl(t.Context(), "", "scale", "-n", s.namespace, "deployment",
+			"held", "free", "--replicas=3")
 	}
 	scale().Succeeds(t, "spec.replicas was ignored")
 

@@ -25,7 +25,9 @@ func TestMain(m *testing.M) {
 	if err := flag.Set("test.parallel", "8"); err != nil {
 		log.Fatal(err)
 	}
-	e2e.Main(m, &cluster, start, e2e.Options{MutatingPolicies: true, APIServerFlags: []string{"--authorization-mode=Node"}})
+	e2e.Main(m, &cluster, start, e2e.Options{
+		MutatingPolicies: true, APIServerFlags: []string{"--authorization-mode=Node"},
+	})
 }
 
 func start(ctx context.Context, options e2e.Options) (*e2e.Cluster, error) {

@@ -12,7 +12,9 @@ func jsonPatch(operations string) string {
 }
 
 func appends(suffix string) string {
-	return jsonPatch(`has(object.data.trail) ? [JSONPatch{op: 'replace', path: '/data/trail', value: object.data.trail + '` + suffix + `'}] : []`)
+	return jsonPatch(
+		`has(object.data.trail) ? [JSONPatch{op: 'replace', path: '/data/trail', value: object.data.trail + '` +
+			suffix + `'}] : []`)
 }
 
 func TestMutationsRunOnceEachByNameAndBeforeValidation(t *testing.T) {
@@ -30,11 +32,13 @@ func TestUnknownFieldsAndLargeIntegersPassThroughMutations(t *testing.T) {
 	s := newFixture(t)
 	s.defineWidgets()
 	s.policy("patch", onWidgets+jsonPatch(`[JSONPatch{op: 'copy', path: '/spec/copy', from: '/spec/large'}]`))
-	s.policy("apply", onWidgets+`mutations: [{patchType: ApplyConfiguration, applyConfiguration: {expression: "Object{spec: Object.spec{size: 3}}"}}]`)
+	s.policy("apply", onWidgets+`mutations: [{patchType: ApplyConfiguration,
+    applyConfiguration: {expression: "Object{spec: Object.spec{size: 3}}"}}]`)
 	const large = int64(9007199254740993)
 	object := widget("w", fmt.Sprintf(`large: %d, unknown: {nested: kept}`, large))
 	s.eventuallyAllowed(object) // A new kind's schema is published a moment after the kind.
-	s.create(object).has(large, "spec", "large").has(large, "spec", "copy").has("kept", "spec", "unknown", "nested").has(int64(3), "spec", "size")
+	s.create(object).has(large, "spec", "large").has(large, "spec", "copy").has("kept", "spec", "unknown", "nested").
+		has(int64(3), "spec", "size")
 }
 
 func TestAnUpdateOfAPodGetsNoPatchThatKubernetesWouldRefuse(t *testing.T) {
@@ -45,7 +49,8 @@ func TestAnUpdateOfAPodGetsNoPatchThatKubernetesWouldRefuse(t *testing.T) {
 mutations:
 - patchType: ApplyConfiguration
   applyConfiguration:
-    expression: "Object{metadata: Object.metadata{labels: {'added': 'yes'}}, spec: Object.spec{containers: [Object.spec.containers{name: 'c0', workingDir: '/work'}]}}"`)
+    expression: "Object{metadata: Object.metadata{labels: {'added': 'yes'}},
+      spec: Object.spec{containers: [Object.spec.containers{name: 'c0', workingDir: '/work'}]}}"`)
 	s.patch(old, `metadata: {labels: {a: b}}`).has("yes", "metadata", "labels", "added")
 
 	var created corev1.Pod
@@ -68,7 +73,8 @@ func TestAMutationLeavesALockedFieldAlone(t *testing.T) {
 func TestAFailedMutationFollowsItsOwnPolicy(t *testing.T) {
 	t.Parallel()
 	s := newFixture(t)
-	failing := s.policy("a", onConfigMaps+"failurePolicy: Ignore\n"+jsonPatch(`[JSONPatch{op: 'replace', path: '/absent/key', value: 'x'}]`))
+	failing := s.policy("a",
+		onConfigMaps+"failurePolicy: Ignore\n"+jsonPatch(`[JSONPatch{op: 'replace', path: '/absent/key', value: 'x'}]`))
 	s.policy("b", onConfigMaps+addsLabel)
 	s.create(configMap("one", "a: b")).has("yes", "metadata", "labels", "added")
 
@@ -81,8 +87,11 @@ func TestAFailedMutationFollowsItsOwnPolicy(t *testing.T) {
 func TestAMutationReachesAnEquivalentVersion(t *testing.T) {
 	t.Parallel()
 	s := newFixture(t)
-	s.policy("cap", `matchConstraints: {resourceRules: [{apiGroups: [autoscaling], apiVersions: [v1], operations: [CREATE], resources: [horizontalpodautoscalers]}]}
-`+jsonPatch(`object.apiVersion == 'autoscaling/v1' ? [JSONPatch{op: 'replace', path: '/spec/maxReplicas', value: 3}] : []`))
+	s.policy("cap", `matchConstraints: {resourceRules: [{apiGroups: [autoscaling], apiVersions: [v1],
+    operations: [CREATE], resources: [horizontalpodautoscalers]}]}
+`+jsonPatch(
+		`object.apiVersion == 'autoscaling/v1' ? [JSONPatch{op: 'replace', path: '/spec/maxReplicas', value: 3}] : []`))
 	s.create(`{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: web},
-		spec: {maxReplicas: 9, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}}}`).has(int64(3), "spec", "maxReplicas")
+		spec: {maxReplicas: 9, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}}}`).has(int64(3),
+		"spec", "maxReplicas")
 }

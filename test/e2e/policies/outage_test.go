@@ -41,10 +41,12 @@ func TestAnOutageRefusesOnlyWhatAFailClosedPolicyMatches(t *testing.T) {
 		s.draft("closed", onConfigMaps+forbidsBad+`
 matchResources:
   objectSelector: {matchLabels: {strict: "true"}}
-  excludeResourceRules: [{apiGroups: [""], apiVersions: [v1], operations: ["*"], resources: [configmaps], resourceNames: [excluded]}]
+  excludeResourceRules: [{apiGroups: [""], apiVersions: [v1], operations: ["*"], resources: [configmaps],
+    resourceNames: [excluded]}]
 matchConditions: [{name: named, expression: "object.metadata.name != 'unconditional'"}]`),
 		s.draft("lock", onConfigMaps+byLabel+`lock: {}`),
-		s.draft("templates", onPods+withTemplates+trustsImages+`matchResources: {objectSelector: {matchLabels: {app: web}}}`),
+		s.draft("templates",
+			onPods+withTemplates+trustsImages+`matchResources: {objectSelector: {matchLabels: {app: web}}}`),
 		s.draft("audit", onConfigMaps+forbidsBad+`validationActions: [Audit]`),
 		s.draft("warn", onConfigMaps+forbidsBad+`validationActions: [Warn]`),
 		s.draft("open", onConfigMaps+forbidsBad+addsLabel+`failurePolicy: Ignore`))
@@ -104,11 +106,14 @@ validations: [{expression: "false", message: nothing may change}]`)
 	kubectl := func(args ...string) { cluster.Kubectl(t.Context(), "", args...).Succeeds(t) }
 	kubectl("delete", "-k", e2e.Overlay("standalone"), "--dry-run=server")
 	kubectl("label", "namespace/belay-system", "crd/policies.belay.dev", "touched=yes")
-	kubectl("delete", "-n", e2e.Namespace, "deployment,service,role,rolebinding,clusterrole,clusterrolebinding,priorityclass", "-l", "app.kubernetes.io/name=belay")
+	kubectl("delete", "-n", e2e.Namespace,
+		"deployment,service,role,rolebinding,clusterrole,clusterrolebinding,priorityclass",
+		"-l", "app.kubernetes.io/name=belay")
 	kubectl("apply", "-k", e2e.Overlay("standalone"))
 	if cluster.Program(e2e.ControllerManager) != "" {
 		e2e.Eventually(t, "the new Deployment has Pods", func() error {
-			deployment, err := cluster.Clientset.AppsV1().Deployments(e2e.Namespace).Get(t.Context(), "belay", metav1.GetOptions{})
+			deployment, err := cluster.Clientset.AppsV1().Deployments(e2e.Namespace).Get(t.Context(),
+				"belay", metav1.GetOptions{})
 			if err == nil && deployment.Status.Replicas == 0 {
 				return errors.New("it has none")
 			}
@@ -126,15 +131,18 @@ func (s fixture) checkSystemWritesSucceed(name string) {
 	s.Helper()
 	_, key, err := ed25519.GenerateKey(nil)
 	e2e.Must(s, err)
-	request, err := cert.MakeCSR(key, &pkix.Name{CommonName: "system:node:" + name, Organization: []string{"system:nodes"}}, nil, nil)
+	request, err := cert.MakeCSR(key,
+		&pkix.Name{CommonName: "system:node:" + name, Organization: []string{"system:nodes"}}, nil, nil)
 	e2e.Must(s, err)
 	// system:masters stands in for the roles that each of these has on a real cluster.
 	controller := s.as("system:serviceaccount:kube-system:a-controller", "system:masters")
 	signing := s.as("system:bootstrap:abcdef", "system:bootstrappers", "system:masters").given(fmt.Sprintf(
 		`{apiVersion: certificates.k8s.io/v1, kind: CertificateSigningRequest, metadata: {name: %s}, spec: {
-		signerName: kubernetes.io/kube-apiserver-client-kubelet, usages: [client auth, digital signature], request: %s}}`,
+		signerName: kubernetes.io/kube-apiserver-client-kubelet, usages: [client auth, digital signature],
+		request: %s}}`,
 		name, base64.StdEncoding.EncodeToString(request)))
-	controller.patchSubresource(signing, "approval", `status: {conditions: [{type: Approved, status: "True"}]}`).allowed()
+	controller.patchSubresource(signing, "approval", `status: {conditions: [{type: Approved, status: "True"}]}`).
+		allowed()
 
 	kubelet := s.as("system:node:"+name, "system:nodes", "system:masters")
 	node := kubelet.given(`{apiVersion: v1, kind: Node, metadata: {name: ` + name + `}}`)
@@ -145,7 +153,8 @@ func (s fixture) checkSystemWritesSucceed(name string) {
 	s = s.dryRun()
 	s.create(`{apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {name: leader}}`).allowed()
 	s.create(`{apiVersion: v1, kind: Event, metadata: {name: seen}, involvedObject: {namespace: $NS}}`).allowed()
-	s.create(`{apiVersion: authorization.k8s.io/v1, kind: SubjectAccessReview, spec: {user: u, nonResourceAttributes: {path: /, verb: get}}}`).allowed()
+	s.create(`{apiVersion: authorization.k8s.io/v1, kind: SubjectAccessReview,
+		spec: {user: u, nonResourceAttributes: {path: /, verb: get}}}`).allowed()
 	s.namespace = metav1.NamespaceSystem
 	s.create(pod("network", "other/cni")).has(nil, "metadata", "labels", "added")
 	s.namespace = e2e.Namespace
@@ -156,8 +165,10 @@ func TestTheEmergencySwitchLiftsPoliciesWithTheServerUpOrDown(t *testing.T) {
 	s := newFixture(t)
 	s.policy("keys", onConfigMaps+forbidsBad+addsLabel)
 	wrong := configMap("wrong", "bad: x")
-	off := s.object(`{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: belay-off, namespace: belay-system},
-		roleRef: {kind: Role, name: belay-off}, subjects: [{kind: ServiceAccount, name: belay-off, namespace: belay-system}]}`)
+	off := s.object(`{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding,
+		metadata: {name: belay-off, namespace: belay-system},
+		roleRef: {kind: Role, name: belay-off},
+		subjects: [{kind: ServiceAccount, name: belay-off, namespace: belay-system}]}`)
 	s.createWithCleanup(off)
 	s.eventuallyAllowed(wrong)
 	restart := s.stopServer()

@@ -122,7 +122,8 @@ func (r reply) allowed() reply {
 // denial is nil if Belay refused the request with a 403 that has all the texts.
 func (r reply) denial(texts ...string) error {
 	if !apierrors.IsForbidden(r.err) {
-		return fmt.Errorf("want a 403 for %s %s, got %v", r.object.GetKind(), r.object.GetName(), r.err) //nolint:errorlint // It may be nil.
+		//nolint:errorlint // It may be nil.
+		return fmt.Errorf("want a 403 for %s %s, got %v", r.object.GetKind(), r.object.GetName(), r.err)
 	}
 	return containsAll(r.err.Error(), append(texts, `belay.dev" denied the request`)...)
 }

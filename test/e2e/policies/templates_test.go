@@ -44,7 +44,8 @@ func TestATemplateIsJudgedByItsOwnLabelsAndAfterPodMutations(t *testing.T) {
 	s.create(deployment("web", "other/app")).denied("images must be trusted")
 	s.create(deployment("batch", "other/app")).allowed()
 
-	s.policy("mirror", onPods+jsonPatch(`[JSONPatch{op: 'replace', path: '/spec/containers/0/image', value: 'trusted/app'}]`))
+	s.policy("mirror",
+		onPods+jsonPatch(`[JSONPatch{op: 'replace', path: '/spec/containers/0/image', value: 'trusted/app'}]`))
 	var stored appsv1.Deployment
 	s.convert(s.given(deployment("web", "other/app")).Object, &stored)
 	if image := stored.Spec.Template.Spec.Containers[0].Image; image != "other/app" {
@@ -69,7 +70,8 @@ func TestADeploymentFromBeforeAPolicyCanRollOutTheFix(t *testing.T) {
 		})
 	}
 	// With no kubelet no Pod becomes available, so the rollout must not wait for one.
-	web := s.patch(s.given(deployment("web", "other/app")), `spec: {strategy: {rollingUpdate: {maxUnavailable: 1}}}`).allowed().object
+	web := s.patch(s.given(deployment("web", "other/app")), `spec: {strategy: {rollingUpdate: {maxUnavailable: 1}}}`).
+		allowed().object
 	awaitPods("other/app")
 
 	s.policy("images", onPods+withTemplates+trustsImages)

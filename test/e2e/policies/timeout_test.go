@@ -22,11 +22,13 @@ func TestAPolicyThatRunsOutOfTimeFollowsItsFailurePolicyAndAffectsNoOther(t *tes
 		// The two policies share a webhook entry. The second runs last, and for long enough to check the deadline.
 		s, shared := newFixture(t), onConfigMaps+"failurePolicy: "+failurePolicy+"\n"
 		slow := s.draft("a-slow", shared+slowValidation)
-		s.installAll(slow, s.draft("b-quick", shared+`validations: [{expression: "object.data.filter(k, k == 'bad') == []", message: no key may be named bad}]`))
+		s.installAll(slow, s.draft("b-quick", shared+
+			`validations: [{expression: "object.data.filter(k, k == 'bad') == []", message: no key may be named bad}]`))
 		s.eventuallyDenied(configMap("small", "bad: x"), "no key may be named bad")
 
 		refusal := s.create(configMap("large", keys.String()+"bad: x")).denied("no key may be named bad").err.Error()
-		if closed := failurePolicy == "Fail"; strings.Contains(refusal, slow.GetName()) != closed || strings.Contains(refusal, "ran out of time") != closed {
+		if closed := failurePolicy == "Fail"; strings.Contains(refusal, slow.GetName()) != closed ||
+			strings.Contains(refusal, "ran out of time") != closed {
 			t.Errorf("under failurePolicy: %s, the refusal is: %s", failurePolicy, refusal)
 		}
 	}

@@ -19,7 +19,8 @@ func TestAPolicyHoldsFromReadyUntilItIsDeleted(t *testing.T) {
 	s.create(configMap("wrong", "bad: x")).denied("wrong", policy.GetName(), "no key may be named bad")
 	s.dryRun().create(configMap("wrong", "bad: x")).denied("no key may be named bad")
 
-	s.patch(policy, `spec: {validations: [{expression: "!object.?data.?worse.hasValue()", message: nor worse}]}`).allowed()
+	s.patch(policy, `spec: {validations: [{expression: "!object.?data.?worse.hasValue()", message: nor worse}]}`).
+		allowed()
 	s.awaitReady(policy)
 	s.create(configMap("wrong", "bad: x")).allowed()
 	s.create(configMap("worse", "worse: x")).denied("nor worse")
@@ -41,8 +42,10 @@ validations:
 - {expression: "!object.?data.?bad.hasValue()", messageExpression: "'sec' + 'ond'"}`)
 	var previous string
 	for range 10 {
-		_, text, _ := strings.Cut(s.create(configMap("wrong", "bad: x")).denied("first", "second", "third").err.Error(), "denied the request")
-		first, second, third := strings.Index(text, "first"), strings.Index(text, "second"), strings.Index(text, "third")
+		_, text, _ := strings.Cut(s.create(configMap("wrong", "bad: x")).denied("first", "second", "third").err.Error(),
+			"denied the request")
+		first, second, third :=
+			strings.Index(text, "first"), strings.Index(text, "second"), strings.Index(text, "third")
 		if first > second || second > third || strings.Contains(text, "never") || (previous != "" && text != previous) {
 			t.Fatalf("got %s\nafter %s", text, previous)
 		}
@@ -88,7 +91,8 @@ func TestTheFirstOverrideThatMatchesWins(t *testing.T) {
 	s := newFixture(t)
 	s.policy("size", onConfigMaps+`
 params: {limit: 1}
-validations: [{expression: "object.?data.orValue({}).size() <= params.limit", messageExpression: "'at most ' + string(params.limit) + ' keys'"}]
+validations: [{expression: "object.?data.orValue({}).size() <= params.limit",
+    messageExpression: "'at most ' + string(params.limit) + ' keys'"}]
 overrides:
 - {namespaceSelector: {matchLabels: {tier: dev}}, validationActions: [Warn]}
 - {namespaceSelector: {matchLabels: {size: large}}, params: {limit: 2}}`)
@@ -133,22 +137,26 @@ func TestAnErrorFollowsItsOwnPolicyAndAffectsNoOther(t *testing.T) {
 	t.Parallel()
 	for name, expression := range map[string]string{
 		"a missing field": `!has(object.data.trip) || object.data.absent == 'x'`,
-		"the cost limit":  `!has(object.data.trip) || [object.data.trip.split('')].all(l, l.all(a, l.all(b, l.all(c, l.all(d, a + b != c + d + 'x')))))`,
+		"the cost limit": `!has(object.data.trip) || ` +
+			`[object.data.trip.split('')].all(l, l.all(a, l.all(b, l.all(c, l.all(d, a + b != c + d + 'x')))))`,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			s := newFixture(t)
 			trip := "trip: " + strings.Repeat("a", 200)
-			erring := s.policy("a-erring", onConfigMaps+fmt.Sprintf("failurePolicy: Ignore\nvalidations: [{expression: %q}]", expression))
+			erring := s.policy("a-erring",
+				onConfigMaps+fmt.Sprintf("failurePolicy: Ignore\nvalidations: [{expression: %q}]", expression))
 			sound := s.policy("b-sound", onConfigMaps+forbidsBad)
 			s.create(configMap("ignored", trip)).allowed()
-			if err := s.create(configMap("wrong", "bad: x, "+trip)).denied(sound.GetName()).err; strings.Contains(err.Error(), erring.GetName()) {
+			err := s.create(configMap("wrong", "bad: x, "+trip)).denied(sound.GetName()).err
+			if strings.Contains(err.Error(), erring.GetName()) {
 				t.Fatalf("the ignored error is in the denial: %v", err)
 			}
 
 			s.patch(erring, `spec: {failurePolicy: Fail}`).allowed()
 			s.awaitReady(erring)
-			if err := s.create(configMap("failed", trip)).denied(erring.GetName()).err; strings.Contains(err.Error(), sound.GetName()) {
+			err = s.create(configMap("failed", trip)).denied(erring.GetName()).err
+			if strings.Contains(err.Error(), sound.GetName()) {
 				t.Fatalf("the sound policy is in the denial: %v", err)
 			}
 			s.create(configMap("plain", "a: b")).allowed()
@@ -163,7 +171,8 @@ func TestNoValueOfASecretIsLoggedOrQuotedByAnError(t *testing.T) {
 matchConstraints: {resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [secrets]}]}
 validations: [{expression: "{'a': true}[object.data.password]"}]`)
 	const encoded = "aHVudGVyMmh1bnRlcjI="
-	denial := s.create(`{apiVersion: v1, kind: Secret, metadata: {name: db}, data: {password: ` + encoded + `}}`).denied().err.Error()
+	denial := s.create(`{apiVersion: v1, kind: Secret, metadata: {name: db}, data: {password: ` + encoded + `}}`).
+		denied().err.Error()
 	if text := denial + cluster.Replicas()[0].Log(); strings.Contains(text, encoded) {
 		t.Fatalf("the value is in the denial or the log. The denial: %s", denial)
 	}

@@ -31,7 +31,8 @@ func awaitFailedChecks(t *testing.T, text string, failing ...string) {
 				failed = append(failed, finding.Check)
 			}
 		}
-		if !slices.Equal(failed, failing) || out.ExitCode != min(len(failing), 1) || !strings.Contains(out.Stdout, text) {
+		if !slices.Equal(failed, failing) || out.ExitCode != min(len(failing), 1) ||
+			!strings.Contains(out.Stdout, text) {
 			return fmt.Errorf("exit %d:\n%s", out.ExitCode, out)
 		}
 		return nil
@@ -56,7 +57,9 @@ func TestDoctorDoesNotPassWhatItMayNotCheck(t *testing.T) {
 }
 
 func TestDoctorFindsTheEmergencySwitchLeftOn(t *testing.T) {
-	kubectl(t, "", "-n belay-system create rolebinding belay-off --role=belay-off --serviceaccount=belay-system:belay-off").Succeeds(t)
+	kubectl(t, "",
+		"-n belay-system create rolebinding belay-off --role=belay-off --serviceaccount=belay-system:belay-off").
+		Succeeds(t)
 	awaitFailedChecks(t, "delete rolebinding belay-off", "switch")
 	kubectl(t, "", "-n belay-system delete rolebinding belay-off").Succeeds(t)
 	healthy(t)
@@ -74,7 +77,8 @@ func TestDoctorFindsAMissingPermission(t *testing.T) {
 }
 
 func TestDoctorFindsAPolicyThatIsNotReady(t *testing.T) {
-	stuck := policyIn("nowhere", "stuck", "configmaps", "lookups: [{name: a, apiVersion: absent.example/v1, kind: Absent}]\n  validations: [{expression: size(lookups.a) == 0}]")
+	stuck := policyIn("nowhere", "stuck", "configmaps", "lookups: [{name: a, apiVersion: absent.example/v1, "+
+		"kind: Absent}]\n  validations: [{expression: size(lookups.a) == 0}]")
 	kubectl(t, stuck, "create -f -").Succeeds(t)
 	awaitFailedChecks(t, "Policy nowhere-stuck is not Ready (KindNotFound)", "policies")
 	kubectl(t, stuck, "delete -f -").Succeeds(t)
@@ -104,7 +108,8 @@ func stopReplicas(t *testing.T) {
 	for _, replica := range cluster.Replicas() {
 		replica.Kill()
 	}
-	kubectl(t, "", "-n belay-system delete lease belay --ignore-not-found").Succeeds(t) // The next replica then need not wait for the Lease to expire.
+	// The next replica then need not wait for the Lease to expire.
+	kubectl(t, "", "-n belay-system delete lease belay --ignore-not-found").Succeeds(t)
 }
 
 func startReplica(t *testing.T, flags ...string) {
@@ -119,7 +124,8 @@ func writeCertificate(t *testing.T, dir string, lifetime time.Duration) *x509.Ce
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	e2e.Must(t, err)
 	template := &x509.Certificate{
-		DNSNames: []string{"belay-webhook.belay-system.svc"}, NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(lifetime),
+		DNSNames:  []string{"belay-webhook.belay-system.svc"},
+		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(lifetime),
 		IsCA: true, BasicConstraintsValid: true,
 	}
 	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
@@ -127,7 +133,9 @@ func writeCertificate(t *testing.T, dir string, lifetime time.Duration) *x509.Ce
 	keyPEM, err := keyutil.MarshalPrivateKeyToPEM(key)
 	e2e.Must(t, err)
 	e2e.Must(t, os.WriteFile(filepath.Join(dir, "tls.key"), keyPEM, 0o600))
-	e2e.Must(t, os.WriteFile(filepath.Join(dir, "tls.crt"), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}), 0o600))
+	e2e.Must(t, os.WriteFile(filepath.Join(dir, "tls.crt"), pem.EncodeToMemory(&pem.Block{
+		Type: "CERTIFICATE", Bytes: der,
+	}), 0o600))
 	certificate, err := x509.ParseCertificate(der)
 	e2e.Must(t, err)
 	return certificate
@@ -138,8 +146,10 @@ func setCABundle(t *testing.T, ca *x509.Certificate, phases ...string) {
 	for _, phase := range phases {
 		configuration := phase + "webhookconfiguration belay-locks"
 		var entries []string
-		for _, name := range strings.Fields(kubectl(t, "", "get "+configuration+" -o jsonpath={.webhooks[*].name}").Succeeds(t).Stdout) {
-			entries = append(entries, fmt.Sprintf(`{"name": %q, "clientConfig": {"caBundle": %q}}`, name, e2e.CABundle(ca)))
+		for _, name := range strings.Fields(kubectl(t, "", "get "+configuration+" -o jsonpath={.webhooks[*].name}").
+			Succeeds(t).Stdout) {
+			entries = append(entries,
+				fmt.Sprintf(`{"name": %q, "clientConfig": {"caBundle": %q}}`, name, e2e.CABundle(ca)))
 		}
 		kubectl(t, "", "patch "+configuration+" -p", `{"webhooks": [`+strings.Join(entries, ",")+`]}`).Succeeds(t)
 	}
@@ -148,7 +158,9 @@ func setCABundle(t *testing.T, ca *x509.Certificate, phases ...string) {
 // A server that manages its own CA repairs caBundle at once, so these tests run one with a certificate from files.
 func TestDoctorFindsWhyTheAPIServerCannotRelyOnBelay(t *testing.T) {
 	stopReplicas(t)
-	t.Run("a missing endpoint", func(t *testing.T) { awaitFailedChecks(t, "has no ready endpoint", "webhook", "endpoints") })
+	t.Run("a missing endpoint", func(t *testing.T) {
+		awaitFailedChecks(t, "has no ready endpoint", "webhook", "endpoints")
+	})
 
 	const year = 365 * 24 * time.Hour
 	dir := t.TempDir()
@@ -173,16 +185,21 @@ func TestDoctorFindsWhyTheAPIServerCannotRelyOnBelay(t *testing.T) {
 		kubectl(t, "", "-n belay-system create secret generic served --from-file", mounted).Succeeds(t)
 		kubectl(t, "", "-n belay-system patch deployment belay --type=json -p", `[
 			{"op": "add", "path": "/spec/template/spec/containers/0/args/-", "value": "--certs=files"},
-			{"op": "add", "path": "/spec/template/spec/volumes", "value": [{"name": "tls", "secret": {"secretName": "served"}}]}]`).Succeeds(t)
+			{"op": "add", "path": "/spec/template/spec/volumes",
+			"value": [{"name": "tls", "secret": {"secretName": "served"}}]}]`).Succeeds(t)
 		awaitFailedChecks(t, "the certificate in Secret served expires", "certificate")
 	})
 
 	stopReplicas(t)
 	t.Run("no install at all, which scan does not need", func(t *testing.T) {
-		kubectl(t, "", "-n belay-system delete validatingwebhookconfigurations,mutatingwebhookconfigurations,deployments,services -l app.kubernetes.io/name=belay").Succeeds(t)
+		kubectl(t, "", "-n belay-system delete "+
+			"validatingwebhookconfigurations,mutatingwebhookconfigurations,deployments,services -l "+
+			"app.kubernetes.io/name=belay").Succeeds(t)
 		kubectl(t, "", "delete crd policies.belay.dev policyexceptions.belay.dev").Succeeds(t)
 		awaitFailedChecks(t, "Belay is not installed", "install")
-		exits(t, 1, belay(t, policyIn("default", "none", "services", "validations: [{expression: 'false'}]"), "scan -f -"), "default/kubernetes")
+		exits(t, 1,
+			belay(t, policyIn("default", "none", "services", "validations: [{expression: 'false'}]"), "scan -f -"),
+			"default/kubernetes")
 		belay(t, "", "lock service/kubernetes --dry-run").Succeeds(t, "nothing enforces locks")
 	})
 	kubectl(t, "", "apply -k", e2e.Overlay("standalone")).Succeeds(t)

@@ -11,16 +11,20 @@ import (
 )
 
 const (
-	sloppyPod   = `{apiVersion: v1, kind: Pod, metadata: {name: sloppy}, spec: {hostPID: true, containers: [{name: app, image: someone/app}]}}`
+	sloppyPod = `{apiVersion: v1, kind: Pod, metadata: {name: sloppy},
+		spec: {hostPID: true, containers: [{name: app, image: someone/app}]}}`
 	hardenedPod = `apiVersion: v1
 kind: Pod
 metadata: {name: hardened}
 spec:
   securityContext: {runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}}
-  containers: [{name: app, image: "nginx:1.29", securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}}]
+  containers: [{name: app, image: "nginx:1.29",
+    securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}}]
 `
-	shopIngress = `{apiVersion: networking.k8s.io/v1, kind: Ingress, metadata: {name: web}, spec: {rules: [{host: shop.example}]}}`
-	labelled    = `{apiVersion: v1, kind: Secret, metadata: {name: db, labels: {` + createOnly + `}}, stringData: {password: first}}
+	shopIngress = `{apiVersion: networking.k8s.io/v1, kind: Ingress, metadata: {name: web},
+		spec: {rules: [{host: shop.example}]}}`
+	labelled = `{apiVersion: v1, kind: Secret, metadata: {name: db, labels: {` + createOnly +
+		`}}, stringData: {password: first}}
 ---
 apiVersion: v1
 kind: PersistentVolumeClaim
@@ -38,7 +42,8 @@ func TestTheLibraryInstallsInBothModesBecomesReadyAndActs(t *testing.T) {
 		if out := kubectl(t, "", "apply -k", folder(mode)).Succeeds(t); out.Stderr != "" {
 			t.Errorf("%s mode draws warnings: %s", mode, out.Stderr)
 		}
-		out := kubectl(t, "", "wait bpol --for=condition=Ready --timeout=2m -l app.kubernetes.io/part-of=belay-library").Succeeds(t)
+		out := kubectl(t, "",
+			"wait bpol --for=condition=Ready --timeout=2m -l app.kubernetes.io/part-of=belay-library").Succeeds(t)
 		if ready := strings.Count(out.Stdout, "\n"); ready != policies {
 			t.Fatalf("%d policies are Ready in %s mode, want %d", ready, mode, policies)
 		}
@@ -50,8 +55,14 @@ func TestTheLibraryInstallsInBothModesBecomesReadyAndActs(t *testing.T) {
 		stdin, command string
 		policies       []string
 	}{
-		{sloppyPod, "create -f -" + shop, []string{"pod-security-baseline", "pod-security-restricted", "trusted-registries", "no-floating-tags"}},
-		{deployment("web", "", "hostPID: true, "+nginx), "create -f -" + shop, []string{"required-labels", "pod-security-baseline"}},
+		{
+			sloppyPod, "create -f -" + shop,
+			[]string{"pod-security-baseline", "pod-security-restricted", "trusted-registries", "no-floating-tags"},
+		},
+		{
+			deployment("web", "", "hostPID: true, "+nginx), "create -f -" + shop,
+			[]string{"required-labels", "pod-security-baseline"},
+		},
 		{shopIngress, "create -f -" + blog, []string{"unique-ingress-hosts"}},
 		{"", `patch secret db -p {"stringData":{"password":"second"}}` + shop, []string{"create-only-secrets"}},
 		{"", "delete pvc data" + shop, []string{"create-only-claims"}},
@@ -59,16 +70,23 @@ func TestTheLibraryInstallsInBothModesBecomesReadyAndActs(t *testing.T) {
 	const resources = " -o jsonpath={.spec.containers[0].image}{.spec.containers[0].resources}"
 
 	install("audit", 9)
-	if modes := kubectl(t, "", "get validatingwebhookconfiguration,mutatingwebhookconfiguration belay-policies -o jsonpath={..failurePolicy}").Succeeds(t, "Ignore"); strings.Contains(modes.Stdout, "Fail") {
+	modes := kubectl(t, "",
+		"get validatingwebhookconfiguration,mutatingwebhookconfiguration belay-policies -o jsonpath={..failurePolicy}").
+		Succeeds(t, "Ignore")
+	if strings.Contains(modes.Stdout, "Fail") {
 		t.Errorf("audit mode would refuse writes while Belay is down: %s", modes)
 	}
 	for _, v := range violations {
 		kubectl(t, v.stdin, v.command+" --dry-run=server").Succeeds(t, v.policies...)
 	}
-	kubectl(t, hardenedPod, "create -f - --dry-run=server"+shop+resources).Succeeds(t, "nginx:1.29{}", "requests-and-limits")
+	kubectl(t, hardenedPod, "create -f - --dry-run=server"+shop+resources).Succeeds(t,
+		"nginx:1.29{}", "requests-and-limits")
 	kubectl(t, sloppyPod, "create -f -"+shop).Succeeds(t)
 
-	for _, name := range []string{"pod-security-baseline", "pod-security-restricted", "trusted-registries", "no-floating-tags", "requests-and-limits"} {
+	for _, name := range []string{
+		"pod-security-baseline", "pod-security-restricted",
+		"trusted-registries", "no-floating-tags", "requests-and-limits",
+	} {
 		kubectl(t, "", "wait --for=jsonpath={.status.background.fail}=1 --timeout=2m bpol/"+name).Succeeds(t)
 	}
 	kubectl(t, "", "wait --for=jsonpath={.status.background.pass}=1 --timeout=2m bpol/unique-ingress-hosts").Succeeds(t)
@@ -78,12 +96,15 @@ func TestTheLibraryInstallsInBothModesBecomesReadyAndActs(t *testing.T) {
 		kubectl(t, v.stdin, v.command+" --dry-run=server").Fails(t, v.policies...)
 	}
 	kubectl(t, "", "label pod sloppy from=before"+shop).Succeeds(t)
-	kubectl(t, hardenedPod, "create -f -"+shop+resources).Succeeds(t, `nginx:1.29{"limits":{"memory":"512Mi"},"requests":{"cpu":"100m","memory":"128Mi"}}`)
+	kubectl(t, hardenedPod, "create -f -"+shop+resources).Succeeds(t,
+		`nginx:1.29{"limits":{"memory":"512Mi"},"requests":{"cpu":"100m","memory":"128Mi"}}`)
 	kubectl(t, "", "debug hardened --image=busybox:1.37 --profile=sysadmin"+shop).Fails(t, "pod-security-baseline")
 
-	kubectl(t, "", `patch bpol registry-mirror --type=merge -p {"spec":{"params":{"mirrors":{"docker.io":"registry.k8s.io/hub"}}}}`).Succeeds(t)
+	kubectl(t, "", `patch bpol registry-mirror --type=merge -p `+
+		`{"spec":{"params":{"mirrors":{"docker.io":"registry.k8s.io/hub"}}}}`).Succeeds(t)
 	e2e.Eventually(t, "the mirror is used", func() error {
-		if out := kubectl(t, hardenedPod, "create -f - --dry-run=server"+blog+resources); !strings.HasPrefix(out.Stdout, "registry.k8s.io/hub/library/nginx:1.29{") {
+		if out := kubectl(t, hardenedPod, "create -f - --dry-run=server"+blog+resources); !strings.HasPrefix(out.Stdout,
+			"registry.k8s.io/hub/library/nginx:1.29{") {
 			return errors.New(out.String())
 		}
 		return nil

@@ -18,9 +18,14 @@ func TestLocksListsAnnotationsAndPolicies(t *testing.T) {
 	t.Parallel()
 	namespace := cluster.NewNamespace(t, nil)
 	in := " -n " + namespace
-	kubectl(t, configMap("free", "")+configMap("lifted, annotations: {belay.dev/create-only: 'false', client.lifecycle.config.k8s.io/mutation: ignore}", "")+
-		configMap("lifecycle, annotations: {client.lifecycle.config.k8s.io/mutation: ignore, belay.dev/on-update: warn}", "")+configMap("chosen", "data: {lock: me}")+
-		`{apiVersion: v1, kind: Secret, metadata: {name: db, annotations: {`+createOnly+`}}, stringData: {password: swordfish}}`, "apply -f -"+in).Succeeds(t)
+	kubectl(t, configMap("free", "")+configMap(
+		"lifted, annotations: {belay.dev/create-only: 'false', client.lifecycle.config.k8s.io/mutation: ignore}", "")+
+		configMap(
+			"lifecycle, annotations: {client.lifecycle.config.k8s.io/mutation: ignore, belay.dev/on-update: warn}",
+			"")+configMap("chosen", "data: {lock: me}")+
+		`{apiVersion: v1, kind: Secret, metadata: {name: db, annotations: {`+createOnly+
+		`}}, stringData: {password: swordfish}}`,
+		"apply -f -"+in).Succeeds(t)
 	enforce(t, policyIn(namespace, "lock", "configmaps", `lock: {}
   matchConditions: [{name: chosen, expression: "oldObject.?data.?lock.hasValue()"}]`))
 
@@ -29,7 +34,10 @@ func TestLocksListsAnnotationsAndPolicies(t *testing.T) {
 	for _, l := range results[locks.Locked](t, out) {
 		got = append(got, fmt.Sprint(l.Name, " ", l.Annotation, l.Options, len(l.Policies)))
 	}
-	want := []string{"chosen map[] 1", "lifecycle client.lifecycle.config.k8s.io/mutationmap[belay.dev/on-update:warn] 0", "db belay.dev/create-onlymap[] 0"}
+	want := []string{
+		"chosen map[] 1", "lifecycle client.lifecycle.config.k8s.io/mutationmap[belay.dev/on-update:warn] 0",
+		"db belay.dev/create-onlymap[] 0",
+	}
 	if diff := cmp.Diff(want, got); diff != "" || strings.Contains(out.String(), "swordfish") {
 		t.Errorf("%s\n%s", diff, out)
 	}
@@ -45,7 +53,9 @@ func TestLockAndUnlock(t *testing.T) {
 	in := " -n " + cluster.NewNamespace(t, nil)
 	kubectl(t, configMap("a", "")+configMap("b", ""), "create -f -"+in).Succeeds(t)
 	kubectl(t, "", "create rolebinding editor --clusterrole=edit --user=editor"+in).Succeeds(t)
-	e2e.Eventually(t, "the editor may edit", func() error { return kubectl(t, "", "auth can-i patch cm --as=editor"+in).Err() })
+	e2e.Eventually(t, "the editor may edit", func() error {
+		return kubectl(t, "", "auth can-i patch cm --as=editor"+in).Err()
+	})
 
 	exits(t, 1, belay(t, "", "lock cm a absent"+in), "not found")
 	belay(t, "", "lock cm a --dry-run"+in).Succeeds(t, "(dry run)")
@@ -68,7 +78,10 @@ func TestLockAndUnlock(t *testing.T) {
 	belay(t, "", "unlock cm a"+in).Succeeds(t, "already unlocked")
 
 	exits(t, 1, belay(t, "", "lock deployment belay -n belay-system"), "no lock holds")
-	for _, wrong := range []string{"lock cm a --on-update never", "lock cm a --locked-fields data[", "lock cm", "unlock", "unlock absent/a", "unlock cm/a b", "locks absent"} {
+	for _, wrong := range []string{
+		"lock cm a --on-update never", "lock cm a --locked-fields data[",
+		"lock cm", "unlock", "unlock absent/a", "unlock cm/a b", "locks absent",
+	} {
 		exits(t, 2, belay(t, "", wrong+in))
 	}
 }
@@ -87,7 +100,10 @@ func TestLockAndUnlockCoverTheCopiesThatControllersMade(t *testing.T) {
 		})
 	}
 	const lock = createOnly + ", belay.dev/locked-fields: spec.replicas"
-	kubectl(t, deployment("web", lock, nginx)+strings.Replace(deployment("db", lock, nginx), "Deployment", "StatefulSet", 1)+deployment("other", lock, nginx), "create -f -"+in).Succeeds(t)
+	kubectl(t,
+		deployment("web", lock, nginx)+strings.Replace(deployment("db", lock, nginx), "Deployment", "StatefulSet", 1)+
+			deployment("other", lock, nginx),
+		"create -f -"+in).Succeeds(t)
 	listed(3)
 	kubectl(t, "", "set image deployment/web app=nginx:1.30"+in).Succeeds(t)
 	listed(4)

@@ -93,12 +93,16 @@ const (
 func viewer(t *testing.T, name string) string {
 	t.Helper()
 	cluster.Need(t, e2e.ControllerManager) // It fills the built-in roles.
-	kubectl(t, "", "create clusterrole "+name+" --verb=get,list --resource=policies.belay.dev,policyexceptions.belay.dev").Succeeds(t)
+	kubectl(t, "",
+		"create clusterrole "+name+" --verb=get,list --resource=policies.belay.dev,policyexceptions.belay.dev").
+		Succeeds(t)
 	for _, role := range []string{"view", name} {
 		kubectl(t, "", "create clusterrolebinding "+name+"-"+role+" --clusterrole="+role+" --user="+name).Succeeds(t)
 	}
 	for _, resource := range []string{"configmaps", "policies.belay.dev"} {
-		e2e.Eventually(t, "the roles are bound", func() error { return kubectl(t, "", "auth can-i list -A "+resource+" --as="+name).Err() })
+		e2e.Eventually(t, "the roles are bound", func() error {
+			return kubectl(t, "", "auth can-i list -A "+resource+" --as="+name).Err()
+		})
 	}
 	return "--as=" + name
 }

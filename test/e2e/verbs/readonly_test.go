@@ -12,7 +12,8 @@ import (
 )
 
 func service(name, port string) string {
-	return `{apiVersion: v1, kind: Service, metadata: {name: ` + name + `, annotations: {` + createOnly + `}}, spec: {type: NodePort, ports: [{port: ` + port + "}]}}\n---\n"
+	return `{apiVersion: v1, kind: Service, metadata: {name: ` + name + `, annotations: {` + createOnly +
+		`}}, spec: {type: NodePort, ports: [{port: ` + port + "}]}}\n---\n"
 }
 
 func lockedMap(name, options, data string) string {
@@ -46,25 +47,37 @@ rules: [{apiGroups: [shop.example], resources: [gadgets], verbs: [get]}]
 `
 
 func gadget(name, spec string) string {
-	return "{apiVersion: shop.example/v1, kind: Gadget, metadata: {name: " + name + ", annotations: {" + createOnly + "}}, spec: {" + spec + "}}\n---\n"
+	return "{apiVersion: shop.example/v1, kind: Gadget, metadata: {name: " + name + ", annotations: {" + createOnly +
+		"}}, spec: {" + spec + "}}\n---\n"
 }
 
 func TestReadOnlyWithTheViewRoleAgreesWithADryRun(t *testing.T) {
 	t.Parallel()
-	as, namespace := viewer(t, "reader"), cluster.NewNamespace(t, map[string]string{"pod-security.kubernetes.io/enforce": "baseline"})
+	as, namespace := viewer(t, "reader"), cluster.NewNamespace(t, map[string]string{
+		"pod-security.kubernetes.io/enforce": "baseline",
+	})
 	in := " -n " + namespace
 	kubectl(t, gadgets, "apply -f -").Succeeds(t)
 	kubectl(t, "", "create clusterrolebinding deployer --clusterrole=cluster-admin --user=deployer").Succeeds(t)
 	e2e.Eventually(t, "the CRD is published", func() error { return kubectl(t, "", "explain gadgets.spec.size").Err() })
-	e2e.Eventually(t, "the viewer may read it", func() error { return kubectl(t, "", "auth can-i get gadgets"+in, as).Err() })
-	stored := lockedMap("changed", "", "a: b") + lockedMap("shrunk", "", "a: b, c: d") + lockedMap("ignored", ", belay.dev/on-update: ignore", "a: b") +
-		lockedMap("theirs", ", belay.dev/unlocked-for: deployer", "a: b") + lockedMap("edited", ", belay.dev/unlocked-fields: data.extra", "a: b") +
-		service("same", "80") + service("moved", "80") + deployment("web", createOnly, nginx) + gadget("same", "") + gadget("grown", "")
+	e2e.Eventually(t, "the viewer may read it", func() error {
+		return kubectl(t, "", "auth can-i get gadgets"+in, as).Err()
+	})
+	stored := lockedMap("changed", "", "a: b") + lockedMap("shrunk", "", "a: b, c: d") +
+		lockedMap("ignored", ", belay.dev/on-update: ignore", "a: b") +
+		lockedMap("theirs", ", belay.dev/unlocked-for: deployer",
+			"a: b") + lockedMap("edited", ", belay.dev/unlocked-fields: data.extra", "a: b") +
+		service("same", "80") + service("moved", "80") + deployment("web", createOnly, nginx) +
+		gadget("same", "") + gadget("grown", "")
 	kubectl(t, stored, "apply --server-side --field-manager=belay -f -"+in).Succeeds(t)
 	kubectl(t, "", `patch cm edited -p {"data":{"extra":"kept"}}`+in).Succeeds(t)
-	enforce(t, policyIn(namespace, "owner", "serviceaccounts", `mutations: [{patchType: ApplyConfiguration, applyConfiguration: {expression: "Object{metadata: Object.metadata{labels: {'by': request.userInfo.username}}}"}}]
-  validations: [{expression: "object.metadata.name == 'default' || object.metadata.name.startsWith(object.metadata.labels.by)"}]`)+
-		policyIn(namespace, "images", "pods", `validations: [{expression: "object.spec.containers.all(c, c.image.startsWith('nginx'))"}]`))
+	enforce(t, policyIn(namespace, "owner", "serviceaccounts",
+		`mutations: [{patchType: ApplyConfiguration,
+    applyConfiguration: {expression: "Object{metadata: Object.metadata{labels: {'by': request.userInfo.username}}}"}}]
+  validations: [{
+    expression: "object.metadata.name == 'default' || object.metadata.name.startsWith(object.metadata.labels.by)"}]`)+
+		policyIn(namespace, "images", "pods",
+			`validations: [{expression: "object.spec.containers.all(c, c.image.startsWith('nginx'))"}]`))
 
 	account := func(name string) string {
 		return "{apiVersion: v1, kind: ServiceAccount, metadata: {name: " + name + "}}\n---\n"
@@ -99,22 +112,28 @@ func TestReadOnlyWithTheViewRoleAgreesWithADryRun(t *testing.T) {
 	for _, c := range cases {
 		manifests += c.manifest
 	}
-	out := exits(t, 1, belay(t, manifests, "check -f - -o json --read-only --as-user deployer"+in, as), "could not see: ", "validatingadmissionpolicies")
-	local, server := results[bundle.Result](t, out), results[bundle.Result](t, belay(t, manifests, "check -f - -o json --as deployer"+in))
+	out := exits(t, 1, belay(t, manifests, "check -f - -o json --read-only --as-user deployer"+in, as),
+		"could not see: ", "validatingadmissionpolicies")
+	local, server := results[bundle.Result](t, out),
+		results[bundle.Result](t, belay(t, manifests, "check -f - -o json --as deployer"+in))
 	for i, c := range cases {
-		if local[i].Outcome != c.want || server[i].Outcome != c.want || c.want != bundle.UnknownKind && local[i].CheckedBy != bundle.ByLocal {
+		if local[i].Outcome != c.want || server[i].Outcome != c.want ||
+			c.want != bundle.UnknownKind && local[i].CheckedBy != bundle.ByLocal {
 			t.Errorf("want %s:\nread-only: %+v\n  dry run: %+v", c.want, local[i], server[i])
 		}
 	}
 
 	// The object exists, though not yet in the version that the bundle adds.
-	newVersion := strings.Replace(gadgets, "  versions:\n", "  versions:\n  - {name: v2, served: true, storage: false, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}\n", 1)
-	exits(t, 1, belay(t, newVersion+"---\n"+strings.Replace(gadget("grown", "size: 4"), "/v1", "/v2", 1), "check -f - --read-only --allow-unseen"+in, as), "this update changes spec.size")
+	newVersion := strings.Replace(gadgets, "  versions:\n", "  versions:\n  - {name: v2, served: true, "+
+		"storage: false, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}\n", 1)
+	exits(t, 1, belay(t, newVersion+"---\n"+strings.Replace(gadget("grown", "size: 4"), "/v1", "/v2", 1),
+		"check -f - --read-only --allow-unseen"+in, as), "this update changes spec.size")
 
 	events, err := cluster.AuditEvents()
 	e2e.Must(t, err)
 	for _, event := range events {
-		if event.ImpersonatedUser != nil && event.ImpersonatedUser.Username == "reader" && !strings.HasSuffix(event.ObjectRef.Resource, "reviews") {
+		if event.ImpersonatedUser != nil && event.ImpersonatedUser.Username == "reader" &&
+			!strings.HasSuffix(event.ObjectRef.Resource, "reviews") {
 			t.Errorf("the reader sent %s %s", event.Verb, event.RequestURI)
 		}
 	}
@@ -127,15 +146,21 @@ func TestReadOnlySaysWhatItCouldNotSee(t *testing.T) {
 	const secret = "{apiVersion: v1, kind: Secret, metadata: {name: db}}\n---\n"
 	exits(t, 1, belay(t, secret, check, as), "forbidden", "none", "you may not read secrets in namespace "+namespace)
 	belay(t, secret, check+" --allow-unseen", as).Succeeds(t, "warning: not checked")
-	belay(t, secret+"{apiVersion: v1, kind: Namespace, metadata: {name: brand-new}}", "check -f - --read-only -n brand-new", as).Succeeds(t, "2 created")
+	belay(t, secret+"{apiVersion: v1, kind: Namespace, metadata: {name: brand-new}}",
+		"check -f - --read-only -n brand-new", as).Succeeds(t, "2 created")
 
-	looksUp := policyIn(namespace, "lookup", "configmaps", "lookups: [{name: roles, apiVersion: rbac.authorization.k8s.io/v1, kind: Role}]\n  validations: [{expression: size(lookups.roles) > 0}]")
-	exits(t, 1, belay(t, looksUp+configMap("a", ""), check, as), "1 created, 1 forbidden", "you may not read roles.rbac")
+	looksUp := policyIn(namespace, "lookup", "configmaps",
+		"lookups: [{name: roles, apiVersion: rbac.authorization.k8s.io/v1, kind: Role}]\n"+
+			"  validations: [{expression: size(lookups.roles) > 0}]")
+	exits(t, 1, belay(t, looksUp+configMap("a", ""), check, as), "1 created, 1 forbidden",
+		"you may not read roles.rbac")
 	belay(t, looksUp+configMap("a", ""), check).Succeeds(t, "2 created")
 
-	asks := policyIn(namespace, "asks", "configmaps", `validations: [{expression: "authorizer.requestResource.check('delete').allowed()"}]`)
+	asks := policyIn(namespace, "asks", "configmaps",
+		`validations: [{expression: "authorizer.requestResource.check('delete').allowed()"}]`)
 	exits(t, 1, belay(t, asks+configMap("a", ""), check, as), "1 denied")
-	exits(t, 1, belay(t, asks+configMap("a", ""), check+" --as-user other", as), `you may not read the permissions of the user "other"`)
+	exits(t, 1, belay(t, asks+configMap("a", ""), check+" --as-user other", as),
+		`you may not read the permissions of the user "other"`)
 	exits(t, 1, belay(t, asks+configMap("a", ""), check+" --as-user other"), "1 denied")
 
 	kubectl(t, "", "create rolebinding outsider --clusterrole=view --user=outsider -n "+namespace).Succeeds(t)
@@ -165,7 +190,8 @@ func TestOfflineKnowsTheResourceAndScopeOfEveryBuiltInKind(t *testing.T) {
 				continue
 			}
 			got, known, _ := offline.Kind(t.Context(), schema.FromAPIVersionAndKind(list.GroupVersion, resource.Kind))
-			if !known || got.Guessed || got.Resource.Resource != resource.Name || got.Namespaced != resource.Namespaced {
+			if !known || got.Guessed || got.Resource.Resource != resource.Name ||
+				got.Namespaced != resource.Namespaced {
 				t.Errorf("%s in %s: got %+v, known: %t", resource.Name, list.GroupVersion, got, known)
 			}
 		}

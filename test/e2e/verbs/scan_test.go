@@ -37,20 +37,28 @@ func TestScanPagesThroughWhatAPolicyWouldRefuse(t *testing.T) {
 	if cluster.Program(e2e.ControllerManager) != "" {
 		kubectl(t, "", "rollout status deployment/web -n "+namespace).Succeeds(t)
 	}
-	small := policyIn(namespace, "small", "configmaps", `validations: [{expression: "int(object.data.?size.orValue('0')) < 4", message: too large}]`)
-	input := small + policyIn(namespace, "pid", "pods", "podTemplates: true\n  validations: [{expression: '!has(object.spec.hostPID)'}]") +
-		strings.Replace(policyIn(namespace, "updates", "configmaps", `validations: [{expression: "oldObject.metadata.name != 'item-0'"}]`), "CREATE, ", "", 1) + `
+	small := policyIn(namespace, "small", "configmaps",
+		`validations: [{expression: "int(object.data.?size.orValue('0')) < 4", message: too large}]`)
+	input := small + policyIn(namespace, "pid", "pods",
+		"podTemplates: true\n  validations: [{expression: '!has(object.spec.hostPID)'}]") +
+		strings.Replace(policyIn(namespace, "updates", "configmaps",
+			`validations: [{expression: "oldObject.metadata.name != 'item-0'"}]`),
+			"CREATE, ", "", 1) + `
 apiVersion: belay.dev/v1alpha1
 kind: PolicyException
 metadata: {name: five}
-spec: {policies: [` + namespace + `-small], reason: test, matchConditions: [{name: a, expression: "object.metadata.name == 'item-5'"}]}`
+spec: {policies: [` + namespace +
+		`-small], reason: test, matchConditions: [{name: a, expression: "object.metadata.name == 'item-5'"}]}`
 
 	out := exits(t, 1, belay(t, input, "scan -f - --chunk-size 2 -o json"), `"excepted": 1`, "too large")
 	var got []string
 	for _, f := range results[scan.Finding](t, out) {
 		got = append(got, fmt.Sprint(f.Outcome, " ", f.Kind, " ", f.Name, " ", strings.TrimPrefix(f.Policy, namespace)))
 	}
-	want := []string{"fail ConfigMap item-0 -updates", "fail ConfigMap item-4 -small", "fail ConfigMap item-6 -small", "error ConfigMap odd -small", "fail Deployment web -pid"}
+	want := []string{
+		"fail ConfigMap item-0 -updates", "fail ConfigMap item-4 -small",
+		"fail ConfigMap item-6 -small", "error ConfigMap odd -small", "fail Deployment web -pid",
+	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
 	}
@@ -67,8 +75,10 @@ spec: {policies: [` + namespace + `-small], reason: test, matchConditions: [{nam
 func TestScanPassesTheObjectsThatAQuotaWouldHaveAdmitted(t *testing.T) {
 	t.Parallel()
 	namespace := cluster.NewNamespace(t, nil)
-	atMostTwo := policyIn(namespace, "two", "configmaps", "lookups: [{name: all, apiVersion: v1, kind: ConfigMap, namespace: "+namespace+`}]
-  validations: [{expression: "object.metadata.name.size() > 1 || lookups.all.filter(m, m.metadata.name.size() == 1).size() < 2"}]`)
+	atMostTwo := policyIn(namespace, "two", "configmaps",
+		"lookups: [{name: all, apiVersion: v1, kind: ConfigMap, namespace: "+namespace+`}]
+  validations: [{
+    expression: "object.metadata.name.size() > 1 || lookups.all.filter(m, m.metadata.name.size() == 1).size() < 2"}]`)
 	kubectl(t, configMap("a", "")+configMap("b", ""), "create -f - -n "+namespace).Succeeds(t)
 	belay(t, atMostTwo, "scan -f - -n "+namespace).Succeeds(t, "0 in violation")
 	kubectl(t, configMap("c", ""), "create -f - -n "+namespace).Succeeds(t)

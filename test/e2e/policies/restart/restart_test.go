@@ -36,7 +36,8 @@ func TestPoliciesAndLookupsAreCurrentAgainAfterTheAPIServerRestarts(t *testing.T
 	apply := func(resources string, generation int) {
 		t.Helper()
 		cluster.Kubectl(t.Context(), fmt.Sprintf(reservedNames, resources), "apply", "-f", "-").Succeeds(t)
-		kubectl("wait", "--timeout=2m", "bpol/reserved-names", fmt.Sprintf("--for=jsonpath={.status.observedGeneration}=%d", generation)).Succeeds(t)
+		kubectl("wait", "--timeout=2m", "bpol/reserved-names",
+			fmt.Sprintf("--for=jsonpath={.status.observedGeneration}=%d", generation)).Succeeds(t)
 		kubectl("wait", "--timeout=2m", "bpol/reserved-names", "--for=condition=Ready").Succeeds(t)
 	}
 	apply("configmaps", 1)
@@ -56,7 +57,8 @@ func TestPoliciesAndLookupsAreCurrentAgainAfterTheAPIServerRestarts(t *testing.T
 	kubectl("create", "configmap", "free").Succeeds(t)
 	kubectl("create", "namespace", "later").Succeeds(t)
 	e2e.Eventually(t, "the lookup has the new namespace", func() error {
-		if output := kubectl("create", "configmap", "later", "--dry-run=server"); !strings.Contains(output.Stderr, "a namespace has that name") {
+		if output := kubectl("create", "configmap", "later", "--dry-run=server"); !strings.Contains(output.Stderr,
+			"a namespace has that name") {
 			return fmt.Errorf("kubectl printed: %s", output)
 		}
 		return nil
@@ -71,7 +73,8 @@ func TestPoliciesAndLookupsAreCurrentAgainAfterTheAPIServerRestarts(t *testing.T
 // This one comes last, and leaves no server running.
 func TestTheLeaderReleasesItsLeaseWhenItStops(t *testing.T) {
 	holder := func() string {
-		lease, err := cluster.Clientset.CoordinationV1().Leases(e2e.Namespace).Get(t.Context(), "belay", metav1.GetOptions{})
+		lease, err := cluster.Clientset.CoordinationV1().Leases(e2e.Namespace).Get(t.Context(),
+			"belay", metav1.GetOptions{})
 		if err != nil {
 			return ""
 		}
