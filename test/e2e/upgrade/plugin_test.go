@@ -50,7 +50,9 @@ func (c cluster) runPlugin(t *testing.T, source e2e.Source) []e2e.Output {
 		outputs = append(outputs, c.Run(t.Context(), "", program, strings.Fields(command.Args)...))
 	}
 	// This fails unless apply has created it, and unlock has removed the lock.
-	c.kubectl(t, "delete configmap/applied -n shop")
+	if err := c.Kubectl(t.Context(), "", "delete", "configmap/applied", "-n", "shop").Err(); err != nil {
+		t.Error(err)
+	}
 	return outputs
 }
 
