@@ -166,7 +166,8 @@ func (c *Cluster) setAPIServerFlags(etcdURL string, withControllers bool, option
 	}
 	if options.MutatingPolicies && c.AtLeast("1.34") {
 		c.apiServerFlags = append(c.apiServerFlags,
-			"--feature-gates=MutatingAdmissionPolicy=true", "--runtime-config=admissionregistration.k8s.io/v1beta1=true")
+			"--feature-gates=MutatingAdmissionPolicy=true",
+			"--runtime-config=admissionregistration.k8s.io/v1beta1=true")
 	}
 	c.apiServerFlags = append(c.apiServerFlags, options.APIServerFlags...)
 }
