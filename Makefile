@@ -21,6 +21,7 @@ GOLANGCI_LINT := $(TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION)/bin/golangci-li
 
 UNIT_PACKAGES = $(shell go list ./... | grep -v /test/)
 E2E_PACKAGES = $(shell go list ./test/... | grep -v /faults)
+RACE_E2E_PACKAGES = ./test/e2e/policies ./test/e2e/locks ./test/e2e/background
 
 .PHONY: help
 help: ## List the targets.
@@ -65,8 +66,16 @@ test-oldest: ## Run test-e2e on the oldest supported Kubernetes, 1.30.
 	env -u KUBEBUILDER_ASSETS $(MAKE) test-e2e K8S_VERSION=$(OLDEST_K8S_VERSION)
 
 .PHONY: test-race
-test-race: ## Run the unit tests under the race detector.
+test-race: test-race-unit test-race-e2e ## Run test-race-unit and test-race-e2e.
+
+.PHONY: test-race-unit
+test-race-unit: ## Run the unit tests under the race detector.
 	go test -race $(UNIT_PACKAGES)
+
+# Only the server is built with the detector. A report in the log of any replica fails the run.
+.PHONY: test-race-e2e
+test-race-e2e: ## Test locks, policies and background runs on a server that is built with the race detector.
+	BELAY_RACE=true go test -count=1 -p 2 -parallel 6 -timeout 30m $(RACE_E2E_PACKAGES)
 
 .PHONY: bench
 bench: ## Measure speed and memory (about 3 minutes, Linux). ARGS=-docs also writes the figures into docs/.
