@@ -22,6 +22,8 @@ GOLANGCI_LINT := $(TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION)/bin/golangci-li
 UNIT_PACKAGES = $(shell go list ./... | grep -v /test/)
 E2E_PACKAGES = $(shell go list ./test/... | grep -v /faults)
 RACE_E2E_PACKAGES = ./test/e2e/policies ./test/e2e/locks ./test/e2e/background
+# These need the server's usual speed, and the race detector makes it several times slower.
+RACE_E2E_SKIP = TestTheLargestConfigMapIsJudged|TestAPolicyThatRunsOutOfTime
 
 .PHONY: help
 help: ## List the targets.
@@ -75,7 +77,7 @@ test-race-unit: ## Run the unit tests under the race detector.
 # Only the server is built with the detector. A report in the log of any replica fails the run.
 .PHONY: test-race-e2e
 test-race-e2e: ## Test locks, policies and background runs on a server that is built with the race detector.
-	BELAY_RACE=true go test -count=1 -p 2 -parallel 6 -timeout 30m $(RACE_E2E_PACKAGES)
+	BELAY_RACE=true go test -count=1 -p 2 -parallel 6 -timeout 30m -skip '$(RACE_E2E_SKIP)' $(RACE_E2E_PACKAGES)
 
 .PHONY: bench
 bench: ## Measure speed and memory (about 3 minutes, Linux). ARGS=-docs also writes the figures into docs/.
