@@ -10,7 +10,7 @@ import (
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 	_ "k8s.io/client-go/plugin/pkg/client/auth" // the kubeconfig auth providers that kubectl has
 
-	"github.com/belay-k8s/belay/internal/cli"
+	"github.com/belay-k8s/belay/internal/plugin/cli"
 )
 
 func main() {

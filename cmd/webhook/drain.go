@@ -11,7 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
 
-	"github.com/belay-k8s/belay/internal/certs"
+	"github.com/belay-k8s/belay/internal/server/certs"
 )
 
 // A drainingServer keeps answering for a while after it is told to stop. Endpoints take time to change,

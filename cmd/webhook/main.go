@@ -11,8 +11,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
 
-	"github.com/belay-k8s/belay/internal/certs"
-	"github.com/belay-k8s/belay/internal/controller"
+	"github.com/belay-k8s/belay/internal/server"
+	"github.com/belay-k8s/belay/internal/server/certs"
 	"github.com/belay-k8s/belay/internal/version"
 	"github.com/belay-k8s/belay/pkg/webhooks"
 )
@@ -39,12 +39,12 @@ func main() {
 
 func run(terminated context.Context, opts options) error {
 	serving := &certs.Serving{}
-	server := newDrainingServer(opts.webhookAddress, serving)
-	mgr, err := newManager(opts, server)
+	draining := newDrainingServer(opts.webhookAddress, serving)
+	mgr, err := newManager(opts, draining)
 	if err != nil {
 		return err
 	}
-	policies, err := controller.Setup(mgr, controller.Options{Namespace: opts.namespace, ExemptNamespaces: opts.exemptNamespaces})
+	policies, err := server.Setup(mgr, server.Options{Namespace: opts.namespace, ExemptNamespaces: opts.exemptNamespaces})
 	if err != nil {
 		return err
 	}
@@ -57,5 +57,5 @@ func run(terminated context.Context, opts options) error {
 	); err != nil {
 		return err
 	}
-	return mgr.Start(server.drainAfter(terminated, opts.shutdownDelay))
+	return mgr.Start(draining.drainAfter(terminated, opts.shutdownDelay))
 }

@@ -10,7 +10,7 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
 
-	"github.com/belay-k8s/belay/internal/certs"
+	"github.com/belay-k8s/belay/internal/server/certs"
 	"github.com/belay-k8s/belay/internal/version"
 )
 

@@ -12,7 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
-	"github.com/belay-k8s/belay/internal/createonly"
+	"github.com/belay-k8s/belay/internal/lock"
 	"github.com/belay-k8s/belay/internal/policy"
 )
 
@@ -34,22 +34,22 @@ func anyOf(terms ...string) string { return "(" + strings.Join(terms, " || ") + 
 
 var (
 	locked = all(
-		anyOf(value(createonly.CreateOnlyAnnotation, "")+` == 'true'`, value(createonly.LifecycleAnnotation, "")+` == 'ignore'`),
-		value(createonly.CreateOnlyAnnotation, "")+` != 'false'`)
-	preventsDelete = value(createonly.PreventDeleteAnnotation, "false") + ` != 'false'`
-	onlyWarns      = value(createonly.OnUpdateAnnotation, "") + ` == 'warn'`
+		anyOf(value(lock.CreateOnlyAnnotation, "")+` == 'true'`, value(lock.LifecycleAnnotation, "")+` == 'ignore'`),
+		value(lock.CreateOnlyAnnotation, "")+` != 'false'`)
+	preventsDelete = value(lock.PreventDeleteAnnotation, "false") + ` != 'false'`
+	onlyWarns      = value(lock.OnUpdateAnnotation, "") + ` == 'warn'`
 	// A made-up owner is a delete by other means.
 	changesOwner = all(preventsDelete, `oldObject.?metadata.?ownerReferences != object.?metadata.?ownerReferences`)
 	// With --lifecycle-locked-for, a lifecycle lock ignores updates unless it says otherwise.
 	mayIgnore = anyOf(
-		value(createonly.OnUpdateAnnotation, "")+` == 'ignore'`,
-		all(value(createonly.OnUpdateAnnotation, "")+` == ''`, value(createonly.CreateOnlyAnnotation, "")+` != 'true'`))
+		value(lock.OnUpdateAnnotation, "")+` == 'ignore'`,
+		all(value(lock.OnUpdateAnnotation, "")+` == ''`, value(lock.CreateOnlyAnnotation, "")+` != 'true'`))
 
 	differs       = stored + `[?k] != ` + proposed + `[?k]`
-	changesLock   = list(createonly.OwnAnnotations) + `.exists(k, ` + differs + `)`
+	changesLock   = list(lock.OwnAnnotations) + `.exists(k, ` + differs + `)`
 	changesLabels = `oldObject.?metadata.?labels != object.?metadata.?labels`
-	changesNotes  = `[` + stored + `, ` + proposed + `].exists(side, side.orValue({}).exists(k, ` + differs + ` && !(k in ` + list(createonly.BookkeepingAnnotations) + `)))`
-	writesValue   = proposed + `.orValue({}).exists(k, (k.lowerAscii().startsWith('belay.dev/') || k == '` + createonly.LifecycleAnnotation + `') && ` + differs + `)`
+	changesNotes  = `[` + stored + `, ` + proposed + `].exists(side, side.orValue({}).exists(k, ` + differs + ` && !(k in ` + list(lock.BookkeepingAnnotations) + `)))`
+	writesValue   = proposed + `.orValue({}).exists(k, (k.lowerAscii().startsWith('belay.dev/') || k == '` + lock.LifecycleAnnotation + `') && ` + differs + `)`
 
 	carriesObject   = subresource + ` in ['', 'resize', 'ephemeralcontainers']`
 	keepsFinalizers = `!(oldObject.?metadata.?deletionTimestamp.hasValue() && ` +
@@ -76,10 +76,10 @@ func newEntry(name, covered string, rules ...admissionregistrationv1.RuleWithOpe
 	return entry{
 		Name: name, Rules: rules,
 		MatchConditions: []admissionregistrationv1.MatchCondition{
-			{Name: "not-the-control-plane", Expression: createonly.NotControlPlaneCondition},
+			{Name: "not-the-control-plane", Expression: lock.NotControlPlaneCondition},
 			{Name: "lockable", Expression: lockable},
 			// An API server evaluates every condition. Behind &&, the switch costs nothing where no lock is concerned.
-			{Name: "covered-and-enforcing", Expression: "(" + covered + ") && (" + createonly.EnforcingCondition + ")"},
+			{Name: "covered-and-enforcing", Expression: "(" + covered + ") && (" + lock.EnforcingCondition + ")"},
 		},
 	}
 }

@@ -7,8 +7,8 @@ import (
 
 	"sigs.k8s.io/yaml"
 
+	"github.com/belay-k8s/belay/internal/plugin/convert"
 	"github.com/belay-k8s/belay/internal/policy"
-	"github.com/belay-k8s/belay/internal/policy/convert"
 )
 
 const conformanceCases = 305

@@ -7,7 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/belay-k8s/belay/api/v1alpha1"
-	"github.com/belay-k8s/belay/internal/createonly"
+	"github.com/belay-k8s/belay/internal/lock"
 )
 
 const (
@@ -88,7 +88,7 @@ const (
 	bootstrappersGroup = "system:bootstrappers"
 	// notUpkeepCondition is the opposite of isUpkeep.
 	notUpkeepCondition = `request.userInfo.?username.orValue('') != '` + apiServerUser + `' && (request.?namespace.orValue('') != '' || ` +
-		`!('` + bootstrappersGroup + `' in request.userInfo.?groups.orValue([])) && ` + createonly.NotControlPlaneCondition + `)`
+		`!('` + bootstrappersGroup + `' in request.userInfo.?groups.orValue([])) && ` + lock.NotControlPlaneCondition + `)`
 )
 
 // isUpkeep reports whether the cluster is keeping itself running: giving a Service its IPAddress, signing a
@@ -96,7 +96,7 @@ const (
 // never come back.
 func (s subject) isUpkeep() bool {
 	return s.UserInfo.Username == apiServerUser ||
-		s.Namespace == "" && (slices.Contains(s.UserInfo.Groups, bootstrappersGroup) || createonly.IsControlPlane(s.UserInfo))
+		s.Namespace == "" && (slices.Contains(s.UserInfo.Groups, bootstrappersGroup) || lock.IsControlPlane(s.UserInfo))
 }
 
 // isBeyondWildcards reports whether only a rule that names the request's resource matches it.

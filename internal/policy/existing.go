@@ -5,7 +5,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/belay-k8s/belay/internal/createonly"
+	"github.com/belay-k8s/belay/internal/lock"
 )
 
 // excuseExisting turns a denial into a warning where the stored object fails the same rule in the same way.
@@ -15,7 +15,7 @@ func (s *session) excuseExisting(p *Policy, stored subject, violations []Violati
 	failsUnchanged := s.failures(p, stored)
 	failsAsNew := s.failures(p, subject{AdmissionRequest: stored.AdmissionRequest, object: stored.object})
 	// Such updates are how objects get deleted, so no rule on who or how may stop them.
-	cleansUp := bookkeeping && (createonly.IsControlPlane(s.subject.UserInfo) || s.subject.addsNoHold())
+	cleansUp := bookkeeping && (lock.IsControlPlane(s.subject.UserInfo) || s.subject.addsNoHold())
 	for i := range violations {
 		v := &violations[i]
 		switch reads := p.readsOf(v.Field); {
@@ -66,5 +66,5 @@ func (p *Policy) readsOf(field string) (reads Reads) {
 
 // addsNoHold reports whether an update gives an object no new owner or finalizer.
 func (s subject) addsNoHold() bool {
-	return !createonly.GainsOwner(s.old, s.object) && !createonly.GainsFinalizer(s.old, s.object)
+	return !lock.GainsOwner(s.old, s.object) && !lock.GainsFinalizer(s.old, s.object)
 }

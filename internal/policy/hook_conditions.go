@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/belay-k8s/belay/api/v1alpha1"
-	"github.com/belay-k8s/belay/internal/createonly"
+	"github.com/belay-k8s/belay/internal/lock"
 	"github.com/belay-k8s/belay/internal/policy/expr"
 )
 
@@ -20,7 +20,7 @@ type condition = admissionregistrationv1.MatchCondition
 // maxPassedConditions is how many of a policy's own conditions go to the API server, beside Belay's.
 const maxPassedConditions = maxConditions - 12
 
-var notControlPlane = condition{Name: "not-control-plane", Expression: createonly.NotControlPlaneCondition}
+var notControlPlane = condition{Name: "not-control-plane", Expression: lock.NotControlPlaneCondition}
 
 // conditions leaves out those that have nothing to say.
 func conditions(all ...condition) []condition {
@@ -117,7 +117,7 @@ func (p *Policy) lockConditions() []condition {
 	for _, field := range fields {
 		changed = append(changed, fmt.Sprintf("object.?metadata.?%[1]s.orValue({}) != oldObject.?metadata.?%[1]s.orValue({})", field))
 	}
-	whole := slices.DeleteFunc(append([]string{""}, lockedSubresources...), createonly.WritesOnlyMetadata)
+	whole := slices.DeleteFunc(append([]string{""}, lockedSubresources...), lock.WritesOnlyMetadata)
 	found := conditions(notControlPlane,
 		condition{Name: "lockable", Expression: fmt.Sprintf(
 			"request.resource.group != %q && (%s in %s || %[2]s in %[4]s && (%s))", leases.Group,

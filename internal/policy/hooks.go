@@ -107,14 +107,14 @@ func (p *Policy) buildHooks() []Hook {
 
 // forNamespaces adapts the hook of a lock that selects Namespaces by a namespaceSelector. The API server applies that
 // to the new labels alone, so an update that drops one would not be sent. An objectSelector sees the old too.
-func (p *Policy) forNamespaces(lock Hook) Hook {
+func (p *Policy) forNamespaces(locks Hook) Hook {
 	hook := Hook{
-		FailClosed: lock.FailClosed, MatchConditions: lock.MatchConditions, NamespaceSelector: &metav1.LabelSelector{},
+		FailClosed: locks.FailClosed, MatchConditions: locks.MatchConditions, NamespaceSelector: &metav1.LabelSelector{},
 		ObjectSelector: bothSelectors(p.scope.constraints.namespaces, p.scope.resources.namespaces),
 	}
 	namespaces := newRule(admissionregistrationv1.Rule{APIGroups: []string{""}, Scope: new(admissionregistrationv1.ClusterScope)},
 		operations{admissionregistrationv1.Update}, "namespaces/*")
-	for _, r := range lock.Rules {
+	for _, r := range locks.Rules {
 		if len(p.lock.namespaceLabels) > 0 {
 			hook.Rules = append(hook.Rules, intersectRules(rule{RuleWithOperations: r}, rule{RuleWithOperations: namespaces})...)
 		}
@@ -149,6 +149,6 @@ func (sc *scope) objectSelector() *metav1.LabelSelector {
 }
 
 // mayHoldReplicas is true of any lock on a custom resource, whose /scale can set any field.
-func (l *lock) mayHoldReplicas(rules []webhookRule) bool {
+func (l *policyLock) mayHoldReplicas(rules []webhookRule) bool {
 	return slices.ContainsFunc(rules, reachesCustomResources) || len(scaleChanges(l.Lock, nil, 0, 1)) > 0
 }

@@ -4,8 +4,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/belay-k8s/belay/internal/createonly"
 	"github.com/belay-k8s/belay/internal/jsonvalue"
+	"github.com/belay-k8s/belay/internal/lock"
 )
 
 // withinLimits takes back what a mutation did to an update that would only get the update refused: its
@@ -19,7 +19,7 @@ func (s *session) withinLimits(before, after map[string]any) map[string]any {
 			after:  jsonvalue.At[map[string]any](after, "spec"),
 		}.allowed(on.SubResource), "spec")
 	}
-	if own, locked := (createonly.Judge{}).LockOf(createonly.Annotations(on.old)); locked {
+	if own, locked := (lock.Judge{}).LockOf(lock.Annotations(on.old)); locked {
 		after, _ = restoreLock(own.Lock, on, before, after)
 		after, _ = ownAnnotations.Restore(before, after)
 	}
@@ -31,9 +31,9 @@ func (s *session) withinLimits(before, after map[string]any) map[string]any {
 	return after
 }
 
-var ownAnnotations = func() (l createonly.Lock) {
-	for _, key := range createonly.OwnAnnotations {
-		l.LockedFields = append(l.LockedFields, createonly.FieldPath("metadata", "annotations", key))
+var ownAnnotations = func() (l lock.Lock) {
+	for _, key := range lock.OwnAnnotations {
+		l.LockedFields = append(l.LockedFields, lock.FieldPath("metadata", "annotations", key))
 	}
 	return l
 }()

@@ -8,8 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/belay-k8s/belay/api/v1alpha1"
-	"github.com/belay-k8s/belay/internal/createonly"
 	"github.com/belay-k8s/belay/internal/jsonvalue"
+	"github.com/belay-k8s/belay/internal/lock"
 )
 
 const lockField = "spec.lock"
@@ -17,31 +17,31 @@ const lockField = "spec.lock"
 // lockedSubresources are those through which a client can change what a lock covers, beside scale.
 var lockedSubresources = []string{"status", "finalize", "approval", "resize", "ephemeralcontainers"}
 
-type lock struct {
-	createonly.Lock
+type policyLock struct {
+	lock.Lock
 	// scope is the policy's, for every operation and with no subresources.
 	scope scope
 	// labels and namespaceLabels are what the policy selects by. Changing them would lift the lock.
-	labels, namespaceLabels []createonly.Path
+	labels, namespaceLabels []lock.Path
 }
 
-func (l *lock) refuses() bool  { return l.OnUpdate != createonly.Warn || l.PreventDelete }
-func (l *lock) restores() bool { return l.OnUpdate == createonly.Ignore }
+func (l *policyLock) refuses() bool  { return l.OnUpdate != lock.Warn || l.PreventDelete }
+func (l *policyLock) restores() bool { return l.OnUpdate == lock.Ignore }
 
-func (c *compiler) lock(source *v1alpha1.Lock, sc *scope, path *field.Path) *lock {
+func (c *compiler) lock(source *v1alpha1.Lock, sc *scope, path *field.Path) *policyLock {
 	if source == nil {
 		return nil
 	}
-	l := &lock{Lock: createonly.Lock{
-		LockedFields:   parseAll(c, source.LockedFields, path.Child("lockedFields"), createonly.ParsePath),
-		UnlockedFields: parseAll(c, source.UnlockedFields, path.Child("unlockedFields"), createonly.ParsePath),
-		LockedFor:      parseAll(c, source.LockedFor, path.Child("lockedFor"), createonly.ParseIdentity),
-		UnlockedFor:    parseAll(c, source.UnlockedFor, path.Child("unlockedFor"), createonly.ParseIdentity),
+	l := &policyLock{Lock: lock.Lock{
+		LockedFields:   parseAll(c, source.LockedFields, path.Child("lockedFields"), lock.ParsePath),
+		UnlockedFields: parseAll(c, source.UnlockedFields, path.Child("unlockedFields"), lock.ParsePath),
+		LockedFor:      parseAll(c, source.LockedFor, path.Child("lockedFor"), lock.ParseIdentity),
+		UnlockedFor:    parseAll(c, source.UnlockedFor, path.Child("unlockedFor"), lock.ParseIdentity),
 		PreventDelete:  source.PreventDelete,
 	}}
 	if source.OnUpdate != "" {
 		var err error
-		if l.OnUpdate, err = createonly.ParseMode(source.OnUpdate); err != nil {
+		if l.OnUpdate, err = lock.ParseMode(source.OnUpdate); err != nil {
 			c.fail(field.Invalid(path.Child("onUpdate"), field.OmitValueType{}, err.Error()))
 		}
 	}
@@ -71,19 +71,19 @@ func parseAll[T any](c *compiler, texts []string, path *field.Path, parse func(s
 	return all
 }
 
-func labelPaths(selector labels.Selector) []createonly.Path {
+func labelPaths(selector labels.Selector) []lock.Path {
 	requirements, _ := selector.Requirements()
-	var paths []createonly.Path
+	var paths []lock.Path
 	for _, requirement := range requirements {
-		paths = append(paths, createonly.FieldPath("metadata", "labels", requirement.Key()))
+		paths = append(paths, lock.FieldPath("metadata", "labels", requirement.Key()))
 	}
 	return paths
 }
 
 // restore returns the proposed object with the selected labels, and the locked fields too if binds is set,
 // as they are stored.
-func (l *lock) restore(on subject, stored, proposed map[string]any, binds bool) (map[string]any, createonly.Fields) {
-	var changes createonly.Fields
+func (l *policyLock) restore(on subject, stored, proposed map[string]any, binds bool) (map[string]any, lock.Fields) {
+	var changes lock.Fields
 	if binds {
 		proposed, changes = restoreLock(l.Lock, on, stored, proposed)
 	}
@@ -94,11 +94,11 @@ func (l *lock) restore(on subject, stored, proposed map[string]any, binds bool) 
 	if len(guarded) == 0 || on.SubResource == "scale" {
 		return proposed, changes
 	}
-	restored, labelChanges := createonly.Lock{LockedFields: guarded}.Restore(stored, proposed)
+	restored, labelChanges := lock.Lock{LockedFields: guarded}.Restore(stored, proposed)
 	return restored, append(changes, labelChanges...)
 }
 
-func restoreLock(l createonly.Lock, on subject, stored, proposed map[string]any) (map[string]any, createonly.Fields) {
+func restoreLock(l lock.Lock, on subject, stored, proposed map[string]any) (map[string]any, lock.Fields) {
 	switch {
 	case on.SubResource == "scale":
 		// A Scale's metadata is not its parent's, and it leaves replicas out at 0.
@@ -107,13 +107,13 @@ func restoreLock(l createonly.Lock, on subject, stored, proposed map[string]any)
 			return jsonvalue.With(proposed, map[string]any{"replicas": before}, "spec"), changes
 		}
 		return proposed, nil
-	case createonly.WritesOnlyMetadata(on.SubResource):
+	case lock.WritesOnlyMetadata(on.SubResource):
 		stored = jsonvalue.With(proposed, stored["metadata"], "metadata")
 	}
 	return l.Restore(stored, proposed)
 }
 
-func scaleChanges(l createonly.Lock, path []string, before, after int64) createonly.Fields {
+func scaleChanges(l lock.Lock, path []string, before, after int64) lock.Fields {
 	if path == nil {
 		path = []string{"spec", "replicas"}
 	}

@@ -8,8 +8,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/belay-k8s/belay/internal/createonly"
 	"github.com/belay-k8s/belay/internal/jsonvalue"
+	"github.com/belay-k8s/belay/internal/lock"
 )
 
 // whileLocked calls body if the policy locks the stored object. Selectors, conditions and exceptions see
@@ -56,7 +56,7 @@ func (s *session) fetchParent() (map[string]any, error) {
 
 // beyondLocks reports whether a request passes any lock.
 func (s subject) beyondLocks() bool {
-	return createonly.IsControlPlane(s.UserInfo) || s.object != nil && createonly.ReleasesFinalizer(s.old, s.object)
+	return lock.IsControlPlane(s.UserInfo) || s.object != nil && lock.ReleasesFinalizer(s.old, s.object)
 }
 
 func (s *session) enforceLock(p *Policy, result *Result) bool {
@@ -70,11 +70,11 @@ func (s *session) enforceLock(p *Policy, result *Result) bool {
 	switch {
 	case on.Operation == admissionv1.Delete:
 		violation.Message = "it is create-only, and may not be deleted"
-	case binds && l.PreventDelete && createonly.GainsOwner(on.old, on.object):
+	case binds && l.PreventDelete && lock.GainsOwner(on.old, on.object):
 		violation.Message = "it may not be deleted, so it may get no new owner in metadata.ownerReferences"
 	default:
 		_, changes := l.restore(on, on.old, on.object, binds)
-		violation.Message, warnOnly = fmt.Sprintf("it is create-only, and this update changes %s", changes), l.OnUpdate == createonly.Warn
+		violation.Message, warnOnly = fmt.Sprintf("it is create-only, and this update changes %s", changes), l.OnUpdate == lock.Warn
 		if len(changes) > 0 {
 			break
 		}

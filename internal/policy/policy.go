@@ -25,7 +25,7 @@ type Policy struct {
 	validations []validation
 	annotations []annotation
 	mutations   []mutation
-	lock        *lock
+	lock        *policyLock
 
 	defaults  settings
 	overrides []override

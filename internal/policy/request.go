@@ -8,8 +8,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/belay-k8s/belay/internal/createonly"
 	"github.com/belay-k8s/belay/internal/jsonvalue"
+	"github.com/belay-k8s/belay/internal/lock"
 )
 
 // A Request is a write to be judged. It is not safe for concurrent use.
@@ -98,8 +98,8 @@ func (s subject) namespace() string {
 	return s.Namespace
 }
 
-func (s subject) ref() createonly.Ref {
-	return createonly.Ref{
+func (s subject) ref() lock.Ref {
+	return lock.Ref{
 		Kind:      s.Kind.Kind,
 		Resource:  schema.GroupResource{Group: s.Resource.Group, Resource: s.Resource.Resource}.String(),
 		Namespace: s.namespace(),

@@ -7,8 +7,8 @@ import (
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/belay-k8s/belay/internal/createonly"
 	"github.com/belay-k8s/belay/internal/jsonvalue"
+	"github.com/belay-k8s/belay/internal/lock"
 )
 
 // generatedSuffix stands for the random end of a generated name.
@@ -32,7 +32,7 @@ func (sc *scope) coversPodCreation() bool {
 
 func newTemplatePods(s subject) *templatePods {
 	w := workloadFor(s)
-	if w == nil || s.SubResource != "" || createonly.IsControlPlane(s.UserInfo) ||
+	if w == nil || s.SubResource != "" || lock.IsControlPlane(s.UserInfo) ||
 		jsonvalue.Equal(jsonvalue.At[any](s.object, w.template...), jsonvalue.At[any](s.old, w.template...)) {
 		return &templatePods{}
 	}

@@ -7,7 +7,7 @@ import (
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/belay-k8s/belay/internal/createonly"
+	"github.com/belay-k8s/belay/internal/lock"
 )
 
 // An Action is what a violation causes.
@@ -28,7 +28,7 @@ type Verdict struct {
 	// server converts the object and sends it to them; without one, they stay unchecked.
 	Unconverted []string
 
-	object createonly.Ref
+	object lock.Ref
 }
 
 // A Result is what one policy says.

@@ -1,171 +1,18 @@
 package bundle
 
-import (
-	"cmp"
-	"errors"
-	"fmt"
-	"io"
-	"slices"
-	"strings"
+import "github.com/belay-k8s/belay/internal/plugin/bundle"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-
-	"github.com/belay-k8s/belay/internal/manifest"
+type (
+	// Input says where a bundle's manifests are: Paths of files and folders, a Kustomization, or Stdin.
+	Input = bundle.Input
+	// Object is one manifest of a bundle, with its Source. Callers may also make their own.
+	Object = bundle.Object
+	// Source is the File and Line where an object's manifest starts.
+	Source = bundle.Source
+	// InputError is a fault in the manifests that keeps the whole bundle from being used.
+	InputError = bundle.InputError
 )
 
-// Input says where a bundle's manifests are.
-type Input struct {
-	// Paths are files, folders, or "-" for Stdin. Of a folder, the files that end
-	// in .yaml, .yml or .json are read.
-	Paths []string
-	// Recursive also reads the folders within a folder.
-	Recursive bool
-	// Kustomization is a folder to build with kustomize.
-	Kustomization string
-	// Stdin is what the path "-" reads.
-	Stdin io.Reader
-}
-
-// Object is one manifest of a bundle. Callers may also make their own.
-type Object struct {
-	*unstructured.Unstructured
-	Source Source
-
-	// document has the comments and the order that Capture keeps.
-	document manifest.Document
-}
-
-// Source is where an object's manifest starts. Line is 0 where it is not known.
-type Source struct {
-	File string `json:"file"`
-	Line int    `json:"line"`
-}
-
-func (s Source) String() string {
-	if s.Line == 0 {
-		return s.File
-	}
-	return fmt.Sprintf("%s:%d", s.File, s.Line)
-}
-
-const stdinName = "<stdin>"
-
-func (in Input) names() string {
-	var names []string
-	for _, path := range slices.Concat(in.Paths, []string{in.Kustomization}) {
-		if path == "-" {
-			path = stdinName
-		}
-		if path != "" {
-			names = append(names, path)
-		}
-	}
-	return cmp.Or(strings.Join(names, ", "), "the input")
-}
-
-// Load reads a bundle, in the order of its files. Every error is an *InputError:
-// text that cannot be read, an object declared twice, input past a limit, or no
-// object at all.
-func Load(in Input) ([]Object, error) {
-	objects, err := load(in)
-	if fault, ok := errors.AsType[*manifest.Error](err); ok {
-		return nil, &InputError{Source: Source{fault.File, fault.Line}, Err: fault.Err}
-	}
-	if err != nil {
-		return nil, &InputError{Err: err}
-	}
-	if len(objects) == 0 {
-		return nil, &InputError{Err: fmt.Errorf("no objects in %s", in.names())}
-	}
-	seen := declarations{}
-	for _, object := range objects {
-		if err := seen.add(identityOf(object.Unstructured), object.Source); err != nil {
-			return nil, err
-		}
-	}
-	return objects, nil
-}
-
-func load(in Input) ([]Object, error) {
-	var reader manifest.Reader
-	var objects []Object
-	for _, path := range in.Paths {
-		docs, err := readPath(&reader, in, path)
-		if err != nil {
-			return nil, err
-		}
-		for _, doc := range docs {
-			objects = append(objects, newObject(doc))
-		}
-	}
-	if in.Kustomization == "" {
-		return objects, nil
-	}
-	built, err := kustomize(&reader, in.Kustomization)
-	return append(objects, built...), err
-}
-
-func readPath(reader *manifest.Reader, in Input, path string) ([]manifest.Document, error) {
-	if path == "-" {
-		if in.Stdin == nil {
-			return nil, errors.New(`the path "-" needs Stdin`)
-		}
-		return reader.Objects(stdinName, in.Stdin)
-	}
-	files, err := manifest.Files(path, in.Recursive)
-	if err != nil {
-		return nil, err
-	}
-	if len(files) == 0 {
-		return nil, &manifest.Error{File: path, Err: errors.New("this folder has no .yaml, .yml or .json file; -R reads the folders within it")}
-	}
-	var docs []manifest.Document
-	for _, file := range files {
-		found, err := reader.FileObjects(file)
-		if err != nil {
-			return nil, err
-		}
-		docs = append(docs, found...)
-	}
-	return docs, nil
-}
-
-func newObject(doc manifest.Document) Object {
-	return Object{
-		Unstructured: &unstructured.Unstructured{Object: doc.Value.(map[string]any)},
-		Source:       Source{doc.File, doc.Line},
-		document:     doc,
-	}
-}
-
-// identity names an object in a cluster, whichever version it is written in.
-type identity struct {
-	kind            schema.GroupKind
-	namespace, name string
-}
-
-func identityOf(object *unstructured.Unstructured) identity {
-	return identity{object.GroupVersionKind().GroupKind(), object.GetNamespace(), object.GetName()}
-}
-
-func (id identity) String() string {
-	if id.namespace == "" {
-		return id.kind.Kind + " " + id.name
-	}
-	return id.kind.Kind + " " + id.namespace + "/" + id.name
-}
-
-// declarations finds objects that a bundle declares twice.
-type declarations map[identity]Source
-
-func (d declarations) add(id identity, source Source) error {
-	if id.name == "" {
-		return nil // generateName gives each its own name
-	}
-	if first, found := d[id]; found {
-		return &InputError{Source: source, Err: fmt.Errorf("%s is declared twice: first at %s", id, first)}
-	}
-	d[id] = source
-	return nil
-}
+// Load reads a bundle, in the order of its files. Every error is an *InputError: text that cannot be read, an object
+// declared twice, input past a limit, or no object at all.
+func Load(in Input) ([]Object, error) { return bundle.Load(in) }

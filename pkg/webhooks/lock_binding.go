@@ -9,7 +9,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/belay-k8s/belay/internal/createonly"
+	"github.com/belay-k8s/belay/internal/lock"
 )
 
 func isBinding(req *admissionv1.AdmissionRequest) bool {
@@ -32,7 +32,7 @@ func (l *locks) validateBinding(ctx context.Context, req *admissionv1.AdmissionR
 	}
 	merged := map[string]string{}
 	maps.Copy(merged, pod.Annotations)
-	maps.Copy(merged, createonly.Annotations(request.Proposed))
+	maps.Copy(merged, lock.Annotations(request.Proposed))
 	request.Object.Kind, request.Object.Resource, request.Subresource = "Pod", "pods", "binding"
 	request.Stored, request.Proposed = metadataObject(pod.Annotations), metadataObject(merged)
 	return l.verdict(ctx, req, request)

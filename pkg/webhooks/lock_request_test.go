@@ -14,8 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apiserver/pkg/authorization/authorizerfactory"
 
-	"github.com/belay-k8s/belay/internal/createonly"
 	"github.com/belay-k8s/belay/internal/jsonvalue"
+	"github.com/belay-k8s/belay/internal/lock"
 )
 
 // edited returns a value with one part changed, added, dropped or moved.
@@ -62,7 +62,7 @@ func TestALockAnswersAsItWouldOnTheWholeObjects(t *testing.T) {
 	}
 	random, l, results := rand.New(rand.NewPCG(1, 2)), &locks{authorizer: authorizerfactory.NewAlwaysAllowAuthorizer()}, map[result]int{}
 	for i := range 1500 {
-		stored := jsonvalue.With(deployment, jsonvalue.With(options[i%len(options)], "true", createonly.CreateOnlyAnnotation), "metadata", "annotations")
+		stored := jsonvalue.With(deployment, jsonvalue.With(options[i%len(options)], "true", lock.CreateOnlyAnnotation), "metadata", "annotations")
 		proposed := stored
 		for range 1 + random.IntN(3) {
 			field := []string{"spec", "spec", "metadata", "status"}[random.IntN(4)]
@@ -75,7 +75,7 @@ func TestALockAnswersAsItWouldOnTheWholeObjects(t *testing.T) {
 		before, beforeErr := json.Marshal(stored)
 		after, afterErr := json.Marshal(proposed)
 		req := &admissionv1.AdmissionRequest{Name: "a", Operation: admissionv1.Update, OldObject: runtime.RawExtension{Raw: before}, Object: runtime.RawExtension{Raw: after}}
-		whole := createonly.Request{Object: refOf(req), Stored: stored, Proposed: proposed}
+		whole := lock.Request{Object: refOf(req), Stored: stored, Proposed: proposed}
 
 		got, gotErr := l.validate(t.Context(), req)
 		want, wantErr := l.verdict(t.Context(), req, whole)

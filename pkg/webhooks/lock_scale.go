@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/belay-k8s/belay/internal/createonly"
+	"github.com/belay-k8s/belay/internal/lock"
 )
 
 // A Scale carries no annotations, so every scaling comes here. These entries fail open: an outage stops none.
@@ -48,8 +48,8 @@ func (l *locks) mutateScale(ctx context.Context, req *admissionv1.AdmissionReque
 }
 
 // scaleRequest recasts a write to /scale as the update of its parent. It is empty if no lock is concerned.
-func (l *locks) scaleRequest(ctx context.Context, req *admissionv1.AdmissionRequest) (createonly.Request, error) {
-	var none createonly.Request
+func (l *locks) scaleRequest(ctx context.Context, req *admissionv1.AdmissionRequest) (lock.Request, error) {
+	var none lock.Request
 	stored, err := replicasOf(req.OldObject.Raw)
 	if err != nil {
 		return none, err
@@ -65,14 +65,14 @@ func (l *locks) scaleRequest(ctx context.Context, req *admissionv1.AdmissionRequ
 	if err != nil {
 		return none, fmt.Errorf("reading the object to be scaled: %w", err)
 	}
-	if createonly.LockedBy(parent.Annotations) == "" {
+	if lock.LockedBy(parent.Annotations) == "" {
 		return none, nil
 	}
 	path, err := l.parents.ReplicasPath(ctx, schema.GroupVersionResource(req.Resource))
 	if err != nil {
 		return none, err
 	}
-	request := createonly.Request{
+	request := lock.Request{
 		Object: refOf(req), Subresource: req.SubResource, User: req.UserInfo,
 		Stored: metadataObject(parent.Annotations), Proposed: metadataObject(parent.Annotations),
 	}

@@ -9,8 +9,8 @@ import (
 	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 
-	"github.com/belay-k8s/belay/internal/createonly"
 	"github.com/belay-k8s/belay/internal/jsonvalue"
+	"github.com/belay-k8s/belay/internal/lock"
 )
 
 // +kubebuilder:webhookconfiguration:mutating=false,name=belay-locks
@@ -25,7 +25,7 @@ import (
 
 // locks holds the handlers for the locks that objects carry in their annotations.
 type locks struct {
-	judge      createonly.Judge
+	judge      lock.Judge
 	authorizer authorizer.UnconditionalAuthorizer
 	parents    parents
 }
@@ -49,9 +49,9 @@ func (l *locks) validateValues(ctx context.Context, req *admissionv1.AdmissionRe
 	if err := errors.Join(storedErr, proposedErr); err != nil {
 		return answer{}, err
 	}
-	request := createonly.Request{Object: refOf(req), Subresource: req.SubResource, User: req.UserInfo, Stored: stored, Proposed: proposed}
-	values := answerOf(createonly.CheckValues(request))
-	if values.refusal != "" || !createonly.OnlyWarns(createonly.Annotations(request.Stored)) {
+	request := lock.Request{Object: refOf(req), Subresource: req.SubResource, User: req.UserInfo, Stored: stored, Proposed: proposed}
+	values := answerOf(lock.CheckValues(request))
+	if values.refusal != "" || !lock.OnlyWarns(lock.Annotations(request.Stored)) {
 		return values, nil
 	}
 	decision, err := l.verdict(ctx, req, request)
@@ -72,7 +72,7 @@ func (l *locks) mutate(_ context.Context, req *admissionv1.AdmissionRequest) (an
 	return answer{patch: patch, warnings: []string{warning}}, err
 }
 
-func (l *locks) verdict(ctx context.Context, req *admissionv1.AdmissionRequest, request createonly.Request) (answer, error) {
+func (l *locks) verdict(ctx context.Context, req *admissionv1.AdmissionRequest, request lock.Request) (answer, error) {
 	verdict, err := l.judge.Validate(request, func() (bool, error) { return l.mayUnlock(ctx, req) })
 	return answerOf(verdict), err
 }
@@ -94,6 +94,6 @@ func (l *locks) mayUnlock(ctx context.Context, req *admissionv1.AdmissionRequest
 	return decision == authorizer.DecisionAllow, nil
 }
 
-func answerOf(verdict createonly.Verdict) answer {
+func answerOf(verdict lock.Verdict) answer {
 	return answer{refusal: verdict.Refusal, rule: string(verdict.Rule), warnings: verdict.Warnings}
 }

@@ -7,8 +7,8 @@ import (
 	authorizationv1 "k8s.io/client-go/kubernetes/typed/authorization/v1"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
-	"github.com/belay-k8s/belay/internal/access"
-	"github.com/belay-k8s/belay/internal/createonly"
+	"github.com/belay-k8s/belay/internal/lock"
+	"github.com/belay-k8s/belay/internal/server/access"
 )
 
 // Options configure Setup.
@@ -24,7 +24,7 @@ type Options struct {
 
 // Setup registers Belay's handlers on the manager's webhook server.
 func Setup(mgr manager.Manager, options Options) error {
-	appliers, err := createonly.ParseIdentities(strings.Join(options.LifecycleLockedFor, ","))
+	appliers, err := lock.ParseIdentities(strings.Join(options.LifecycleLockedFor, ","))
 	if err != nil {
 		return fmt.Errorf("reading the appliers' identities: %w", err)
 	}
@@ -38,7 +38,7 @@ func Setup(mgr manager.Manager, options Options) error {
 		mgr.GetWebhookServer().Register("/"+name, newEndpoint(name, handle, load, log))
 	}
 
-	locks := &locks{judge: createonly.Judge{LifecycleLockedFor: appliers}, authorizer: authorizer, parents: parents{mgr.GetAPIReader(), mgr.GetRESTMapper()}}
+	locks := &locks{judge: lock.Judge{LifecycleLockedFor: appliers}, authorizer: authorizer, parents: parents{mgr.GetAPIReader(), mgr.GetRESTMapper()}}
 	serve("validate-locks", locks.validate)
 	serve("validate-lock-values", locks.validateValues)
 	serve("validate-scale", locks.validateScale)

@@ -16,7 +16,7 @@ import (
 	psa "k8s.io/pod-security-admission/policy"
 	"sigs.k8s.io/yaml"
 
-	"github.com/belay-k8s/belay/internal/suite"
+	"github.com/belay-k8s/belay/internal/plugin/suite"
 	"github.com/belay-k8s/belay/pkg/bundle"
 	"github.com/belay-k8s/belay/test/e2e"
 )

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/belay-k8s/belay/internal/suite"
+	"github.com/belay-k8s/belay/internal/plugin/suite"
 	"github.com/belay-k8s/belay/test/e2e"
 )
 

@@ -37,8 +37,8 @@ func buildWithBugs(t *testing.T, bugs map[[2]string]string) string {
 
 func TestAfterAPanicFailurePolicyDecidesAndTheServerGoesOn(t *testing.T) {
 	cluster.ServerProgram = buildWithBugs(t, map[[2]string]string{
-		{"internal/controller/clusterdata/objects.go", "Find"}: `if query.Name == "kube-public" { panic("a bug") }`,
-		{"pkg/webhooks/locks.go", "validateValues"}:            `if req.Name == "panics" { panic("a bug") }`,
+		{"internal/server/clusterdata/objects.go", "Find"}: `if query.Name == "kube-public" { panic("a bug") }`,
+		{"pkg/webhooks/locks.go", "validateValues"}:        `if req.Name == "panics" { panic("a bug") }`,
 	})
 	defer func() { cluster.ServerProgram = "" }()
 	replicas := twoReplicas(t)

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 	"k8s.io/apiserver/pkg/authorization/authorizerfactory"
 
-	"github.com/belay-k8s/belay/internal/access"
+	"github.com/belay-k8s/belay/internal/server/access"
 	"github.com/belay-k8s/belay/test/e2e"
 )
 

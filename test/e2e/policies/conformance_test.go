@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/belay-k8s/belay/api/v1alpha1"
-	"github.com/belay-k8s/belay/internal/policy/convert"
+	"github.com/belay-k8s/belay/internal/plugin/convert"
 	"github.com/belay-k8s/belay/test/e2e"
 )
 

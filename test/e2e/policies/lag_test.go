@@ -13,8 +13,8 @@ import (
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	"k8s.io/client-go/rest"
 
-	"github.com/belay-k8s/belay/internal/controller/catalog"
-	"github.com/belay-k8s/belay/internal/controller/clusterdata"
+	"github.com/belay-k8s/belay/internal/server/catalog"
+	"github.com/belay-k8s/belay/internal/server/clusterdata"
 	"github.com/belay-k8s/belay/test/e2e"
 )
 

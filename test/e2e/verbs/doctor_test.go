@@ -16,7 +16,7 @@ import (
 
 	"k8s.io/client-go/util/keyutil"
 
-	"github.com/belay-k8s/belay/internal/doctor"
+	"github.com/belay-k8s/belay/internal/plugin/doctor"
 	"github.com/belay-k8s/belay/test/e2e"
 )
 

@@ -8,7 +8,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/belay-k8s/belay/internal/locks"
+	"github.com/belay-k8s/belay/internal/plugin/locks"
 	"github.com/belay-k8s/belay/test/e2e"
 )
 

@@ -6,7 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/belay-k8s/belay/internal/judge"
+	"github.com/belay-k8s/belay/internal/plugin/simulate"
 	"github.com/belay-k8s/belay/pkg/bundle"
 	"github.com/belay-k8s/belay/test/e2e"
 )
@@ -180,7 +180,7 @@ func TestEveryVerbThatNeedsAClusterExits3WhenItGivesNoAnswer(t *testing.T) {
 
 func TestOfflineKnowsTheResourceAndScopeOfEveryBuiltInKind(t *testing.T) {
 	t.Parallel()
-	offline, err := judge.Offline(t.Context(), nil, judge.Options{})
+	offline, err := simulate.Offline(t.Context(), nil, simulate.Options{})
 	e2e.Must(t, err)
 	_, lists, err := cluster.Clientset.Discovery().ServerGroupsAndResources()
 	e2e.Must(t, err)

@@ -7,7 +7,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/belay-k8s/belay/internal/scan"
+	"github.com/belay-k8s/belay/internal/plugin/scan"
 	"github.com/belay-k8s/belay/test/e2e"
 )
 

@@ -1,0 +1,141 @@
+package lock
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/belay-k8s/belay/internal/jsonvalue"
+)
+
+const (
+	// shownFields is how many changed fields a message names.
+	shownFields = 5
+	// namingDepth is how far down a change is named. The bound keeps deep nesting linear.
+	namingDepth = 16
+)
+
+// Fields are the paths of changed fields. They hold keys and list items' names, never other values.
+type Fields []string
+
+// String lists the fields for a message.
+func (f Fields) String() string {
+	if len(f) > shownFields {
+		return strings.Join(f[:shownFields], ", ") + " and more"
+	}
+	return strings.Join(f, ", ")
+}
+
+// A differ walks a stored and a proposed value together. Each walk method returns the proposed value with
+// its locked parts as they are stored, and whether that took a change. One walk does both jobs, so what is
+// refused and what is put back cannot disagree.
+type differ struct {
+	at      Path
+	changes Fields
+	// probing is set where only the fact of a change is wanted, not the restored value.
+	probing bool
+}
+
+func (d *differ) record() {
+	if len(d.changes) <= shownFields {
+		d.changes = append(d.changes, harmless(d.at.String(), maxPathText))
+	}
+}
+
+func (d *differ) walkInto(next step, stored, proposed any, s scope) (any, bool) {
+	d.at = append(d.at, next)
+	restored, changed := d.walk(stored, proposed, s)
+	d.at = d.at[:len(d.at)-1]
+	return restored, changed
+}
+
+func (d *differ) walk(stored, proposed any, s scope) (any, bool) {
+	if s.nothingLocked() || jsonvalue.Equal(stored, proposed) {
+		return proposed, false
+	}
+	if s.everythingLocked() {
+		d.name(stored, proposed)
+		return stored, true
+	}
+	if before, after, ok := both[map[string]any](stored, proposed); ok {
+		restored, changed := d.walkMap(before, after, s)
+		return settle(stored, proposed, restored, len(restored), changed)
+	}
+	if before, after, ok := both[[]any](stored, proposed); ok {
+		restored, changed := d.walkList(before, after, s)
+		return settle(stored, proposed, restored, len(restored), changed)
+	}
+	if s.locked || holdsLocked(stored, s) || holdsLocked(proposed, s) {
+		d.record()
+		return stored, true
+	}
+	return proposed, false
+}
+
+// both returns two values as containers of one type, of which one may be missing.
+func both[T map[string]any | []any](stored, proposed any) (before, after T, ok bool) {
+	before, storedIs := stored.(T)
+	after, proposedIs := proposed.(T)
+	return before, after, storedIs && (proposedIs || isNothing(proposed)) || proposedIs && isNothing(stored)
+}
+
+// settle leaves no empty container behind where none was stored.
+func settle(stored, proposed, restored any, size int, changed bool) (any, bool) {
+	switch {
+	case !changed:
+		return proposed, false
+	case size == 0 && isNothing(stored):
+		return stored, true
+	}
+	return restored, true
+}
+
+// holdsLocked reports whether anything in the value is locked.
+func holdsLocked(value any, s scope) bool {
+	switch value.(type) {
+	case map[string]any, []any:
+		_, changed := (&differ{probing: true}).walk(value, absent{}, s)
+		return changed
+	}
+	return s.locked
+}
+
+func (d *differ) walkMap(stored, proposed map[string]any, s scope) (map[string]any, bool) {
+	restored, changed := proposed, false
+	for _, key := range differingKeys(stored, proposed) {
+		value, differs := d.walkInto(step{key: key}, lookup(stored, key), lookup(proposed, key), s.field(key))
+		if !differs {
+			continue
+		}
+		if !changed {
+			restored, changed = make(map[string]any, len(proposed)+1), true
+			maps.Copy(restored, proposed)
+		}
+		set(restored, key, value)
+	}
+	return restored, changed
+}
+
+// name records where two wholly locked values differ, as closely as their shapes allow.
+func (d *differ) name(stored, proposed any) {
+	if len(d.changes) > shownFields {
+		return
+	}
+	everything := scope{locked: true}
+	storedMap, proposedMap, areMaps := both[map[string]any](stored, proposed)
+	storedList, proposedList, areLists := both[[]any](stored, proposed)
+	switch {
+	case len(d.at) >= namingDepth:
+		d.record()
+	case areMaps && len(storedMap)+len(proposedMap) > 0:
+		for _, key := range differingKeys(storedMap, proposedMap) {
+			d.walkInto(step{key: key}, lookup(storedMap, key), lookup(proposedMap, key), everything)
+		}
+	case areLists && len(storedList) > 0 && slices.EqualFunc(storedList, proposedList, sameName):
+		for i, item := range storedList {
+			d.walkInto(itemStep(i, item), item, proposedList[i], everything)
+		}
+	default:
+		d.record()
+	}
+}

@@ -1,0 +1,74 @@
+package lock
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+// How much of a user's text a message repeats, in bytes.
+const (
+	maxQuotedText = 80
+	maxPathText   = 200
+)
+
+// A Ref names an object in messages.
+type Ref struct {
+	Kind string
+	// Resource is the plural name with its group, as kubectl takes it: deployments.apps.
+	Resource        string
+	Namespace, Name string
+}
+
+// String returns the kind and the name, as in "ConfigMap shop/settings".
+func (r Ref) String() string {
+	if r.Namespace == "" {
+		return r.Kind + " " + shellWord(r.Name)
+	}
+	return r.Kind + " " + r.Namespace + "/" + shellWord(r.Name)
+}
+
+func (r Ref) unlockCommand() string {
+	command := "kubectl annotate --overwrite " + r.Resource + " " + shellWord(r.Name)
+	if r.Namespace != "" {
+		command += " -n " + r.Namespace
+	}
+	return command + " " + CreateOnlyAnnotation + "=false"
+}
+
+func (l OwnLock) describe(object Ref) string {
+	return fmt.Sprintf("%s is create-only (annotation %s)", object, l.Source)
+}
+
+func (req Request) refuse(rule Rule, lock OwnLock, cause string) Verdict {
+	if lock.BadValue != nil {
+		cause += fmt.Sprintf(". All of it is locked because of a bad value in %v", lock.BadValue)
+	}
+	wayOut := `To unlock it, which takes the RBAC verb "unlock"`
+	if lock.OnUpdate == Warn {
+		wayOut = "To unlock it"
+	}
+	return Verdict{Rule: rule, Refusal: fmt.Sprintf("%s: %s. %s: %s", lock.describe(req.Object), cause, wayOut, req.Object.unlockCommand())}
+}
+
+// shellWord quotes the names that need it: those of RBAC objects can hold nearly anything.
+func shellWord(name string) string {
+	if strings.TrimLeftFunc(name, isValueRune) == "" {
+		return name
+	}
+	printable := strconv.Quote(name)
+	return "'" + strings.ReplaceAll(defuse(printable[1:len(printable)-1]), "'", `'\''`) + "'"
+}
+
+func quote(text string) string { return strconv.Quote(harmless(text, maxQuotedText)) }
+
+// harmless makes a user's text fit to be repeated in a refusal.
+func harmless(text string, limit int) string {
+	if len(text) > limit {
+		text = strings.ToValidUTF8(text[:limit], "") + "..."
+	}
+	return defuse(text)
+}
+
+// defuse breaks up the words on which force-appliers delete an object and create it again.
+var defuse = strings.NewReplacer(" immutable ", "_immutable_", " immutable", "_immutable", "immutable ", "immutable_").Replace

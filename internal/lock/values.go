@@ -1,0 +1,83 @@
+package lock
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+)
+
+// absent stands for a field that is not there, which is not the same as null.
+type absent struct{}
+
+func lookup(fields map[string]any, key string) any {
+	if value, ok := fields[key]; ok {
+		return value
+	}
+	return absent{}
+}
+
+func set(fields map[string]any, key string, value any) {
+	if value == (absent{}) {
+		delete(fields, key)
+	} else {
+		fields[key] = value
+	}
+}
+
+func isNothing(value any) bool { return value == nil || value == absent{} }
+
+func metadata(object map[string]any) map[string]any {
+	fields, _ := object["metadata"].(map[string]any)
+	return fields
+}
+
+// with returns a shallow copy of fields in which key has the value.
+func with(fields map[string]any, key string, value any) map[string]any {
+	copied := make(map[string]any, len(fields)+1)
+	maps.Copy(copied, fields)
+	set(copied, key, value)
+	return copied
+}
+
+func withMetadata(object map[string]any, key string, value any) map[string]any {
+	return with(object, "metadata", with(metadata(object), key, value))
+}
+
+// scalarAt returns a list item's field as the text that [key=value] compares.
+func scalarAt(item any, key string) (string, bool) {
+	fields, _ := item.(map[string]any)
+	switch value := fields[key].(type) {
+	case string:
+		return value, true
+	case int64:
+		return strconv.FormatInt(value, 10), true
+	case float64:
+		return strconv.FormatFloat(value, 'f', -1, 64), true
+	case bool:
+		return strconv.FormatBool(value), true
+	}
+	return "", false
+}
+
+// differingKeys returns, in order, the keys whose values may differ. It looks into no container, since doing
+// so at every level would take quadratic time on deep nesting.
+func differingKeys(a, b map[string]any) []string {
+	var keys []string
+	for key, value := range a {
+		switch value.(type) {
+		case map[string]any, []any:
+		default:
+			if value == lookup(b, key) {
+				continue
+			}
+		}
+		keys = append(keys, key)
+	}
+	for key := range b {
+		if _, ok := a[key]; !ok {
+			keys = append(keys, key)
+		}
+	}
+	slices.Sort(keys)
+	return keys
+}

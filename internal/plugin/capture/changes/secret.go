@@ -1,0 +1,60 @@
+package changes
+
+import (
+	"encoding/base64"
+	"maps"
+	"slices"
+
+	"github.com/belay-k8s/belay/internal/plugin/manifest"
+	"github.com/belay-k8s/belay/internal/plugin/secrets"
+)
+
+// secretData compares a Secret's values, each of which may be declared in data or in stringData.
+func (w *walker) secretData(top position) {
+	data := top.field("data")
+	plain := manifest.Field(top.declared, "stringData")
+	declared, _ := data.defaulted.(map[string]any)
+	admitted, _ := data.admitted.(map[string]any)
+	keys := slices.Concat(slices.Collect(maps.Keys(declared)), slices.Collect(maps.Keys(admitted)))
+	slices.Sort(keys)
+	for _, key := range slices.Compact(keys) {
+		p := data.field(key)
+		before := p.defaulted
+		if before == nil {
+			before = p.stored
+		}
+		if before == p.admitted || isZero(before) && isZero(p.admitted) {
+			continue
+		}
+		w.report(p.path, masked(before), masked(p.admitted))
+		if p.defaulted == nil {
+			continue
+		}
+		w.tree.Edited = true
+		encoded, _ := p.admitted.(string)
+		switch text := manifest.Field(plain, key); {
+		case p.admitted == nil:
+			manifest.RemoveField(plain, key)
+			manifest.RemoveField(data.declared, key)
+		case text != nil:
+			decoded, _ := base64.StdEncoding.DecodeString(encoded)
+			manifest.SetValue(text, string(decoded))
+		case p.declared != nil:
+			manifest.SetValue(p.declared, encoded)
+		}
+	}
+}
+
+func masked(value any) any {
+	if value == nil {
+		return nil
+	}
+	return secrets.Mask
+}
+
+// redact masks a Secret's values where admission has copied them to its other fields.
+func redact(changes []Change, r secrets.Redactor) {
+	for i, c := range changes {
+		changes[i] = Change{c.Path, r.RedactValue(c.From), r.RedactValue(c.To)}
+	}
+}

@@ -1,0 +1,136 @@
+package local
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	nodev1 "k8s.io/api/node/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	psaapi "k8s.io/pod-security-admission/api"
+	psa "k8s.io/pod-security-admission/policy"
+
+	"github.com/belay-k8s/belay/internal/jsonvalue"
+	"github.com/belay-k8s/belay/internal/plugin/simulate"
+	"github.com/belay-k8s/belay/internal/policy"
+)
+
+var podsResource = corev1.SchemeGroupVersion.WithResource("pods")
+
+// podRefusals returns what Kubernetes itself says to a new Pod, and what it and the policies say to the Pod that
+// a workload would create.
+func (c *checker) podRefusals(ctx context.Context, it *item, workload simulate.Decision) (refusals []string, err error) {
+	if it.kind.Resource == podsResource && it.stored == nil {
+		return c.builtInRefusals(ctx, it, workload.Object)
+	}
+	pod, isWorkload := policy.PodFor(workload.Object)
+	if !isWorkload {
+		return nil, nil
+	}
+	decision, err := c.judge.Admit(ctx, simulate.Request{Resource: podsResource, Object: pod})
+	if err != nil {
+		return nil, err
+	}
+	for _, cause := range decision.Unchecked {
+		if !slices.Contains(it.unchecked, cause) {
+			it.unchecked = append(it.unchecked, cause)
+		}
+	}
+	// A policy with podTemplates has said it of the template.
+	if !saysTheSame(workload, decision) {
+		for _, warning := range decision.Warnings {
+			it.warn("its Pod: " + warning)
+		}
+		if decision.Denial != "" {
+			refusals = append(refusals, decision.Denial)
+		}
+	} else if decision.Denial != "" && workload.Denial == "" {
+		refusals = append(refusals, decision.Denial)
+	}
+	builtIn, err := c.builtInRefusals(ctx, it, decision.Object)
+	refusals = append(refusals, builtIn...)
+	for i := range refusals {
+		refusals[i] = "its Pod would be refused: " + refusals[i]
+	}
+	return refusals, err
+}
+
+// saysTheSame reports whether the Pod breaks some policy, and only ones that the workload breaks too.
+func saysTheSame(workload, pod simulate.Decision) bool {
+	broken := slices.DeleteFunc(slices.Clone(pod.Results), func(r policy.Result) bool { return len(r.Violations) == 0 })
+	return len(broken) > 0 && !slices.ContainsFunc(broken, func(r policy.Result) bool {
+		return !slices.ContainsFunc(workload.Results, func(w policy.Result) bool { return w.Policy == r.Policy && len(w.Violations) > 0 })
+	})
+}
+
+// podNeeds are the objects without which a Pod is refused, by the field of its spec that names each.
+var podNeeds = []struct {
+	field      string
+	kind       schema.GroupVersionKind
+	namespaced bool
+}{
+	{"serviceAccountName", corev1.SchemeGroupVersion.WithKind("ServiceAccount"), true},
+	{"priorityClassName", schedulingv1.SchemeGroupVersion.WithKind("PriorityClass"), false},
+	{"runtimeClassName", nodev1.SchemeGroupVersion.WithKind("RuntimeClass"), false},
+}
+
+func (c *checker) builtInRefusals(ctx context.Context, it *item, pod map[string]any) ([]string, error) {
+	refusals, err := c.podSecurity(ctx, it, pod)
+	if err != nil || !c.Live {
+		return refusals, err
+	}
+	for _, need := range podNeeds {
+		id := identity{kind: need.kind.GroupKind(), name: jsonvalue.At[string](pod, "spec", need.field)}
+		if need.namespaced {
+			id.namespace = it.result.Namespace
+		}
+		// Every namespace gets the service account "default".
+		if _, brought := c.declared[id]; brought || id.name == "" || need.namespaced && id.name == "default" {
+			continue
+		}
+		switch found, err := c.judge.Stored(ctx, need.kind, id.namespace, id.name); {
+		case errors.As(err, new(*simulate.UnseenError)):
+			it.warn(fmt.Sprintf("whether %s %s exists is not known: %v", need.kind.Kind, id.name, err))
+		case err != nil:
+			return refusals, err
+		case found == nil:
+			refusals = append(refusals, fmt.Sprintf("neither the cluster nor the bundle has the %s %s", need.kind.Kind, id.name))
+		}
+	}
+	return refusals, nil
+}
+
+var evaluator = sync.OnceValues(func() (psa.Evaluator, error) { return psa.NewEvaluator(psa.DefaultChecks(), nil) })
+
+// podSecurity goes by the namespace's labels. A cluster's own default and exemptions are in no API.
+func (c *checker) podSecurity(ctx context.Context, it *item, object map[string]any) ([]string, error) {
+	namespace, err := c.judge.Namespace(ctx, it.result.Namespace)
+	if errors.As(err, new(*simulate.UnseenError)) {
+		it.unchecked = append(it.unchecked, "Pod Security could not be run: "+err.Error())
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	open := psaapi.LevelVersion{Level: psaapi.LevelPrivileged, Version: psaapi.LatestVersion()}
+	levels, _ := psaapi.PolicyToEvaluate(namespace.Labels, psaapi.Policy{Enforce: open, Audit: open, Warn: open}) // A bad label means restricted.
+	if levels.FullyPrivileged() {
+		return nil, nil
+	}
+	var pod corev1.Pod
+	checks, err := evaluator()
+	if err = errors.Join(err, runtime.DefaultUnstructuredConverter.FromUnstructured(object, &pod)); err != nil {
+		return nil, err
+	}
+	if result := psa.AggregateCheckResults(checks.EvaluatePod(levels.Enforce, &pod.ObjectMeta, &pod.Spec)); !result.Allowed {
+		return []string{fmt.Sprintf("violates PodSecurity %q: %s", levels.Enforce.String(), result.ForbiddenDetail())}, nil
+	}
+	if result := psa.AggregateCheckResults(checks.EvaluatePod(levels.Warn, &pod.ObjectMeta, &pod.Spec)); !result.Allowed {
+		it.warn(fmt.Sprintf("would violate PodSecurity %q: %s", levels.Warn.String(), result.ForbiddenDetail()))
+	}
+	return nil, nil
+}

@@ -1,0 +1,147 @@
+package check
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/utils/ptr"
+
+	"github.com/belay-k8s/belay/internal/plugin/bundle"
+	"github.com/belay-k8s/belay/internal/plugin/kube"
+	"github.com/belay-k8s/belay/internal/policy"
+)
+
+// warnOfUnheardWebhooks names the webhooks that had no say in a dry run that passed,
+// as far as the user may read their configurations. Each is named once.
+func (c *checker) warnOfUnheardWebhooks(ctx context.Context) {
+	accepted := slices.DeleteFunc(slices.Clone(c.items), func(it *item) bool { return !it.result.Outcome.OK() || it.result.Outcome == bundle.Skipped })
+	if len(accepted) == 0 {
+		return
+	}
+	for _, it := range accepted {
+		if it.is(webhookKinds...) && it.result.Outcome == bundle.Created && it.content()["webhooks"] != nil {
+			it.warn([]string{"the bundle was checked without its webhooks, which were not installed yet"})
+		}
+		if it.is("LimitRange", "ResourceQuota") && it.result.Outcome != bundle.Unchanged {
+			it.warn([]string{"the bundle was checked without it, since it was not in force yet"})
+		}
+	}
+	for _, hook := range c.webhooks(ctx) {
+		// Only the API server can tell whether a webhook with conditions is called.
+		if len(hook.MatchConditions) > 0 {
+			continue
+		}
+		down := c.isDownAndIgnored(ctx, hook)
+		for _, it := range accepted {
+			if reason := c.whyUnheard(ctx, hook, down, it); reason != "" {
+				it.warn([]string{fmt.Sprintf("the webhook %q was not heard on this object and others like it: %s", hook.Name, reason)})
+				break
+			}
+		}
+	}
+}
+
+// webhooks returns the cluster's webhooks. A mutating one has all the fields of a validating one.
+func (c *checker) webhooks(ctx context.Context) []admissionv1.ValidatingWebhook {
+	var hooks []admissionv1.ValidatingWebhook
+	for _, resource := range []string{"mutatingwebhookconfigurations", "validatingwebhookconfigurations"} {
+		var list admissionv1.ValidatingWebhookConfigurationList
+		_, _ = c.api.GetInto(ctx, kube.Ref{Resource: admissionv1.SchemeGroupVersion.WithResource(resource)}, &list)
+		for _, configuration := range list.Items {
+			hooks = append(hooks, configuration.Webhooks...)
+		}
+	}
+	return hooks
+}
+
+func (c *checker) whyUnheard(ctx context.Context, hook admissionv1.ValidatingWebhook, down bool, it *item) string {
+	future := c.changed(it.ref.Namespace)
+	if !down && it.served && future == nil || !wantsObject(hook, it) {
+		return ""
+	}
+	if future == nil && it.ref.Namespace != "" {
+		future = c.futureNamespace(ctx, it.ref.Namespace)
+	}
+	if it.is(kindNamespace) {
+		future = c.futureNamespace(ctx, it.GetName())
+	}
+	switch {
+	case future != nil && !selects(hook.NamespaceSelector, future.labels):
+		return ""
+	case !it.served:
+		return "the CRD is not installed yet"
+	case down:
+		service := hook.ClientConfig.Service
+		return fmt.Sprintf("it is unreachable, since its Service %s/%s has no ready endpoint, and its failurePolicy is Ignore", service.Namespace, service.Name)
+	}
+	seen, _ := c.namespace(ctx, it.ref.Namespace)
+	if c.brings(kindNamespace, "", it.ref.Namespace) {
+		seen, _ = c.standInFor(ctx, it.ref.Namespace)
+	}
+	if seen != nil && !selects(hook.NamespaceSelector, seen.labels) {
+		return fmt.Sprintf("it selects the namespace %q by labels that the bundle has yet to set", it.ref.Namespace)
+	}
+	return ""
+}
+
+// wantsObject reports whether a webhook's rules take an item or its Pod, in any namespace.
+func wantsObject(hook admissionv1.ValidatingWebhook, it *item) bool {
+	operation := admissionv1.Update
+	if it.absent {
+		operation = admissionv1.Create
+	}
+	if hasRule(hook, operation, it.ref.Resource, it.ref.Namespace != "") && selects(hook.ObjectSelector, it.GetLabels()) {
+		return true
+	}
+	if !hasRule(hook, admissionv1.Create, podsResource, true) {
+		return false
+	}
+	pod, isWorkload := policy.PodFor(it.content())
+	return isWorkload && selects(hook.ObjectSelector, labelsOf(pod))
+}
+
+func hasRule(hook admissionv1.ValidatingWebhook, operation admissionv1.OperationType, resource schema.GroupVersionResource, namespaced bool) bool {
+	otherScope := admissionv1.NamespacedScope
+	if namespaced {
+		otherScope = admissionv1.ClusterScope
+	}
+	return slices.ContainsFunc(hook.Rules, func(rule admissionv1.RuleWithOperations) bool {
+		return ptr.Deref(rule.Scope, admissionv1.AllScopes) != otherScope && lists(rule.Operations, operation) && lists(rule.APIGroups, resource.Group) &&
+			(lists(rule.Resources, resource.Resource) || slices.Contains(rule.Resources, "*/*"))
+	})
+}
+
+func lists[T ~string](values []T, value T) bool {
+	return slices.Contains(values, value) || slices.Contains(values, "*")
+}
+
+func selects(selector *metav1.LabelSelector, set map[string]string) bool {
+	parsed, err := metav1.LabelSelectorAsSelector(selector)
+	return selector == nil || err == nil && parsed.Matches(labels.Set(set))
+}
+
+// isDownAndIgnored finds what the API server passes over in silence: a webhook that fails open and has no backend.
+func (c *checker) isDownAndIgnored(ctx context.Context, hook admissionv1.ValidatingWebhook) bool {
+	ref := hook.ClientConfig.Service
+	if ref == nil || ptr.Deref(hook.FailurePolicy, admissionv1.Fail) != admissionv1.Ignore {
+		return false
+	}
+	var service corev1.Service
+	found, err := c.api.GetInto(ctx, kube.Ref{Resource: corev1.SchemeGroupVersion.WithResource("services"), Namespace: ref.Namespace, Name: ref.Name}, &service)
+	if err != nil || !found || len(service.Spec.Selector) == 0 {
+		return err == nil && !found
+	}
+	var list discoveryv1.EndpointSliceList
+	_, err = c.api.GetInto(ctx, kube.Ref{Resource: discoveryv1.SchemeGroupVersion.WithResource("endpointslices"), Namespace: ref.Namespace}, &list)
+	return err == nil && !slices.ContainsFunc(list.Items, func(slice discoveryv1.EndpointSlice) bool {
+		return slice.Labels[discoveryv1.LabelServiceName] == ref.Name &&
+			slices.ContainsFunc(slice.Endpoints, func(e discoveryv1.Endpoint) bool { return ptr.Deref(e.Conditions.Ready, true) })
+	})
+}

@@ -1,0 +1,79 @@
+package cli
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/belay-k8s/belay/internal/plugin/bundle"
+	"github.com/belay-k8s/belay/internal/plugin/check"
+	"github.com/belay-k8s/belay/internal/plugin/output"
+)
+
+func (a *app) captureCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "capture (-f FILE | -k FOLDER)",
+		Short: "Show what admission would change in each object",
+		Long: `Show what mutating policies and webhooks would change in each object, apart from defaults
+and generated values. Nothing is written to the cluster, and Secret values are masked.
+
+With -o yaml, print the manifests with those changes to the fields that they declare,
+and with their comments and order. Those do hold the values of your Secrets.`,
+		Example: `  # See what the cluster would make of a release
+  kubectl belay capture -k overlays/production
+
+  # Keep the manifests as admission would leave them
+  kubectl belay capture -f app.yaml -o yaml > admitted.yaml`,
+		Args: noArguments,
+	}
+	in := addInputFlags(cmd)
+	out := addOutputFlag(cmd, formatTable, formatJSON, formatYAML)
+	shared := addClientFlags(cmd)
+	addFieldManagerFlag(cmd, shared)
+
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		var captured []check.Captured
+		err := a.withBundle(in, *shared, func(client *check.Client, objects []bundle.Object) (err error) {
+			captured, err = client.Capture(cmd.Context(), objects)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		results := make([]bundle.Result, len(captured))
+		for i, c := range captured {
+			results[i] = c.Result
+		}
+		switch out.format {
+		case formatYAML:
+			err = a.printManifests(captured, results)
+		case formatJSON:
+			err = output.JSON(a.Out, map[string][]check.Captured{"results": captured})
+		default:
+			err = output.CaptureTable(a.Out, captured)
+		}
+		if err != nil {
+			return err
+		}
+		return verdict(results)
+	}
+	return cmd
+}
+
+// printManifests prints all of the bundle or none, since the output may be piped into an apply.
+func (a *app) printManifests(captured []check.Captured, results []bundle.Result) error {
+	if verdict(results) != nil {
+		return output.ResultTable(a.ErrOut, slices.DeleteFunc(slices.Clone(results), func(r bundle.Result) bool { return r.Outcome.OK() }))
+	}
+	manifests := make([][]byte, len(captured))
+	for i, c := range captured {
+		manifests[i] = c.Manifest
+		for _, warning := range c.Warnings {
+			fmt.Fprintln(a.ErrOut, output.Line(fmt.Sprintf("warning: %s: %s", c.Source, warning)))
+		}
+	}
+	_, err := a.Out.Write(bytes.Join(manifests, []byte("---\n")))
+	return err
+}

@@ -1,0 +1,121 @@
+package cli
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/belay-k8s/belay/internal/plugin/inventory"
+	"github.com/belay-k8s/belay/internal/plugin/locks"
+	"github.com/belay-k8s/belay/internal/plugin/output"
+	"github.com/belay-k8s/belay/internal/plugin/simulate"
+)
+
+func (a *app) locksCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "locks [TYPE]...",
+		Short: "List the objects that are create-only",
+		Long:  "List the objects that an annotation or a Policy locks, with the copies that controllers made of those locks.",
+		Example: `  # Every lock in the cluster
+  kubectl belay locks
+
+  # The locked Secrets and ConfigMaps of one namespace
+  kubectl belay locks secrets,configmaps -n shop`,
+	}
+	list := addListFlags(cmd)
+	out := addOutputFlag(cmd, formatTable, formatJSON)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		cluster, err := a.inventory(list)
+		if err != nil {
+			return err
+		}
+		j, err := a.liveJudge(cmd.Context(), simulate.Options{}, true)
+		if err != nil {
+			return err
+		}
+		var only []schema.GroupResource
+		for name := range strings.FieldsFuncSeq(strings.Join(args, ","), func(r rune) bool { return r == ',' }) {
+			resource, err := a.resource(name)
+			if err != nil {
+				return err
+			}
+			only = append(only, resource.GroupResource())
+		}
+		progress := output.StartProgress(a.ErrOut)
+		found, err := locks.List(cmd.Context(), j, cluster, only, progress.Update)
+		progress.Stop()
+		if err != nil {
+			return err
+		}
+		// Native policies lock nothing.
+		gaps := slices.DeleteFunc(unseenBy(j), func(gap inventory.Gap) bool { return strings.HasSuffix(gap.What, ".admissionregistration.k8s.io") })
+		gaps = append(append([]inventory.Gap{}, cluster.Gaps...), gaps...)
+		if out.format == formatJSON {
+			err = output.JSON(a.Out, map[string]any{"results": found, "unseen": gaps})
+		} else {
+			err = a.printTable(lockTable(found), output.Count(len(found), "locked object"))
+		}
+		return cmp.Or(err, a.incomplete(gaps))
+	}
+	return cmd
+}
+
+func lockTable(found []locks.Locked) output.Table {
+	table := output.Table{Header: []string{"KIND", "NAME", "LOCKED BY", "OPTIONS"}}
+	for _, locked := range found {
+		var by, options []string
+		if locked.CopyOf != "" {
+			by = append(by, "copy of "+locked.CopyOf)
+		} else if locked.Annotation != "" {
+			by = append(by, locked.Annotation)
+		}
+		for _, name := range locked.Policies {
+			by = append(by, "Policy "+name)
+		}
+		for _, key := range slices.Sorted(maps.Keys(locked.Options)) {
+			options = append(options, optionName(key)+"="+locked.Options[key])
+		}
+		row := output.Row{Cells: []string{locked.Kind, locked.QualifiedName(), strings.Join(by, ", "), cmp.Or(strings.Join(options, "; "), "-")}}
+		if locked.Problem != "" {
+			row.Notes = []output.Note{{Text: "warning: " + locked.Problem, Colour: output.Yellow}}
+		}
+		table.Rows = append(table.Rows, row)
+	}
+	return table
+}
+
+func optionName(annotation string) string {
+	_, name, _ := strings.Cut(annotation, "/")
+	return name
+}
+
+// resource finds a type as kubectl does: by its kind, plural or short name, with or without its group.
+func (a *app) resource(name string) (inventory.Resource, error) {
+	mapper, err := a.connection.ToRESTMapper()
+	if err != nil {
+		return inventory.Resource{}, err
+	}
+	versioned, unversioned := schema.ParseResourceArg(strings.ToLower(name))
+	var kind schema.GroupVersionKind
+	if versioned != nil {
+		kind, _ = mapper.KindFor(*versioned)
+	}
+	if kind.Empty() {
+		kind, err = mapper.KindFor(unversioned.WithVersion(""))
+	}
+	if meta.IsNoMatchError(err) || meta.IsAmbiguousError(err) || unversioned.Resource == "" {
+		return inventory.Resource{}, usageErrorf("the cluster has no resource type %q", name)
+	} else if err != nil {
+		return inventory.Resource{}, err
+	}
+	mapping, err := mapper.RESTMapping(kind.GroupKind(), kind.Version)
+	if err != nil {
+		return inventory.Resource{}, err
+	}
+	return inventory.Resource{GroupVersionResource: mapping.Resource, Kind: kind.Kind, Namespaced: mapping.Scope.Name() == meta.RESTScopeNameNamespace}, nil
+}

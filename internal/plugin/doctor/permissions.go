@@ -1,0 +1,104 @@
+package doctor
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+	authorizationv1 "k8s.io/api/authorization/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apiserver/pkg/authentication/serviceaccount"
+	rbacvalidation "k8s.io/component-helpers/auth/rbac/validation"
+
+	"github.com/belay-k8s/belay/config/rbac"
+	"github.com/belay-k8s/belay/internal/plugin/manifest"
+	"github.com/belay-k8s/belay/internal/plugin/simulate"
+)
+
+func (e *exam) allows(ctx context.Context, account string, attributes authorizationv1.ResourceAttributes) (bool, error) {
+	user := simulate.User(serviceaccount.MakeUsername(namespace, account), nil)
+	review, err := e.kube.AuthorizationV1().SubjectAccessReviews().Create(ctx, &authorizationv1.SubjectAccessReview{
+		Spec: authorizationv1.SubjectAccessReviewSpec{User: user.Username, Groups: user.Groups, ResourceAttributes: &attributes},
+	}, metav1.CreateOptions{})
+	return review.Status.Allowed, err
+}
+
+// emergencySwitch asks what createonly.EnforcingCondition asks, so a binding of any name is found.
+func (e *exam) emergencySwitch(ctx context.Context) (Finding, error) {
+	may := func(verb string) (bool, error) {
+		return e.allows(ctx, "belay-off", authorizationv1.ResourceAttributes{Verb: verb, Group: "belay.dev", Resource: "enforcement", Namespace: namespace})
+	}
+	lifts, err := may("lift")
+	if err != nil {
+		return Finding{}, err
+	}
+	switch anything, err := may("anything"); {
+	case err != nil:
+		return Finding{}, err
+	case anything:
+		return Finding{Status: Warn, Message: "the emergency switch cannot work: a wildcard gives the service account belay-off every verb",
+			Remedy: "Narrow the binding that gives every service account everything."}, nil
+	case lifts:
+		e.switchedOff = true
+		return fail("the emergency switch is on: no lock or policy is enforced", "Turn it off: kubectl -n "+namespace+" delete rolebinding belay-off")
+	}
+	return ok("the emergency switch is not in use")
+}
+
+func (e *exam) permissions(ctx context.Context) (Finding, error) {
+	needed, err := shippedPermissions(e.selfManaged())
+	if err != nil {
+		return Finding{}, err
+	}
+	account := "belay"
+	if e.deployment != nil {
+		account = e.deployment.Spec.Template.Spec.ServiceAccountName
+	}
+	missing := make([]string, len(needed))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(8)
+	for i, p := range needed {
+		group.Go(func() error {
+			allowed, err := e.allows(ctx, account, p)
+			if !allowed {
+				resource := strings.TrimSuffix(schema.GroupResource{Group: p.Group, Resource: p.Resource}.String()+"/"+p.Subresource, "/")
+				missing[i] = strings.TrimSpace(p.Verb + " " + resource + " " + p.Name)
+			}
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return Finding{}, err
+	}
+	if missing = slices.DeleteFunc(missing, func(text string) bool { return text == "" }); len(missing) > 0 {
+		return fail("the service account "+account+" may not "+strings.Join(missing, ", "), reapply)
+	}
+	return ok("the service account %s has all %d that it is shipped with", account, len(needed))
+}
+
+func shippedPermissions(withCA bool) (needed []authorizationv1.ResourceAttributes, err error) {
+	documents, err := new(manifest.Reader).Objects("role.yaml", strings.NewReader(rbac.Roles))
+	for _, document := range documents {
+		var role rbacv1.Role // A ClusterRole reads as a Role with no namespace.
+		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(document.Value.(map[string]any), &role); err != nil {
+			return nil, err
+		}
+		if role.Name == "belay-ca" && !withCA {
+			continue
+		}
+		for _, rule := range role.Rules {
+			for _, one := range rbacvalidation.BreakdownRule(rule) {
+				resource, subresource, _ := strings.Cut(strings.Join(one.Resources, ""), "/")
+				needed = append(needed, authorizationv1.ResourceAttributes{
+					Verb: one.Verbs[0], Group: strings.Join(one.APIGroups, ""), Resource: resource, Subresource: subresource,
+					Name: strings.Join(one.ResourceNames, ""), Namespace: role.Namespace,
+				})
+			}
+		}
+	}
+	return needed, err
+}

@@ -1,0 +1,118 @@
+// Package locks lists, sets and lifts create-only locks on a cluster.
+package locks
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/belay-k8s/belay/internal/lock"
+	"github.com/belay-k8s/belay/internal/plugin/inventory"
+	"github.com/belay-k8s/belay/internal/plugin/simulate"
+	"github.com/belay-k8s/belay/internal/policy"
+)
+
+// A Locked is an object that is locked.
+type Locked struct {
+	inventory.Object
+	// Annotation is the one that locks the object, if one does, and Options are the others of that lock.
+	Annotation string            `json:"annotation"`
+	Options    map[string]string `json:"options"`
+	// Policies are those whose lock holds the object.
+	Policies []string `json:"policies"`
+	// CopyOf is the KIND/NAME of the workload whose annotations a controller copied to this object.
+	CopyOf string `json:"copyOf"`
+	// Problem says why the lock does not do what its annotations say.
+	Problem string `json:"problem"`
+}
+
+// List returns the locked objects of some resources, or with none given of all. It reads only metadata,
+// except of the resources that a Policy locks.
+func List(ctx context.Context, j *simulate.Judge, cluster *inventory.Inventory, only []schema.GroupResource, progress func(step string, done, total int)) ([]Locked, error) {
+	resources, err := cluster.Resources(ctx, func(group string) bool {
+		return len(only) == 0 || slices.ContainsFunc(only, func(r schema.GroupResource) bool { return r.Group == group })
+	})
+	if err != nil {
+		return nil, err
+	}
+	byPolicy := func(r inventory.Resource) bool {
+		return slices.ContainsFunc(j.Policies(), func(p *policy.Policy) bool {
+			spec := p.Source().Spec
+			return spec.Lock != nil && spec.MatchConstraints != nil &&
+				slices.ContainsFunc(spec.MatchConstraints.ResourceRules, func(rule admissionregistrationv1.NamedRuleWithOperations) bool { return r.In(rule.Rule) })
+		})
+	}
+	// One version of each resource: the first that a Policy locks, or else the preferred one.
+	var chosen []inventory.Resource
+	for _, r := range resources {
+		switch last := len(chosen) - 1; {
+		case len(only) > 0 && !slices.Contains(only, r.GroupResource()), len(only) == 0 && r.Resource == "events":
+		case last < 0 || chosen[last].GroupResource() != r.GroupResource():
+			chosen = append(chosen, r)
+		case byPolicy(r) && !byPolicy(chosen[last]):
+			chosen[last] = r
+		}
+	}
+
+	all := []Locked{}
+	for i, resource := range chosen {
+		progress("listing kinds", i, len(chosen))
+		whole := byPolicy(resource)
+		err := cluster.Each(ctx, resource, !whole, func(object map[string]any) (err error) {
+			locked := describe(resource, &unstructured.Unstructured{Object: object})
+			if whole {
+				names, err := j.LockingPolicies(ctx, resource.GroupVersionResource, object)
+				if err != nil {
+					return err
+				}
+				locked.Policies = append(locked.Policies, names...)
+			}
+			if locked.Annotation != "" || len(locked.Policies) > 0 {
+				all = append(all, locked)
+			}
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return all, nil
+}
+
+func describe(resource inventory.Resource, object metav1.Object) Locked {
+	locked := Locked{Object: resource.Identify(object), Options: map[string]string{}, Policies: []string{}}
+	own, has := lock.Judge{}.LockOf(object.GetAnnotations())
+	if !has {
+		return locked
+	}
+	locked.Annotation, locked.Options = own.Source, among(object.GetAnnotations(), lock.OptionAnnotations)
+	if owner := metav1.GetControllerOf(object); owner != nil && copiedTo[schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind()] == resource {
+		locked.CopyOf = owner.Kind + "/" + owner.Name
+	}
+	if !lockable(resource, object) {
+		locked.Problem = "the lock has no effect: " + errNotLockable.Error()
+	} else if own.BadValue != nil {
+		locked.Problem = "all of it is locked because of a bad value in " + own.BadValue.Error()
+	}
+	return locked
+}
+
+func among(annotations map[string]string, keys []string) map[string]string {
+	kept := map[string]string{}
+	maps.Copy(kept, annotations)
+	maps.DeleteFunc(kept, func(key, _ string) bool { return !slices.Contains(keys, key) })
+	return kept
+}
+
+func lockable(resource inventory.Resource, object metav1.Object) bool {
+	namespace := object.GetNamespace()
+	if resource.GroupResource() == (schema.GroupResource{Resource: "namespaces"}) {
+		namespace = object.GetName()
+	}
+	return simulate.Lockable(resource.Group, resource.Resource, namespace, object.GetName())
+}

@@ -1,0 +1,95 @@
+package output
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/belay-k8s/belay/internal/plugin/bundle"
+)
+
+// outcomes is the order of the summary, and says what each outcome means.
+var outcomes = []struct {
+	outcome bundle.Outcome
+	colour  Colour
+	meaning string
+}{
+	{bundle.Created, Green, ""},
+	{bundle.Configured, Green, ""},
+	{bundle.Unchanged, Plain, ""},
+	{bundle.Skipped, Faint, ""},
+	{bundle.Denied, Red, "Admission refuses the object"},
+	{bundle.Invalid, Red, "The object is not valid"},
+	{bundle.UnknownKind, Red, "Neither the cluster nor the bundle defines the kind"},
+	{bundle.Forbidden, Red, "The user lacks a permission"},
+	{bundle.Errored, Yellow, "The cluster or one of its webhooks gave no answer"},
+}
+
+// ResultHeader heads a table of ResultRows.
+var ResultHeader = []string{"OUTCOME", "KIND", "NAME", "CHECKED BY", "SOURCE"}
+
+// ResultRow is a result with its message and warnings beneath it.
+func ResultRow(r bundle.Result) Row {
+	row := Row{Cells: []string{string(r.Outcome), r.Kind, qualifiedName(r), string(r.CheckedBy), r.Source.String()}}
+	for _, known := range outcomes {
+		if known.outcome == r.Outcome {
+			row.Colour = known.colour
+		}
+	}
+	if r.Message != "" {
+		row.Notes = append(row.Notes, Note{Text: r.Message})
+	}
+	for _, warning := range r.Warnings {
+		row.Notes = append(row.Notes, Note{Text: "warning: " + warning, Colour: Yellow})
+	}
+	return row
+}
+
+// ResultTable writes results as a table and a line of totals.
+func ResultTable(w io.Writer, results []bundle.Result) error {
+	table := Table{Header: ResultHeader}
+	for _, r := range results {
+		table.Rows = append(table.Rows, ResultRow(r))
+	}
+	if err := table.Write(w); err != nil {
+		return err
+	}
+	_, err := fmt.Fprintf(w, "\n%s\n", Summary(results))
+	return err
+}
+
+// Summary is, for example, "3 objects: 2 created, 1 denied".
+func Summary(results []bundle.Result) string {
+	counts := map[bundle.Outcome]int{}
+	for _, r := range results {
+		counts[r.Outcome]++
+	}
+	var parts []string
+	for _, known := range outcomes {
+		if n := counts[known.outcome]; n > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", n, known.outcome))
+		}
+	}
+	return Count(len(results), "object") + ": " + strings.Join(parts, ", ")
+}
+
+// ResultJSON writes {"results": [...]}.
+func ResultJSON(w io.Writer, results []bundle.Result) error {
+	listed := make([]bundle.Result, len(results))
+	for i, r := range results {
+		if r.Warnings == nil {
+			r.Warnings = []string{}
+		}
+		listed[i] = r
+	}
+	return JSON(w, map[string][]bundle.Result{"results": listed})
+}
+
+func qualifiedName(r bundle.Result) string {
+	if r.Namespace == "" {
+		return r.Name
+	}
+	return r.Namespace + "/" + r.Name
+}
+
+func title(r bundle.Result) string { return r.Kind + " " + qualifiedName(r) }

@@ -1,0 +1,73 @@
+package output
+
+import (
+	"io"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/belay-k8s/belay/internal/plugin/bundle"
+	"github.com/belay-k8s/belay/internal/version"
+)
+
+type object = map[string]any
+
+// ResultSARIF writes failures and warnings as SARIF 2.1.0, for code review tools.
+func ResultSARIF(w io.Writer, results []bundle.Result) error {
+	rules := []object{sarifRule("warning", "The cluster accepts the object, with a warning")}
+	for _, known := range outcomes {
+		if !known.outcome.OK() {
+			rules = append(rules, sarifRule(string(known.outcome), known.meaning))
+		}
+	}
+	findings := []object{}
+	for _, r := range results {
+		if !r.Outcome.OK() {
+			findings = append(findings, sarifFinding(r, string(r.Outcome), "error", r.Message))
+		}
+		for _, warning := range r.Warnings {
+			findings = append(findings, sarifFinding(r, "warning", "warning", warning))
+		}
+	}
+	driver := object{"name": "belay", "version": version.String(), "informationUri": "https://github.com/belay-k8s/belay", "rules": rules}
+	return JSON(w, object{
+		"$schema": "https://json.schemastore.org/sarif-2.1.0.json",
+		"version": "2.1.0",
+		"runs":    []object{{"tool": object{"driver": driver}, "results": findings}},
+	})
+}
+
+func sarifRule(id, meaning string) object {
+	return object{"id": id, "shortDescription": object{"text": meaning}}
+}
+
+// Even in plain text, SARIF reads [text](target) as a link and {0} as a placeholder.
+var sarifText = strings.NewReplacer(`\`, `\\`, "[", `\[`, "]", `\]`, "{", "{{", "}", "}}")
+
+func sarifFinding(r bundle.Result, rule, level, message string) object {
+	return object{
+		"ruleId":  rule,
+		"level":   level,
+		"message": object{"text": sarifText.Replace(title(r) + ": " + message)},
+		"locations": []object{{"physicalLocation": object{
+			"artifactLocation": object{"uri": fileURI(r.Source.File)},
+			"region":           object{"startLine": max(r.Source.Line, 1)},
+		}}},
+		"properties": object{"checkedBy": r.CheckedBy},
+	}
+}
+
+// fileURI is relative to the working folder where it can be: review tools match it to the repository.
+func fileURI(path string) string {
+	if folder, err := os.Getwd(); err == nil {
+		if relative, err := filepath.Rel(folder, path); err == nil && filepath.IsLocal(relative) {
+			path = relative
+		}
+	}
+	uri := url.URL{Path: filepath.ToSlash(filepath.Clean(path))}
+	if filepath.IsAbs(path) {
+		uri.Scheme, uri.Path = "file", "/"+strings.TrimPrefix(uri.Path, "/")
+	}
+	return uri.String()
+}

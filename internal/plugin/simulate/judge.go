@@ -1,0 +1,152 @@
+// Package simulate gives, in process, the verdicts that a cluster's policies and locks would give. It runs
+// the server's own engine and lock rules, on a live cluster that it only reads or on files.
+package simulate
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/rest"
+
+	"github.com/belay-k8s/belay/internal/lock"
+	"github.com/belay-k8s/belay/internal/policy"
+)
+
+// Options say who writes, and what is laid over the cluster.
+type Options struct {
+	User authenticationv1.UserInfo
+	// Bundle takes the place of the cluster's objects of the same names: policies, exceptions, Namespaces,
+	// CRDs, parameters and what lookups find.
+	Bundle []map[string]any
+	// Namespace is for namespaced objects that name none. The default is "default".
+	Namespace string
+	// FieldManager, if set, applies the bundle's Namespaces to the cluster's and does not replace them.
+	FieldManager string
+	// OnlyBundledPolicies leaves the cluster's own policies out. Its exceptions still hold.
+	OnlyBundledPolicies bool
+}
+
+// A Judge is safe for concurrent use. It reads each thing once, so it suits one run of a command.
+type Judge struct {
+	*world
+	user authenticationv1.UserInfo
+	// rules, if not nil, are all that the user may do.
+	rules []rbacv1.PolicyRule
+
+	belay, nativeValidating, nativeMutating family
+	notes                                   []string
+	exemptNamespaces                        []string
+	locks                                   lock.Judge
+}
+
+// Live returns a Judge for a cluster. What the caller may not read is no error: see Unseen.
+func Live(ctx context.Context, config *rest.Config, options Options) (*Judge, error) {
+	cluster, err := newLive(config)
+	if err != nil {
+		return nil, err
+	}
+	return open(ctx, cluster, options)
+}
+
+// Offline returns a Judge for a cluster that holds the stored objects, policies among them, and no others.
+func Offline(ctx context.Context, stored []map[string]any, options Options) (*Judge, error) {
+	return open(ctx, newFiles(stored, options.Bundle, options.Namespace), options)
+}
+
+func open(ctx context.Context, from source, options Options) (*Judge, error) {
+	j := &Judge{world: newWorld(ctx, from, options), user: options.User}
+	if err := j.loadPolicies(ctx, options.OnlyBundledPolicies); err != nil {
+		return nil, fmt.Errorf("reading policies: %w", err)
+	}
+	return j, j.loadServerFlags(ctx)
+}
+
+// As returns a view for another user, who may do what the rules allow and nothing else.
+func (j *Judge) As(user authenticationv1.UserInfo, rules []rbacv1.PolicyRule) *Judge {
+	view := *j
+	view.user, view.rules = user, append([]rbacv1.PolicyRule{}, rules...)
+	return &view
+}
+
+// Policies returns Belay's policies and then the native ones.
+func (j *Judge) Policies() []*policy.Policy {
+	return slices.Concat(j.belay.set.Policies(), j.nativeValidating.set.Policies(), j.nativeMutating.set.Policies())
+}
+
+// Empty reports whether there is no policy at all.
+func (j *Judge) Empty() bool { return len(j.Policies()) == 0 }
+
+// Notes name native policies and bindings that have no effect, since their other half is missing.
+func (j *Judge) Notes() []string { return j.notes }
+
+// Unseen names what the Judge has needed so far and could not read.
+func (j *Judge) Unseen() []string {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return slices.Sorted(maps.Keys(j.unseen))
+}
+
+// An UnseenError is a read that the caller may not make, or that needs a cluster where there is none.
+type UnseenError struct {
+	What string
+	// Forbidden is set if a permission would mend it.
+	Forbidden bool
+}
+
+func (e *UnseenError) Error() string {
+	if e.Forbidden {
+		return "you may not read " + e.What
+	}
+	return "only a cluster knows " + e.What
+}
+
+// A Request is one write.
+type Request struct {
+	Resource    schema.GroupVersionResource
+	Subresource string
+	// Old is nil in a create, and Object is nil in a delete. Both name their namespace, if they have one.
+	Object, Old map[string]any
+}
+
+// A Decision is what admission says to a Request.
+type Decision struct {
+	// Object is the request's, after any mutations.
+	Object map[string]any
+	// Denial is empty if the request is allowed.
+	Denial   string
+	Warnings []string
+	// Results has an item for each policy that matched, and another if it both mutates and validates.
+	Results []policy.Result
+	// Unchecked says which rules could not be run here, and why. They are in no other field.
+	Unchecked []string
+}
+
+func (d *Decision) deny(text string) {
+	if d.Denial != "" && text != "" {
+		d.Denial += "\n"
+	}
+	d.Denial += text
+}
+
+// add takes in what a later step of admission decided.
+func (d *Decision) add(next Decision) {
+	d.Object = next.Object
+	d.deny(next.Denial)
+	d.Results = append(d.Results, next.Results...)
+	d.Warnings = appendNew(d.Warnings, next.Warnings...)
+	d.Unchecked = appendNew(d.Unchecked, next.Unchecked...)
+}
+
+func appendNew(list []string, texts ...string) []string {
+	for _, text := range texts {
+		if !slices.Contains(list, text) {
+			list = append(list, text)
+		}
+	}
+	return list
+}

@@ -1,0 +1,22 @@
+package simulate
+
+import (
+	"cmp"
+	"slices"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	"k8s.io/apiserver/pkg/authentication/serviceaccount"
+	"k8s.io/apiserver/pkg/authentication/user"
+)
+
+// anyone is the user where none is named. No lock or policy should single them out.
+const anyone = "belay:anyone"
+
+// User returns a user with the groups that an API server adds to the given ones.
+func User(name string, groups []string) authenticationv1.UserInfo {
+	groups = slices.Clone(groups)
+	if namespace, _, err := serviceaccount.SplitUsername(name); err == nil {
+		groups = appendNew(groups, serviceaccount.MakeGroupNames(namespace)...)
+	}
+	return authenticationv1.UserInfo{Username: cmp.Or(name, anyone), Groups: appendNew(groups, user.AllAuthenticated)}
+}

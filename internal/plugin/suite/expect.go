@@ -1,0 +1,153 @@
+package suite
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/belay-k8s/belay/internal/jsonvalue"
+	"github.com/belay-k8s/belay/internal/lock"
+	"github.com/belay-k8s/belay/internal/plugin/simulate"
+	"github.com/belay-k8s/belay/internal/policy"
+)
+
+func verdictOf(decision simulate.Decision) Verdict {
+	var violations []policy.Violation
+	erred, applied := len(decision.Unchecked) > 0, false
+	for _, result := range decision.Results {
+		violations = append(violations, result.Violations...)
+		erred = erred || len(result.Ignored) > 0
+		applied = applied || result.Outcome() != policy.Excepted
+	}
+	denying := slices.DeleteFunc(slices.Clone(violations), func(v policy.Violation) bool { return !v.Denies() })
+	switch {
+	// A denial with no violation is that of the object's own lock.
+	case decision.Denial != "" && len(denying) == 0, slices.ContainsFunc(denying, func(v policy.Violation) bool { return !v.Error }):
+		return Deny
+	case erred, slices.ContainsFunc(violations, func(v policy.Violation) bool { return v.Error }):
+		return Error
+	case len(decision.Warnings) > 0:
+		return Warn
+	case len(violations) > 0:
+		return Audit
+	case !applied:
+		return Skip
+	}
+	return Allow
+}
+
+// said returns all that admission says of a request, to the client or elsewhere.
+func said(decision simulate.Decision) string {
+	lines := slices.Concat([]string{decision.Denial}, decision.Warnings, decision.Unchecked)
+	for _, result := range decision.Results {
+		for _, v := range result.Violations {
+			if !v.Denies() && !slices.Contains(v.Actions, policy.Warn) {
+				lines = append(lines, v.Describe(result.Policy))
+			}
+		}
+		for _, ignored := range result.Ignored {
+			lines = append(lines, fmt.Sprintf("Policy %s ignored an error in %s", result.Policy, ignored))
+		}
+	}
+	return strings.TrimSpace(strings.Join(lines, "\n"))
+}
+
+func (c Case) compare(request simulate.Request, decision simulate.Decision) (failures []string) {
+	got, text := verdictOf(decision), said(decision)
+	if got != c.Expect && (got != Skip || c.Expect != Allow) {
+		failure := fmt.Sprintf("expected %s, got %s", c.Expect, got)
+		if got == Skip {
+			failure += ": no policy applies to the request"
+		} else if text != "" {
+			failure += ": " + text
+		}
+		return []string{failure}
+	}
+	for _, message := range c.Messages {
+		if !strings.Contains(text, message) {
+			failures = append(failures, fmt.Sprintf("expected the message %q, got %q", message, text))
+		}
+	}
+	if c.Mutated != nil {
+		failures = append(failures, mismatches(nil, c.Mutated, decision.Object)...)
+	}
+	if changes := (lock.Lock{}).Changes(request.Object, decision.Object); c.Unchanged && !jsonvalue.Equal(request.Object, decision.Object) {
+		failures = append(failures, strings.TrimSuffix(fmt.Sprintf("expected no mutation, got one: %s", changes), ": "))
+	}
+	return failures
+}
+
+// mismatches names where got lacks what want has. Maps may have more keys, and lists no more items.
+func mismatches(path []byte, want, got any) (found []string) {
+	switch want := want.(type) {
+	case map[string]any:
+		if fields, ok := got.(map[string]any); ok || got == nil && len(want) > 0 {
+			for _, key := range slices.Sorted(maps.Keys(want)) {
+				found = append(found, mismatches(appendKey(path, key), want[key], fields[key])...)
+			}
+			return found
+		}
+	case []any:
+		if items, ok := got.([]any); ok && len(items) != len(want) {
+			return []string{fmt.Sprintf("%s: expected a list of %d, got one of %d", path, len(want), len(items))}
+		} else if ok {
+			for i := range want {
+				found = append(found, mismatches(fmt.Appendf(slices.Clip(path), "[%d]", i), want[i], items[i])...)
+			}
+			return found
+		}
+	}
+	if jsonvalue.Equal(want, got) {
+		return nil
+	}
+	return []string{fmt.Sprintf("%s: expected %s, got %s", path, show(want), show(got))}
+}
+
+func appendKey(path []byte, key string) []byte {
+	step := lock.FieldPath(key).String()
+	if len(path) > 0 && !strings.HasPrefix(step, "[") {
+		step = "." + step
+	}
+	return append(slices.Clip(path), step...)
+}
+
+func show(value any) string {
+	if value == nil {
+		return "nothing"
+	}
+	text, _ := json.Marshal(value) // It came from JSON.
+	return string(text)
+}
+
+// idempotence says what mutations do to their own result, which they meet when they are reinvoked and when
+// an admitted object is applied again. It is empty if they leave it alone.
+func idempotence(ctx context.Context, j *simulate.Judge, request simulate.Request, first simulate.Decision) (string, error) {
+	if !slices.ContainsFunc(first.Results, func(r policy.Result) bool { return r.Mutated }) || verdictOf(first) == Error {
+		return "", nil
+	}
+	request.Object = first.Object
+	second, err := j.Mutate(ctx, request)
+	if err != nil {
+		return "", err
+	}
+	if second.Denial != "" {
+		return "not idempotent: run again on its own result, a mutation errs: " + second.Denial, nil
+	}
+	if second.Object, err = j.Default(ctx, second.Object); err != nil || jsonvalue.Equal(first.Object, second.Object) {
+		return "", err
+	}
+	var names []string
+	for _, result := range second.Results {
+		if result.Mutated {
+			names = append(names, result.Policy)
+		}
+	}
+	changes := mismatches(nil, first.Object, second.Object)
+	if len(changes) == 0 {
+		changes = []string{(lock.Lock{}).Changes(first.Object, second.Object).String()}
+	}
+	return fmt.Sprintf("not idempotent: run again on its own result, %s changes %s", strings.Join(names, ", "), strings.Join(changes, "; ")), nil
+}

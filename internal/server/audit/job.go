@@ -1,0 +1,106 @@
+package audit
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	admissionv1 "k8s.io/api/admission/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/belay-k8s/belay/internal/policy"
+)
+
+const (
+	judgeTimeout = 20 * time.Second
+	// maxMessage is in characters.
+	maxMessage = 1024
+)
+
+// A source is a resource as one scanner reads it. Policies that patch it have a scanner apart from those
+// that do not, so that slow writes hold up no mere audit.
+type source struct {
+	schema.GroupVersionResource
+	kind       string
+	namespaced bool
+	patched    bool
+	// hasStatus is set only if patched is.
+	hasStatus bool
+}
+
+func (s *source) name() string { return s.GroupResource().String() }
+
+// A job is a policy as scanners run it. It is immutable.
+type job struct {
+	*policy.Policy
+	patches []policy.Patch
+	set     *policy.Set
+	cluster *policy.Cluster
+	// managedFields is set if the policy or one of its exceptions may read them.
+	managedFields bool
+	// run grows with each full run, and data with each change to the parameters or lookups.
+	run, data int64
+}
+
+// A finding is what one policy says of one object.
+type finding struct {
+	outcome  policy.Outcome
+	rule     string
+	messages []string
+	// refusal is set if one of the policy's patches was not applied.
+	refusal trouble
+}
+
+// creation returns the request that would create an object.
+func creation(from *source, object *unstructured.Unstructured) *policy.Request {
+	attributes := &admissionv1.AdmissionRequest{
+		Kind:      metav1.GroupVersionKind(from.GroupVersion().WithKind(from.kind)),
+		Resource:  metav1.GroupVersionResource(from.GroupVersionResource),
+		Operation: admissionv1.Create, Namespace: object.GetNamespace(), Name: object.GetName(),
+	}
+	if from.name() == "namespaces" {
+		attributes.Namespace = attributes.Name
+	}
+	// Admission does not judge the templates of what these create. An old ReplicaSet's could never be mended.
+	if owner := metav1.GetControllerOfNoCopy(object); owner != nil &&
+		slices.Contains([]string{"apps/v1 Deployment", "batch/v1 CronJob"}, owner.APIVersion+" "+owner.Kind) {
+		attributes.UserInfo.Username = "system:kube-controller-manager"
+	}
+	return policy.NewObjectRequest(attributes, object.Object, nil)
+}
+
+func (j *job) judge(ctx context.Context, request *policy.Request) (found finding, matched bool) {
+	ctx, cancel := context.WithTimeout(ctx, judgeTimeout)
+	defer cancel()
+	result, matched, err := j.set.Examine(ctx, j.Policy, request, j.clusterFor(request))
+	if err != nil {
+		return finding{outcome: policy.Error, messages: []string{err.Error()}}, true
+	}
+	found.outcome = result.Outcome()
+	for _, violation := range result.Violations {
+		if violation.Error {
+			violation.Message = violation.Field + " could not be evaluated: " + violation.Message
+		}
+		if found.rule == "" && violation.Error == (found.outcome == policy.Error) {
+			found.rule = violation.Field
+		}
+		found.messages = append(found.messages, violation.Message)
+	}
+	found.messages = append(found.messages, result.Ignored...)
+	if found.outcome == policy.Excepted {
+		found.messages = []string{"excepted by PolicyException " + strings.Join(result.ExceptedBy, ", ")}
+	}
+	return found, matched
+}
+
+func (f finding) verdict(policyName string) verdict {
+	v := verdict{policy: policyName, outcome: f.outcome, rule: f.rule, refusal: f.refusal}
+	if len(f.messages) > 0 {
+		v.message = fmt.Sprintf("%.*s", maxMessage, strings.Join(f.messages, "; "))
+	}
+	return v
+}

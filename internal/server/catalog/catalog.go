@@ -1,0 +1,118 @@
+// Package catalog keeps the cluster's policies compiled, on every replica, with the data that they read.
+// It only reads: what the leader writes is in the parent package.
+package catalog
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"sync/atomic"
+
+	"golang.org/x/sync/singleflight"
+	"k8s.io/utils/lru"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/belay-k8s/belay/api/v1alpha1"
+	"github.com/belay-k8s/belay/internal/policy"
+	"github.com/belay-k8s/belay/internal/server/clusterdata"
+	"github.com/belay-k8s/belay/internal/server/mirror"
+)
+
+// +kubebuilder:rbac:groups=belay.dev,resources=policies;policyexceptions,verbs=list;watch
+
+// The resources of Belay's kinds.
+var (
+	PolicyResource    = v1alpha1.GroupVersion.WithResource("policies")
+	ExceptionResource = v1alpha1.GroupVersion.WithResource("policyexceptions")
+)
+
+// A Catalog follows the cluster's Policies and PolicyExceptions.
+type Catalog struct {
+	Clients clusterdata.Clients
+	// Policies and Exceptions are the stored objects, status included. They may be ahead of Current.
+	Policies   *mirror.Mirror[*v1alpha1.Policy]
+	Exceptions *mirror.Mirror[*v1alpha1.PolicyException]
+	Namespaces *clusterdata.Namespaces
+	// Changed fires when Current is replaced, a stored object changes, or a policy's data comes or goes.
+	Changed mirror.Signal
+	// DataChanged fires when a namespace, a parameter or a looked-up object changes.
+	DataChanged mirror.Signal
+
+	feeder  clusterdata.Feeder
+	cluster policy.Cluster // all but Objects, which each State has its own of
+
+	stored  mirror.Signal
+	current atomic.Pointer[State]
+	warm    atomic.Bool
+
+	superseded *lru.Cache // routes that Current is known to be no older than
+	catchingUp singleflight.Group
+}
+
+// New returns a Catalog that has nothing until it is started. No policy applies in the exempt namespaces.
+func New(clients clusterdata.Clients, exemptNamespaces []string) *Catalog {
+	c := &Catalog{Clients: clients, superseded: lru.New(rememberedRoutes)}
+	c.Policies = mirror.Typed[v1alpha1.Policy]("policies", clients.Dynamic.Resource(PolicyResource), mirror.Filter{}, c.stored.Notify)
+	c.Exceptions = mirror.Typed[v1alpha1.PolicyException]("policyexceptions", clients.Dynamic.Resource(ExceptionResource), mirror.Filter{}, c.stored.Notify)
+	c.Namespaces = clusterdata.NewNamespaces(clients, c.DataChanged.Notify)
+	c.feeder = clusterdata.Feeder{Clients: clients, OnHealth: c.Changed.Notify, OnChange: c.DataChanged.Notify}
+	c.cluster = policy.Cluster{
+		Namespaces: c.Namespaces, Schemas: clusterdata.NewSchemas(clients), Serves: clusterdata.Serves(clients), ExemptNamespaces: exemptNamespaces,
+	}
+	return c
+}
+
+// Current returns the policies in force, or nil before they have loaded.
+func (c *Catalog) Current() *State { return c.current.Load() }
+
+// NeedLeaderElection tells the manager that every replica runs a Catalog.
+func (c *Catalog) NeedLeaderElection() bool { return false }
+
+// Start keeps Current up to date until ctx ends.
+func (c *Catalog) Start(ctx context.Context) error {
+	ctx = log.IntoContext(ctx, log.FromContext(ctx).WithName("policies"))
+	go c.Policies.Run(ctx)
+	go c.Exceptions.Run(ctx)
+	go c.Namespaces.Run(ctx)
+	for {
+		changed := c.stored.Next()
+		// Once loaded, the last known policies stay in force whatever befalls the watches.
+		if c.Current() != nil || c.loadError() == nil {
+			c.rebuild(ctx)
+			c.Changed.Notify()
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-changed:
+		}
+	}
+}
+
+func (c *Catalog) loadError() error {
+	if err := c.Policies.Err(); err != nil {
+		return fmt.Errorf("policies: %w", err)
+	}
+	if err := c.Exceptions.Err(); err != nil {
+		return fmt.Errorf("policy exceptions: %w", err)
+	}
+	return nil
+}
+
+// Ready is the readiness check. It fails until the policies have loaded, and their data has loaded or
+// failed to. It never fails again: a later policy's trouble must not take the replica out of service.
+func (c *Catalog) Ready(*http.Request) error {
+	if c.warm.Load() {
+		return nil
+	}
+	state := c.Current()
+	if state == nil {
+		return errors.Join(errors.New("the policies have not loaded"), c.loadError())
+	}
+	if errors.Is(c.Namespaces.Err(), mirror.ErrLoading) || !state.Objects.Settled() {
+		return errors.New("the policies' data has not loaded")
+	}
+	c.warm.Store(true)
+	return nil
+}

@@ -1,0 +1,89 @@
+package server
+
+import (
+	"net/url"
+	"slices"
+	"strings"
+
+	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/belay-k8s/belay/internal/lock"
+	"github.com/belay-k8s/belay/internal/server/catalog"
+)
+
+// timeoutSeconds is the API server's default. An entry that fails open gets less: when Belay hangs,
+// that is how long each write that it matches is held up to no purpose.
+const (
+	timeoutSeconds         = 10
+	failOpenTimeoutSeconds = 5
+)
+
+// A webhook is an entry of either configuration. A validating one has no reinvocationPolicy.
+type webhook = admissionregistrationv1.MutatingWebhook
+
+func entryName(entry catalog.Entry) string { return entry.Key + ".policies.belay.dev" }
+
+// webhookFor spells out every default, so that the result equals what the API server stores.
+func webhookFor(entry catalog.Entry, server admissionregistrationv1.WebhookClientConfig, exemptNamespaces []string) webhook {
+	hook := webhook{
+		Name:                    entryName(entry),
+		Rules:                   entry.Rules,
+		MatchPolicy:             new(entry.MatchPolicy),
+		NamespaceSelector:       entry.NamespaceSelector.DeepCopy(),
+		ObjectSelector:          entry.ObjectSelector,
+		MatchConditions:         append([]admissionregistrationv1.MatchCondition{{Name: "belay.dev/enforcing", Expression: lock.EnforcingCondition}}, entry.MatchConditions...),
+		FailurePolicy:           new(admissionregistrationv1.Ignore),
+		TimeoutSeconds:          new(int32(failOpenTimeoutSeconds)),
+		SideEffects:             new(admissionregistrationv1.SideEffectClassNone),
+		AdmissionReviewVersions: []string{"v1"},
+	}
+	exempt(&hook, sets.List(sets.New(exemptNamespaces...)))
+	if entry.FailClosed {
+		hook.FailurePolicy, hook.TimeoutSeconds = new(admissionregistrationv1.Fail), new(int32(timeoutSeconds))
+	}
+	path := "/validate-policies/"
+	if entry.Mutating {
+		path = "/mutate-policies/"
+		hook.ReinvocationPolicy = new(admissionregistrationv1.NeverReinvocationPolicy)
+		if entry.Reinvoke {
+			hook.ReinvocationPolicy = new(admissionregistrationv1.IfNeededReinvocationPolicy)
+		}
+	}
+	hook.ClientConfig = withPath(server, path+entry.Route)
+	return hook
+}
+
+// exempt keeps the namespaces from an entry. A selector is the cheapest way, but an API server that cannot
+// find a namespace to match it with fails the request, whatever the failurePolicy. So an entry for deletes
+// gets no selector that its policies did not ask for, or what outlived its namespace could never go.
+func exempt(hook *webhook, namespaces []string) {
+	deletes := slices.ContainsFunc(hook.Rules, func(rule admissionregistrationv1.RuleWithOperations) bool {
+		return slices.Contains(rule.Operations, admissionregistrationv1.Delete) || slices.Contains(rule.Operations, admissionregistrationv1.OperationAll)
+	})
+	if selector := hook.NamespaceSelector; !deletes || len(selector.MatchExpressions)+len(selector.MatchLabels) > 0 {
+		selector.MatchExpressions = append(selector.MatchExpressions, metav1.LabelSelectorRequirement{
+			Key: corev1.LabelMetadataName, Operator: metav1.LabelSelectorOpNotIn, Values: namespaces,
+		})
+		return
+	}
+	// A request for a Namespace has that Namespace's name here.
+	hook.MatchConditions = append(hook.MatchConditions, admissionregistrationv1.MatchCondition{
+		Name: "belay.dev/not-exempt", Expression: "!(request.?namespace.orValue('') in ['" + strings.Join(namespaces, "', '") + "'])",
+	})
+}
+
+func withPath(server admissionregistrationv1.WebhookClientConfig, path string) admissionregistrationv1.WebhookClientConfig {
+	config := *server.DeepCopy()
+	if config.Service != nil {
+		config.Service.Path = &path
+	}
+	if config.URL != nil {
+		address, _ := url.Parse(*config.URL) // The API server has checked it.
+		address.Path = path
+		config.URL = new(address.String())
+	}
+	return config
+}

@@ -1,0 +1,50 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/belay-k8s/belay/api/v1alpha1"
+	"github.com/belay-k8s/belay/internal/server/catalog"
+)
+
+// reportExceptions returns how long it is until one of them enters another phase, or at most an hour.
+func (l *leader) reportExceptions(ctx context.Context, state *catalog.State, now time.Time) (wait time.Duration, firstErr error) {
+	wait = time.Hour
+	for _, stored := range l.catalog.Exceptions.List("") {
+		compiled := state.Exceptions[stored.Name]
+		if !compiled.Describes(stored) {
+			continue
+		}
+		expiry := catalog.ExpiryOf(stored.Spec.Expires, now)
+		if !expiry.Until.IsZero() {
+			wait = min(wait, expiry.Until.Sub(now))
+		}
+		active := condition(v1alpha1.ConditionActive, metav1.ConditionTrue, string(expiry.Phase), expiry.Message)
+		if expiry.Phase == catalog.Expired {
+			active.Status = metav1.ConditionFalse
+		}
+		conditions := notCompiled(compiled.Errors)
+		if conditions == nil {
+			// An expired exception stays Ready, or its expiry would fail the GitOps sync that holds it.
+			conditions = []metav1.Condition{loaded(stored, state)}
+		} else {
+			active = condition(v1alpha1.ConditionActive, metav1.ConditionFalse, conditions[0].Reason, "the exception lifts nothing until it compiles")
+		}
+		err := l.writeStatus(ctx, catalog.ExceptionResource, v1alpha1.PolicyExceptionKind, stored, stored.Status.Conditions, append(conditions, active))
+		firstErr = cmp.Or(firstErr, err)
+	}
+	return wait, firstErr
+}
+
+func loaded(exception *v1alpha1.PolicyException, state *catalog.State) metav1.Condition {
+	message := "the exception is loaded"
+	if missing := state.Missing(exception.Spec.Policies); len(missing) > 0 {
+		message += ", but there is no Policy named " + strings.Join(missing, " or ")
+	}
+	return condition(v1alpha1.ConditionReady, metav1.ConditionTrue, "Loaded", message)
+}

@@ -1,0 +1,46 @@
+// Package server holds everything that writes on behalf of policies: the webhook entries, status and
+// background runs. That happens on the leader alone. What every replica needs is in catalog.
+package server
+
+import (
+	"context"
+	"errors"
+
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
+
+	"github.com/belay-k8s/belay/internal/server/audit"
+	"github.com/belay-k8s/belay/internal/server/catalog"
+	"github.com/belay-k8s/belay/internal/server/clusterdata"
+)
+
+// Options configure Setup.
+type Options struct {
+	// Namespace is Belay's own. It holds the leader's Lease, and is always exempt.
+	Namespace string
+	// ExemptNamespaces are those that no policy applies in.
+	ExemptNamespaces []string
+}
+
+// Setup adds the catalog and the leader's duties to the manager.
+func Setup(mgr manager.Manager, options Options) (*catalog.Catalog, error) {
+	clients, err := clusterdata.NewClients(mgr.GetConfig(), mgr.GetHTTPClient())
+	if err != nil {
+		return nil, err
+	}
+	policies := catalog.New(clients, append([]string{options.Namespace}, options.ExemptNamespaces...))
+	election, err := newElection(mgr, options.Namespace,
+		func(ctx context.Context) { lead(ctx, policies) },
+		func(ctx context.Context) { audit.Run(ctx, policies, options.Namespace) },
+	)
+	if err != nil {
+		return nil, err
+	}
+	return policies, errors.Join(
+		mgr.Add(policies),
+		mgr.AddReadyzCheck("policies", policies.Ready),
+		mgr.Add(election),
+		metrics.Registry.Register(collector{policies}),
+		metrics.Registry.Register(audit.Collector{Catalog: policies}),
+	)
+}
