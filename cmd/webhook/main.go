@@ -11,9 +11,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
 
+	"github.com/belay-k8s/belay/internal/install"
 	"github.com/belay-k8s/belay/internal/server"
 	"github.com/belay-k8s/belay/internal/server/certs"
-	"github.com/belay-k8s/belay/internal/version"
 	"github.com/belay-k8s/belay/pkg/webhooks"
 )
 
@@ -22,7 +22,7 @@ func main() {
 	opts.register(flag.CommandLine)
 	flag.Parse()
 	if opts.printVersion {
-		fmt.Println(version.String())
+		fmt.Println(install.Version())
 		return
 	}
 	if err := opts.validate(flag.Args()); err != nil {
@@ -30,7 +30,7 @@ func main() {
 		os.Exit(2)
 	}
 	log := setUpLogging(&opts.zap)
-	log.Info("starting", "version", version.String())
+	log.Info("starting", "version", install.Version())
 	if err := run(signals.SetupSignalHandler(), opts); err != nil {
 		log.Error(err, "stopped")
 		os.Exit(1)
@@ -53,7 +53,7 @@ func run(terminated context.Context, opts options) error {
 		webhooks.Setup(mgr, webhooks.Options{LifecycleLockedFor: opts.lifecycleLockedFor, Policies: policies}),
 		mgr.AddHealthzCheck("ping", healthz.Ping),
 		mgr.AddReadyzCheck("certificate", serving.Ready),
-		mgr.AddReadyzCheck("listening", server.ready()),
+		mgr.AddReadyzCheck("listening", draining.ready()),
 	); err != nil {
 		return err
 	}

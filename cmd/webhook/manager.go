@@ -10,8 +10,8 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
 
+	"github.com/belay-k8s/belay/internal/install"
 	"github.com/belay-k8s/belay/internal/server/certs"
-	"github.com/belay-k8s/belay/internal/version"
 )
 
 func newManager(opts options, server webhook.Server) (manager.Manager, error) {
@@ -20,7 +20,7 @@ func newManager(opts options, server webhook.Server) (manager.Manager, error) {
 	if err != nil {
 		return nil, fmt.Errorf("finding the cluster: %w", err)
 	}
-	cluster.UserAgent = "belay/" + version.String()
+	cluster.UserAgent = "belay/" + install.Version()
 	// controller-runtime registers these two only in programs that link its controllers.
 	metrics.Registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return manager.New(cluster, manager.Options{

@@ -9,7 +9,7 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/log/zap"
 
-	"github.com/belay-k8s/belay/internal/policy"
+	"github.com/belay-k8s/belay/internal/install"
 )
 
 const (
@@ -52,7 +52,7 @@ func (o *options) register(flags *flag.FlagSet) {
 			o.lifecycleLockedFor = append(o.lifecycleLockedFor, value)
 			return nil
 		})
-	o.exemptNamespaces = policy.DefaultExemptNamespaces()
+	o.exemptNamespaces = install.DefaultExemptNamespaces()
 	flags.Var(&o.exemptNamespaces, "exempt-namespaces", "Comma-separated `names` of the namespaces that no policy applies in, besides Belay's own.")
 	flags.BoolVar(&o.printVersion, "version", false, "Print the version and exit.")
 	o.zap.BindFlags(flags)

@@ -78,7 +78,7 @@ func build(version, system, architecture string) ([]file, error) {
 		name += ".exe"
 	}
 	command := exec.Command("go", "build", "-trimpath", "-o", filepath.Join(folder, name),
-		"-ldflags", "-s -w -X github.com/belay-k8s/belay/internal/version.Version="+version, "./cmd/kubectl-belay")
+		"-ldflags", "-s -w -X github.com/belay-k8s/belay/internal/install.version="+version, "./cmd/kubectl-belay")
 	command.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+system, "GOARCH="+architecture)
 	command.Stderr = os.Stderr
 	if err := command.Run(); err != nil {

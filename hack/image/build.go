@@ -73,7 +73,7 @@ func buildImage(version, architecture string) (v1.Image, error) {
 func compile(version, architecture string) ([]byte, error) {
 	path := filepath.Join("bin", "linux-"+architecture, "webhook")
 	build := exec.Command("go", "build", "-trimpath", "-o", path,
-		"-ldflags=-s -w -X github.com/belay-k8s/belay/internal/version.Version="+version, "./cmd/webhook")
+		"-ldflags=-s -w -X github.com/belay-k8s/belay/internal/install.version="+version, "./cmd/webhook")
 	build.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS=linux", "GOARCH="+architecture)
 	build.Stderr = os.Stderr
 	if err := build.Run(); err != nil {

@@ -1,5 +1,5 @@
 // Package jsonvalue works on JSON as unstructured Kubernetes objects hold it: maps, slices, and int64 for
-// whole numbers. Nothing here changes its arguments, so results may share memory with them.
+// whole numbers. Only EditItems changes an argument, so results may share memory with arguments.
 package jsonvalue
 
 import (

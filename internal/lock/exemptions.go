@@ -3,35 +3,11 @@ package lock
 import (
 	"slices"
 
-	authenticationv1 "k8s.io/api/authentication/v1"
-
 	"github.com/belay-k8s/belay/internal/jsonvalue"
 )
 
-// NotControlPlaneCondition is the webhook match condition that leaves out what IsControlPlane accepts.
-const NotControlPlaneCondition = `!(request.userInfo.?username.orValue('') in ['system:kube-controller-manager', 'system:kube-scheduler', 'system:apiserver']) && ` +
-	`!request.userInfo.?username.orValue('').startsWith('system:serviceaccount:kube-system:') && ` +
-	`!('system:nodes' in request.userInfo.?groups.orValue([]))`
-
-// EnforcingCondition is the match condition behind the emergency switch. It is false while the service
-// account belay-off holds the Role belay-off. The API server decides that alone, so the switch works while
-// Belay is down. Nobody is granted the second verb: where a wildcard gives every service account
-// everything, Belay stays on.
-const EnforcingCondition = `!` + switchCheck + `.check('lift').allowed() || ` + switchCheck + `.check('anything').allowed()`
-
-const switchCheck = `authorizer.serviceAccount('belay-system', 'belay-off').group('belay.dev').resource('enforcement').namespace('belay-system')`
-
-var controlPlane = Identities{
-	{name: "system:kube-controller-manager"},
-	{name: "system:kube-scheduler"},
-	{name: "system:apiserver"},
-	{name: "system:serviceaccount:kube-system:", isPrefix: true},
-	{name: "system:nodes", isGroup: true},
-}
-
-// IsControlPlane reports whether the user is one that no lock binds. The webhook configurations keep such
-// requests from the server; this is for callers that judge without an API server.
-func IsControlPlane(user authenticationv1.UserInfo) bool { return controlPlane.Match(user) }
+// Subresources are those through which a client can change what a lock covers, beside scale.
+var Subresources = []string{"status", "finalize", "approval", "resize", "ephemeralcontainers"}
 
 // ReleasesFinalizer reports whether an update takes a finalizer off a terminating object. Such an update
 // always passes, whatever else it carries: refusing it would leave the object stuck.

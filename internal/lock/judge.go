@@ -7,7 +7,7 @@ import (
 	authenticationv1 "k8s.io/api/authentication/v1"
 )
 
-// A Judge applies an object's own lock to a request. It does not exempt the control plane: see IsControlPlane.
+// A Judge applies an object's own lock to a request. It does not exempt the control plane: see install.IsControlPlane.
 type Judge struct {
 	// LifecycleLockedFor, if set, gives the lifecycle annotation its client-side meaning: unless the object's
 	// options say otherwise, it binds only these appliers, and their updates are ignored.

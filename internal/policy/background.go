@@ -77,7 +77,7 @@ func Vet(source *v1alpha1.Policy) (warnings []string, errs field.ErrorList) {
 	case len(errs) > 0 || len(background.Patches) == 0:
 	case inputs != "":
 		warnings = append(warnings, "spec.background.patches: are never applied, since a policy that reads "+inputs+" has no background runs")
-	case len(p.CreateRules()) == 0:
+	case len(p.StoredRules(admissionregistrationv1.Create)) == 0:
 		warnings = append(warnings, "spec.background.patches: are never applied, since no rule matches CREATE")
 	}
 	return warnings, append(errs, backgroundErrs...)
@@ -93,54 +93,6 @@ func RequestInputs(reads Reads) string {
 	}
 	slices.Sort(names)
 	return strings.Join(names, " and ")
-}
-
-// A CreateRule selects resources whose objects a policy would judge if they were being created.
-type CreateRule struct {
-	admissionregistrationv1.Rule
-	// Templates is set if only their Pod templates are judged.
-	Templates bool
-
-	excludes []rule
-}
-
-// CreateRules returns the policy's rules on CREATE, without subresources. A policy that has neither
-// validations nor background patches has none.
-func (p *Policy) CreateRules() (rules []CreateRule) {
-	spec := p.source.Spec
-	if p.scope == nil || len(spec.Validations) == 0 && (spec.Background == nil || len(spec.Background.Patches) == 0) {
-		return nil
-	}
-	for _, r := range p.scope.webhookRules() {
-		if r.Resources = lockedResources(r); len(r.Resources) > 0 && lists(r.Operations, admissionregistrationv1.Create) {
-			rules = append(rules, CreateRule{Rule: r.Rule, excludes: slices.Concat(p.scope.constraints.excludes, p.scope.resources.excludes)})
-		}
-	}
-	if p.podTemplates {
-		for _, r := range workloadRules() {
-			rules = append(rules, CreateRule{Rule: r.Rule, Templates: true})
-		}
-	}
-	return rules
-}
-
-// Selects reports whether the rule may select any object of a resource. Examine decides for each.
-func (r CreateRule) Selects(resource schema.GroupVersionResource, namespaced bool) bool {
-	covers := func(r admissionregistrationv1.Rule) bool {
-		return lists(r.APIGroups, resource.Group) && lists(r.APIVersions, resource.Version) &&
-			lists(lockedResources(webhookRule{Rule: r}), resource.Resource) &&
-			(scopeOf(r) == admissionregistrationv1.AllScopes || (scopeOf(r) == admissionregistrationv1.NamespacedScope) == namespaced)
-	}
-	excluded := slices.ContainsFunc(r.excludes, func(e rule) bool {
-		return len(e.ResourceNames) == 0 && lists(e.Operations, admissionregistrationv1.Create) && covers(e.Rule)
-	})
-	named := slices.Contains(r.Resources, resource.Resource) || !slices.Contains(beyondWildcards, resource.GroupResource())
-	return covers(r.Rule) && named && !excluded && !isExemptGroup(resource.Group)
-}
-
-// SelectsItself reports whether the policy's rules select a request's object, and not only its Pod template.
-func (p *Policy) SelectsItself(request *Request, cluster *Cluster) bool {
-	return p.scope != nil && p.scope.fit(request.subject, cluster) == fits
 }
 
 // SeesSecrets reports whether a policy that runs on a resource can read a Secret's values.

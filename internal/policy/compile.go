@@ -11,6 +11,7 @@ import (
 
 	"github.com/belay-k8s/belay/api/v1alpha1"
 	"github.com/belay-k8s/belay/internal/policy/expr"
+	"github.com/belay-k8s/belay/internal/policy/match"
 )
 
 // Compile checks and compiles a policy, which it keeps and which must not change afterwards. It returns a
@@ -44,11 +45,11 @@ func Compile(source *v1alpha1.Policy) (*Policy, field.ErrorList) {
 	if c.reads.DryRun {
 		c.warn(path, "an expression may read request.dryRun, so a dry run may not get the verdict of the real request")
 	}
-	if !p.validates() && !p.mutates() && p.lock == nil && (spec.Background == nil || len(spec.Background.Patches) == 0) {
+	if !p.validates() && !p.mutates() && p.lock == nil && !p.hasBackgroundPatches() {
 		c.fail(field.Required(path.Child("validations"), "a policy needs validations, auditAnnotations, mutations, a lock or background patches"))
 	}
 	if spec.PodTemplates && p.scope != nil {
-		if p.podTemplates = p.validates() && p.scope.coversPodCreation(); !p.podTemplates {
+		if p.podTemplates = p.validates() && coversPodCreation(p.scope); !p.podTemplates {
 			c.warn(path.Child("podTemplates"), "has no effect without validations and a rule on CREATE of pods")
 		}
 	}
@@ -57,7 +58,7 @@ func Compile(source *v1alpha1.Policy) (*Policy, field.ErrorList) {
 	if len(c.errs) > 0 {
 		p.broken = fmt.Errorf("it does not compile: %w", c.errs[0])
 	}
-	p.hooks = p.buildHooks()
+	p.webhooks = p.buildWebhooks()
 	return p, c.errs
 }
 
@@ -125,13 +126,13 @@ func (c *compiler) name(name string, seen map[string]bool, path *field.Path, fau
 	seen[name] = true
 }
 
-func (c *compiler) scope(spec *v1alpha1.PolicySpec, path *field.Path) *scope {
+func (c *compiler) scope(spec *v1alpha1.PolicySpec, path *field.Path) *match.Scope {
 	before := len(c.errs)
-	sc := &scope{
-		constraints: c.matcher(spec.MatchConstraints, path.Child("matchConstraints")),
-		resources:   c.matcher(spec.MatchResources, path.Child("matchResources")),
+	sc := &match.Scope{
+		Constraints: c.matcher(spec.MatchConstraints, path.Child("matchConstraints")),
+		Resources:   c.matcher(spec.MatchResources, path.Child("matchResources")),
 	}
-	if len(sc.constraints.rules) == 0 {
+	if len(sc.Constraints.Rules) == 0 {
 		c.fail(field.Required(path.Child("matchConstraints", "resourceRules"), ""))
 	}
 	if len(c.errs) > before {

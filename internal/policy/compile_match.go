@@ -9,27 +9,29 @@ import (
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/belay-k8s/belay/internal/policy/match"
 )
 
 // matcher refuses whatever the API server would refuse in a webhook entry, where one bad rule would keep
 // every policy's entries from being written.
-func (c *compiler) matcher(match *admissionregistrationv1.MatchResources, path *field.Path) matcher {
-	if match == nil {
-		return matcher{namespaces: labels.Everything(), objects: labels.Everything()}
+func (c *compiler) matcher(source *admissionregistrationv1.MatchResources, path *field.Path) match.Matcher {
+	if source == nil {
+		return match.Matcher{Namespaces: labels.Everything(), Objects: labels.Everything()}
 	}
-	for i, r := range match.ResourceRules {
+	for i, r := range source.ResourceRules {
 		c.checkRule(r, path.Child("resourceRules").Index(i))
 	}
-	for i, r := range match.ExcludeResourceRules {
+	for i, r := range source.ExcludeResourceRules {
 		c.checkRule(r, path.Child("excludeResourceRules").Index(i))
 	}
-	return matcher{
-		rules:    match.ResourceRules,
-		excludes: match.ExcludeResourceRules,
-		exact: choice(c, match.MatchPolicy, path.Child("matchPolicy"),
+	return match.Matcher{
+		Rules:    source.ResourceRules,
+		Excludes: source.ExcludeResourceRules,
+		Exact: choice(c, source.MatchPolicy, path.Child("matchPolicy"),
 			admissionregistrationv1.Equivalent, admissionregistrationv1.Exact) == admissionregistrationv1.Exact,
-		namespaces: c.selector(match.NamespaceSelector, path.Child("namespaceSelector")),
-		objects:    c.selector(match.ObjectSelector, path.Child("objectSelector")),
+		Namespaces: c.selector(source.NamespaceSelector, path.Child("namespaceSelector")),
+		Objects:    c.selector(source.ObjectSelector, path.Child("objectSelector")),
 	}
 }
 
@@ -46,7 +48,7 @@ func (c *compiler) selector(selector *metav1.LabelSelector, path *field.Path) la
 	return parsed
 }
 
-func (c *compiler) checkRule(r rule, path *field.Path) {
+func (c *compiler) checkRule(r match.NamedRule, path *field.Path) {
 	checkList(c, r.Operations, path.Child("operations"))
 	checkList(c, r.APIGroups, path.Child("apiGroups"))
 	checkList(c, r.APIVersions, path.Child("apiVersions"))
@@ -71,7 +73,7 @@ func (c *compiler) checkRule(r rule, path *field.Path) {
 			c.warn(at, "%q matches nothing: a resource is named in lower case and in the plural, such as pods", resource)
 		}
 		for j, other := range r.Resources {
-			if i != j && strings.Contains(other, wildcard) && subsumes(other, resource) {
+			if i != j && strings.Contains(other, match.Wildcard) && subsumes(other, resource) {
 				c.fail(field.Invalid(at, resource, "is already covered by "+other))
 			}
 		}
@@ -81,7 +83,7 @@ func (c *compiler) checkRule(r rule, path *field.Path) {
 func checkList[T ~string](c *compiler, items []T, path *field.Path) {
 	if len(items) == 0 {
 		c.fail(field.Required(path, ""))
-	} else if len(items) > 1 && slices.Contains(items, wildcard) {
+	} else if len(items) > 1 && slices.Contains(items, match.Wildcard) {
 		c.fail(field.Invalid(path, items, "if '*' is present, it must be the only item"))
 	}
 }
@@ -91,7 +93,7 @@ func subsumes(wide, narrow string) bool {
 	wideResource, wideSub, wideHasSub := strings.Cut(wide, "/")
 	resource, sub, hasSub := strings.Cut(narrow, "/")
 	return wide == "*/*" || wideHasSub == hasSub &&
-		(wideResource == wildcard || wideResource == resource) && (wideSub == wildcard || wideSub == sub)
+		(wideResource == match.Wildcard || wideResource == resource) && (wideSub == match.Wildcard || wideSub == sub)
 }
 
 // choice checks a value from a closed set, whose first member is the default.

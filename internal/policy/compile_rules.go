@@ -11,11 +11,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apiserver/pkg/admission/plugin/policy/mutating/patch"
 
+	"github.com/belay-k8s/belay/internal/policy/entries"
 	"github.com/belay-k8s/belay/internal/policy/expr"
 )
-
-// maxConditions is the API server's limit, for a policy and for a webhook entry.
-const maxConditions = 64
 
 func (c *compiler) variables(variables []admissionregistrationv1.Variable, patchTypes bool, path *field.Path) []expr.Variable {
 	allowed, seen := c.allowed, map[string]bool{}
@@ -29,8 +27,8 @@ func (c *compiler) variables(variables []admissionregistrationv1.Variable, patch
 
 // conditions leaves out those that do not compile, so that the rest still narrow a broken policy.
 func (c *compiler) conditions(conditions []admissionregistrationv1.MatchCondition, path *field.Path) []expression {
-	if len(conditions) > maxConditions {
-		c.fail(field.TooMany(path, len(conditions), maxConditions))
+	if len(conditions) > entries.MaxConditions {
+		c.fail(field.TooMany(path, len(conditions), entries.MaxConditions))
 		return nil
 	}
 	allowed, seen := c.allowed, map[string]bool{}

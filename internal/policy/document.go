@@ -49,7 +49,7 @@ func (d *Document) Evaluate(ctx context.Context, request *Request, cluster *Clus
 	if err := request.decode(whole); err != nil {
 		return nil, err
 	}
-	s := &session{ctx: ctx, set: &Set{}, cluster: cluster, subject: request.subject}
+	s := newSession(ctx, &Set{}, cluster, request)
 	var objects []map[string]any
 	var errs []error
 	evaluate := func(in *invocation) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/belay-k8s/belay/api/v1alpha1"
 	"github.com/belay-k8s/belay/internal/policy/expr"
+	"github.com/belay-k8s/belay/internal/policy/match"
 )
 
 // LastWeek is how long before its end an exception starts to warn.
@@ -20,7 +21,7 @@ type Exception struct {
 	source     *v1alpha1.PolicyException
 	warnings   []string
 	broken     bool
-	match      matcher
+	matcher    match.Matcher
 	conditions []expression
 	reads      Reads
 }
@@ -32,7 +33,7 @@ func CompileException(source *v1alpha1.PolicyException) (*Exception, field.Error
 	c := &compiler{cel: expr.NewCompiler(nil, nil), allowed: expr.Declarations{Authorizer: true}}
 	e := &Exception{
 		source:     source,
-		match:      c.matcher(spec.MatchResources, path.Child("matchResources")),
+		matcher:    c.matcher(spec.MatchResources, path.Child("matchResources")),
 		conditions: c.conditions(spec.MatchConditions, path.Child("matchConditions")),
 	}
 	if len(spec.Policies) == 0 {
@@ -42,7 +43,7 @@ func CompileException(source *v1alpha1.PolicyException) (*Exception, field.Error
 		c.fail(field.Required(path.Child("reason"), ""))
 	}
 	for i, image := range spec.Images {
-		if image == "" || strings.Contains(strings.TrimSuffix(image, wildcard), wildcard) {
+		if image == "" || strings.Contains(strings.TrimSuffix(image, match.Wildcard), match.Wildcard) {
 			c.fail(field.Invalid(path.Child("images").Index(i), image, "must be an image, or the start of one followed by *"))
 		}
 	}
@@ -104,14 +105,15 @@ func (in *invocation) applyExceptions() (lifted bool) {
 // covers is false where it cannot tell. Unlike a policy's, the object selector sees only the labels that
 // the object will have, or an update could drop the label and keep the exception.
 func (in *invocation) covers(e *Exception, on subject) bool {
-	if !e.match.selects(on, in.cluster) || !e.match.objects.Matches(labelsOf(on.current())) {
+	request := on.forRules(in.cluster)
+	if !e.matcher.Selects(&request) || !e.matcher.Objects.Matches(labelsOf(on.current())) {
 		return false
 	}
 	// An exception for some namespaces is none for what lies in no namespace.
-	if on.Namespace == "" && !on.isCore("namespaces") && !e.match.namespaces.Empty() {
+	if on.Namespace == "" && !on.isCore("namespaces") && !e.matcher.Namespaces.Empty() {
 		return false
 	}
-	if selected, _ := in.selectsNamespace(e.match.namespaces, on); !selected {
+	if selected, _ := in.selectsNamespace(e.matcher.Namespaces, on); !selected {
 		return false
 	}
 	run := expr.Run{Inputs: &inputs{session: in.session, subject: on}, Deadline: in.deadline}

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/belay-k8s/belay/internal/install"
 	"github.com/belay-k8s/belay/internal/lock"
 )
 
@@ -15,7 +16,7 @@ func (s *session) excuseExisting(p *Policy, stored subject, violations []Violati
 	failsUnchanged := s.failures(p, stored)
 	failsAsNew := s.failures(p, subject{AdmissionRequest: stored.AdmissionRequest, object: stored.object})
 	// Such updates are how objects get deleted, so no rule on who or how may stop them.
-	cleansUp := bookkeeping && (lock.IsControlPlane(s.subject.UserInfo) || s.subject.addsNoHold())
+	cleansUp := bookkeeping && (install.IsControlPlane(s.subject.UserInfo) || s.subject.addsNoHold())
 	for i := range violations {
 		v := &violations[i]
 		switch reads := p.readsOf(v.Field); {

@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/belay-k8s/belay/api/v1alpha1"
+	"github.com/belay-k8s/belay/internal/install"
 	"github.com/belay-k8s/belay/internal/jsonvalue"
 	"github.com/belay-k8s/belay/internal/policy"
 )
@@ -119,7 +120,7 @@ func (builtInSchemas) GetTypeConverter(schema.GroupVersionKind) managedfields.Ty
 
 func clusterOf(objects ...map[string]any) *policy.Cluster {
 	snapshot := policy.NewSnapshot(objects...)
-	return &policy.Cluster{Namespaces: snapshot, Objects: snapshot, Schemas: builtInSchemas{}, ExemptNamespaces: policy.DefaultExemptNamespaces()}
+	return &policy.Cluster{Namespaces: snapshot, Objects: snapshot, Schemas: builtInSchemas{}, ExemptNamespaces: install.DefaultExemptNamespaces()}
 }
 
 // A write is a review's request, as an API server would send it.

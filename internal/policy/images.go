@@ -5,13 +5,15 @@ import (
 	"strings"
 
 	"github.com/belay-k8s/belay/internal/jsonvalue"
+	"github.com/belay-k8s/belay/internal/policy/match"
+	"github.com/belay-k8s/belay/internal/policy/workload"
 )
 
 // containerLists returns the paths of the subject's lists of containers, if it is a Pod or a workload.
 func (s subject) containerLists() [][]string {
 	var template []string
-	if w := workloadFor(s); w != nil {
-		template = w.template
+	if w := workload.ForResource(s.groupResource()); w != nil {
+		template = w.TemplatePath
 	} else if !s.isCore("pods") {
 		return nil
 	}
@@ -27,7 +29,7 @@ func runsImage(patterns []string) func(container any) bool {
 		fields, _ := container.(map[string]any)
 		image := jsonvalue.At[string](fields, "image")
 		return slices.ContainsFunc(patterns, func(pattern string) bool {
-			prefix, isPrefix := strings.CutSuffix(pattern, wildcard)
+			prefix, isPrefix := strings.CutSuffix(pattern, match.Wildcard)
 			return image == pattern || isPrefix && strings.HasPrefix(image, prefix)
 		})
 	}

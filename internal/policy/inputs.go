@@ -101,7 +101,7 @@ func (in *inputs) build(name string) ref.Val {
 }
 
 func (in *inputs) lookUp(l lookup) ref.Val {
-	found, err := in.find(l.Query)
+	found, err := in.find(l.Query, true)
 	if err != nil {
 		return types.NewErr("lookup %s: %w", l.name, err)
 	}

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/belay-k8s/belay/internal/policy/expr"
+	"github.com/belay-k8s/belay/internal/policy/match"
 )
 
 // The Field of errors that are no one expression's fault.
@@ -34,7 +35,7 @@ type invocation struct {
 // rules select, and reports whether it matched. Whatever goes wrong ends up in the result. The body may
 // change the subject's object for the next call, and must not call invoke.
 func (s *session) invoke(p *Policy, on *subject, actions []Action, result *Result, body func(*invocation)) (matched bool) {
-	if !p.scope.selectsLabels(*on) {
+	if !on.hasSelectedLabels(p.scope) {
 		return false
 	}
 	in := &s.current
@@ -102,8 +103,8 @@ func (in *invocation) restart() {
 // settings applies the namespace selectors and then the overrides. A request that may be selected is.
 func (in *invocation) settings() (chosen settings, selected bool, err error) {
 	chosen = in.policy.defaults
-	for _, m := range [...]*matcher{&in.policy.scope.constraints, &in.policy.scope.resources} {
-		if selected, err = in.selectsNamespace(m.namespaces, in.subject); !selected {
+	for _, m := range [...]*match.Matcher{&in.policy.scope.Constraints, &in.policy.scope.Resources} {
+		if selected, err = in.selectsNamespace(m.Namespaces, in.subject); !selected {
 			return chosen, err != nil, err
 		}
 	}
@@ -148,7 +149,7 @@ func (in *invocation) collectParams(inline map[string]any) ([]map[string]any, er
 			return nil, errors.New("it needs a namespace, since the parameters have one and this object has none")
 		}
 	}
-	found, err := in.find(query)
+	found, err := in.find(query, false)
 	if err == nil && len(found) == 0 && ref.required {
 		return nil, fmt.Errorf("no parameters were found (%s), and parameterNotFoundAction is Deny", query.describe())
 	}

@@ -45,8 +45,8 @@ type podUpdate struct{ stored, before, after map[string]any }
 func (u podUpdate) allowed(subresource string) map[string]any {
 	spec := maps.Clone(u.before)
 	take := func(list string, keys ...string) {
-		editItems(spec, list, func(container map[string]any) {
-			mutated := namesake(jsonvalue.At[[]any](u.after, list), container)
+		jsonvalue.EditItems(spec, list, func(container map[string]any) {
+			mutated := jsonvalue.ItemWithSameName(jsonvalue.At[[]any](u.after, list), container)
 			for _, key := range keys {
 				if value, ok := mutated[key]; ok {
 					container[key] = value
@@ -75,9 +75,9 @@ func (u podUpdate) allowed(subresource string) map[string]any {
 		take("containers", "resources", "resizePolicy")
 		take("initContainers", "resources", "resizePolicy")
 	case "ephemeralcontainers":
-		editItems(spec, "ephemeralContainers", func(container map[string]any) {
-			mutated := namesake(jsonvalue.At[[]any](u.after, "ephemeralContainers"), container)
-			if mutated != nil && namesake(jsonvalue.At[[]any](u.stored, "ephemeralContainers"), container) == nil {
+		jsonvalue.EditItems(spec, "ephemeralContainers", func(container map[string]any) {
+			mutated := jsonvalue.ItemWithSameName(jsonvalue.At[[]any](u.after, "ephemeralContainers"), container)
+			if mutated != nil && jsonvalue.ItemWithSameName(jsonvalue.At[[]any](u.stored, "ephemeralContainers"), container) == nil {
 				clear(container)
 				maps.Copy(container, mutated)
 			}

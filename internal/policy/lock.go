@@ -10,17 +10,15 @@ import (
 	"github.com/belay-k8s/belay/api/v1alpha1"
 	"github.com/belay-k8s/belay/internal/jsonvalue"
 	"github.com/belay-k8s/belay/internal/lock"
+	"github.com/belay-k8s/belay/internal/policy/match"
 )
 
 const lockField = "spec.lock"
 
-// lockedSubresources are those through which a client can change what a lock covers, beside scale.
-var lockedSubresources = []string{"status", "finalize", "approval", "resize", "ephemeralcontainers"}
-
 type policyLock struct {
 	lock.Lock
 	// scope is the policy's, for every operation and with no subresources.
-	scope scope
+	scope match.Scope
 	// labels and namespaceLabels are what the policy selects by. Changing them would lift the lock.
 	labels, namespaceLabels []lock.Path
 }
@@ -28,7 +26,7 @@ type policyLock struct {
 func (l *policyLock) refuses() bool  { return l.OnUpdate != lock.Warn || l.PreventDelete }
 func (l *policyLock) restores() bool { return l.OnUpdate == lock.Ignore }
 
-func (c *compiler) lock(source *v1alpha1.Lock, sc *scope, path *field.Path) *policyLock {
+func (c *compiler) lock(source *v1alpha1.Lock, sc *match.Scope, path *field.Path) *policyLock {
 	if source == nil {
 		return nil
 	}
@@ -47,13 +45,13 @@ func (c *compiler) lock(source *v1alpha1.Lock, sc *scope, path *field.Path) *pol
 	}
 	if sc != nil {
 		l.scope = *sc
-		for _, m := range []*matcher{&l.scope.constraints, &l.scope.resources} {
-			m.rules = slices.Clone(m.rules)
-			for i := range m.rules {
-				m.rules[i].Operations = []admissionregistrationv1.OperationType{admissionregistrationv1.OperationAll}
+		for _, m := range []*match.Matcher{&l.scope.Constraints, &l.scope.Resources} {
+			m.Rules = slices.Clone(m.Rules)
+			for i := range m.Rules {
+				m.Rules[i].Operations = []match.Operation{admissionregistrationv1.OperationAll}
 			}
-			l.labels = append(l.labels, labelPaths(m.objects)...)
-			l.namespaceLabels = append(l.namespaceLabels, labelPaths(m.namespaces)...)
+			l.labels = append(l.labels, labelPaths(m.Objects)...)
+			l.namespaceLabels = append(l.namespaceLabels, labelPaths(m.Namespaces)...)
 		}
 	}
 	return l

@@ -8,23 +8,25 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/belay-k8s/belay/internal/install"
 	"github.com/belay-k8s/belay/internal/jsonvalue"
 	"github.com/belay-k8s/belay/internal/lock"
+	"github.com/belay-k8s/belay/internal/policy/match"
 )
 
 // whileLocked calls body if the policy locks the stored object. Selectors, conditions and exceptions see
 // only that object, so no update can talk its way out of the lock.
 func (s *session) whileLocked(p *Policy, result *Result, body func(*invocation)) bool {
 	on := s.subject
-	if on.old == nil || on.Resource.Resource == leases.Resource && on.Resource.Group == leases.Group ||
-		on.SubResource != "" && on.SubResource != "scale" && !slices.Contains(lockedSubresources, on.SubResource) {
+	if on.old == nil || on.groupResource() == install.Leases ||
+		on.SubResource != "" && on.SubResource != "scale" && !slices.Contains(lock.Subresources, on.SubResource) {
 		return false
 	}
 	attributes := *on.AdmissionRequest
 	attributes.SubResource, attributes.RequestSubResource = "", ""
 	attributes.Name = on.name()
 	stored := subject{AdmissionRequest: &attributes, object: on.old, old: on.old}
-	if p.lock.scope.fit(stored, s.cluster) != fits {
+	if stored.match(&p.lock.scope, s.cluster) != match.Yes {
 		return false
 	}
 	if on.SubResource == "scale" {
@@ -56,7 +58,7 @@ func (s *session) fetchParent() (map[string]any, error) {
 
 // beyondLocks reports whether a request passes any lock.
 func (s subject) beyondLocks() bool {
-	return lock.IsControlPlane(s.UserInfo) || s.object != nil && lock.ReleasesFinalizer(s.old, s.object)
+	return install.IsControlPlane(s.UserInfo) || s.object != nil && lock.ReleasesFinalizer(s.old, s.object)
 }
 
 func (s *session) enforceLock(p *Policy, result *Result) bool {

@@ -7,6 +7,7 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 
 	"github.com/belay-k8s/belay/internal/jsonvalue"
+	"github.com/belay-k8s/belay/internal/policy/match"
 )
 
 // A Mutation is what the policies made of an object. Its Verdict denies if a mutation erred under
@@ -52,11 +53,11 @@ func (s *session) mutateAll(policies []*Policy, on subject, verdict *Verdict) ma
 			if !p.mutates() {
 				continue
 			}
-			fit := p.scope.fit(on, s.cluster)
-			if fit == otherVersion {
+			matches := on.match(p.scope, s.cluster)
+			if matches == match.AfterConversion {
 				verdict.Unconverted = append(verdict.Unconverted, p.Name())
 			}
-			if fit != fits {
+			if matches != match.Yes {
 				continue
 			}
 			ran, changed := s.mutate(p, &on, &results[i])

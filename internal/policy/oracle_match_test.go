@@ -28,6 +28,7 @@ import (
 
 	"github.com/belay-k8s/belay/internal/jsonvalue"
 	"github.com/belay-k8s/belay/internal/policy"
+	"github.com/belay-k8s/belay/internal/policy/entries"
 )
 
 type dice struct{ *rand.Rand }
@@ -147,7 +148,7 @@ func (a *apiServer) matches(t *testing.T, match admissionregistrationv1.MatchRes
 
 // sends reports whether Kubernetes 1.30 would call one of the policy's validating entries.
 func (a *apiServer) sends(t *testing.T, p *policy.Policy, w write) bool {
-	return slices.ContainsFunc(p.Hooks(), func(hook policy.Hook) bool {
+	return slices.ContainsFunc(p.Webhooks(), func(hook entries.Webhook) bool {
 		match := admissionregistrationv1.MatchResources{NamespaceSelector: hook.NamespaceSelector, ObjectSelector: hook.ObjectSelector}
 		for _, rule := range hook.Rules {
 			match.ResourceRules = append(match.ResourceRules, admissionregistrationv1.NamedRuleWithOperations{RuleWithOperations: rule})
@@ -207,7 +208,7 @@ func TestTheIndexOfManyPoliciesLosesNoneOfThem(t *testing.T) {
 				got = append(got, result.Policy)
 			}
 			for _, p := range set.Policies() {
-				if _, matches, err := set.Examine(t.Context(), p, w.request(), cluster); err != nil {
+				if _, matches, err := set.JudgeStored(t.Context(), p, w.request(), cluster); err != nil {
 					t.Fatal(err)
 				} else if matches {
 					want = append(want, p.Name())

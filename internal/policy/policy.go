@@ -8,7 +8,9 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/belay-k8s/belay/api/v1alpha1"
+	"github.com/belay-k8s/belay/internal/policy/entries"
 	"github.com/belay-k8s/belay/internal/policy/expr"
+	"github.com/belay-k8s/belay/internal/policy/match"
 )
 
 // A Policy is a compiled v1alpha1.Policy. It is safe for concurrent use.
@@ -19,7 +21,7 @@ type Policy struct {
 	broken error
 
 	// scope is nil if the rules or selectors are what is broken.
-	scope       *scope
+	scope       *match.Scope
 	conditions  []expression
 	variables   []expr.Variable
 	validations []validation
@@ -34,7 +36,7 @@ type Policy struct {
 
 	ignoresErrors, reinvoked, podTemplates bool
 	reads                                  Reads
-	hooks                                  []Hook
+	webhooks                               []entries.Webhook
 }
 
 // Reads says which inputs a policy's expressions may read.
@@ -98,8 +100,8 @@ func (p *Policy) Warnings() []string { return p.warnings }
 // Reads returns what the policy's expressions may read.
 func (p *Policy) Reads() Reads { return p.reads }
 
-// Hooks returns what the API server must send for the policy to be enforced.
-func (p *Policy) Hooks() []Hook { return p.hooks }
+// Webhooks returns what the API server must send for the policy to be enforced.
+func (p *Policy) Webhooks() []entries.Webhook { return p.webhooks }
 
 // CanDeny reports whether a violation can refuse a request, in any namespace.
 func (p *Policy) CanDeny() bool {
@@ -124,6 +126,10 @@ func (p *Policy) Queries() []Query {
 
 func (p *Policy) validates() bool {
 	return len(p.source.Spec.Validations)+len(p.source.Spec.AuditAnnotations) > 0
+}
+
+func (p *Policy) hasBackgroundPatches() bool {
+	return p.source.Spec.Background != nil && len(p.source.Spec.Background.Patches) > 0
 }
 
 func (p *Policy) mutates() bool { return len(p.source.Spec.Mutations) > 0 }

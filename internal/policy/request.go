@@ -5,7 +5,10 @@ import (
 	"fmt"
 
 	admissionv1 "k8s.io/api/admission/v1"
+	authenticationv1 "k8s.io/api/authentication/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/belay-k8s/belay/internal/jsonvalue"
@@ -15,7 +18,9 @@ import (
 // A Request is a write to be judged. It is not safe for concurrent use.
 type Request struct {
 	subject
-	detail detail
+	// InReader is for callers whose Cluster.Objects may already hold the object.
+	InReader InReader
+	detail   detail
 }
 
 // detail is how much of the request's objects has been decoded.
@@ -37,6 +42,29 @@ func NewRequest(review *admissionv1.AdmissionRequest) *Request {
 // Kind, Resource, Operation and Namespace are needed.
 func NewObjectRequest(attributes *admissionv1.AdmissionRequest, object, old map[string]any) *Request {
 	return &Request{subject: subject{AdmissionRequest: attributes, object: object, old: old}, detail: whole}
+}
+
+// Attributes returns what an API server would say of a write, for NewObjectRequest. The old object is nil in a
+// create, and the object in a delete.
+func Attributes(
+	resource schema.GroupVersionResource, object, old map[string]any, user authenticationv1.UserInfo,
+) *admissionv1.AdmissionRequest {
+	current := subject{object: object, old: old}.current()
+	attributes := &admissionv1.AdmissionRequest{
+		Kind:      metav1.GroupVersionKind((&unstructured.Unstructured{Object: current}).GroupVersionKind()),
+		Resource:  metav1.GroupVersionResource(resource),
+		Namespace: namespaceOf(current), Name: nameOf(current), UserInfo: user, Operation: admissionv1.Update,
+	}
+	switch {
+	case old == nil:
+		attributes.Operation = admissionv1.Create
+	case object == nil:
+		attributes.Operation = admissionv1.Delete
+	}
+	if resource.GroupResource() == corev1.Resource("namespaces") {
+		attributes.Namespace = attributes.Name
+	}
+	return attributes
 }
 
 func (r *Request) decode(wanted detail) (err error) {
@@ -86,6 +114,10 @@ func (s subject) requestedResource() metav1.GroupVersionResource {
 	return *cmp.Or(s.RequestResource, &s.Resource)
 }
 
+func (s subject) groupResource() schema.GroupResource {
+	return schema.GroupResource{Group: s.Resource.Group, Resource: s.Resource.Resource}
+}
+
 func (s subject) isCore(resource string) bool {
 	return s.Resource.Resource == resource && s.Resource.Group == ""
 }
@@ -101,7 +133,7 @@ func (s subject) namespace() string {
 func (s subject) ref() lock.Ref {
 	return lock.Ref{
 		Kind:      s.Kind.Kind,
-		Resource:  schema.GroupResource{Group: s.Resource.Group, Resource: s.Resource.Resource}.String(),
+		Resource:  s.groupResource().String(),
 		Namespace: s.namespace(),
 		Name:      cmp.Or(s.Name, nameOf(s.current()), jsonvalue.At[string](s.object, "metadata", "generateName")),
 	}

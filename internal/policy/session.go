@@ -17,10 +17,11 @@ import (
 
 // A session is one call to Validate or Mutate. It holds what its policies share.
 type session struct {
-	ctx     context.Context
-	set     *Set
-	cluster *Cluster
-	subject subject
+	ctx      context.Context
+	set      *Set
+	cluster  *Cluster
+	subject  subject
+	inReader InReader
 	// current and deadline belong to the policy in progress.
 	current  invocation
 	deadline time.Time
@@ -29,6 +30,10 @@ type session struct {
 	authorizer authorizer.UnconditionalAuthorizer
 	parent     func() (map[string]any, error)
 	pods       *templatePods
+}
+
+func newSession(ctx context.Context, set *Set, cluster *Cluster, request *Request) *session {
+	return &session{ctx: ctx, set: set, cluster: cluster, subject: request.subject, inReader: request.InReader}
 }
 
 // startClock gives the next policy half of the time that is left, so that one which runs out of time
@@ -82,13 +87,17 @@ func (s *session) selectsNamespace(selector labels.Selector, on subject) (bool, 
 	return selector.Matches(labels.Set(namespace.Labels)), nil
 }
 
-func (s *session) find(query Query) ([]map[string]any, error) {
+func (s *session) find(query Query, isLookup bool) ([]map[string]any, error) {
 	if s.cluster.Objects == nil {
 		return nil, fmt.Errorf("%s objects %w", query.Kind.Kind, errNoReader)
 	}
 	ctx, cancel := s.policyContext()
 	defer cancel()
-	return s.cluster.Objects.Find(ctx, query)
+	found, err := s.cluster.Objects.Find(ctx, query)
+	if err != nil {
+		return nil, err
+	}
+	return s.asBeforeRequest(query, isLookup, found)
 }
 
 func (s *session) cachingAuthorizer() authorizer.UnconditionalAuthorizer {

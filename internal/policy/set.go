@@ -5,14 +5,16 @@ import (
 	"strings"
 
 	admissionv1 "k8s.io/api/admission/v1"
-	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
+
+	"github.com/belay-k8s/belay/internal/policy/entries"
+	"github.com/belay-k8s/belay/internal/policy/match"
 )
 
 // A Set is policies and exceptions, indexed. It never changes, so a request that holds one sees one state.
 type Set struct {
 	policies   []*Policy
 	exceptions map[string][]*Exception
-	entries    []Entry
+	entries    []entries.Entry
 	// validating is in the order of names, and mutating in the order of entries.
 	validating, mutating index
 	// only is nil in a set that is not a view.
@@ -26,11 +28,17 @@ func NewSet(policies []*Policy, exceptions []*Exception) *Set {
 		exceptions: map[string][]*Exception{},
 	}
 	for _, exception := range slices.SortedFunc(slices.Values(exceptions), func(a, b *Exception) int { return strings.Compare(a.Name(), b.Name()) }) {
-		for _, name := range slices.Compact(slices.Sorted(slices.Values(exception.source.Spec.Policies))) {
+		for _, name := range match.Sorted(exception.source.Spec.Policies) {
 			s.exceptions[name] = append(s.exceptions[name], exception)
 		}
 	}
-	s.entries = entriesOf(s.policies)
+	s.entries = entries.Group(func(yield func(string, []entries.Webhook) bool) {
+		for _, p := range s.policies {
+			if !yield(p.Name(), p.webhooks) {
+				return
+			}
+		}
+	})
 	var mutating []*Policy
 	for _, entry := range s.entries {
 		for _, name := range entry.Policies {
@@ -67,7 +75,7 @@ func (s *Set) Policy(name string) *Policy {
 }
 
 // Entries returns the webhook entries that the policies need, in the order in which they must be registered.
-func (s *Set) Entries() []Entry { return s.entries }
+func (s *Set) Entries() []entries.Entry { return s.entries }
 
 func (s *Set) runs(p *Policy) bool { return s.only == nil || s.only[p.Name()] }
 
@@ -102,7 +110,7 @@ func newIndex(policies []*Policy, mutating bool) index {
 	}
 	for key := range built {
 		for i, p := range policies {
-			if keys[i][key] || keys[i][indexKey{wildcard, key.operation}] {
+			if keys[i][key] || keys[i][indexKey{match.Wildcard, key.operation}] {
 				built[key] = append(built[key], p)
 			}
 		}
@@ -112,14 +120,14 @@ func newIndex(policies []*Policy, mutating bool) index {
 
 func (p *Policy) indexKeys(mutating bool) map[indexKey]bool {
 	keys := map[indexKey]bool{}
-	for _, hook := range p.hooks {
-		for _, r := range hook.Rules {
+	for _, webhook := range p.webhooks {
+		for _, r := range webhook.Rules {
 			for _, operation := range []admissionv1.Operation{admissionv1.Create, admissionv1.Update, admissionv1.Delete, admissionv1.Connect} {
-				if hook.Mutating != mutating || !lists(r.Operations, admissionregistrationv1.OperationType(operation)) {
+				if webhook.Mutating != mutating || !match.Contains(r.Operations, match.Operation(operation)) {
 					continue
 				}
-				for _, pattern := range r.Resources {
-					keys[indexKey{mainResource(pattern), operation}] = true
+				for _, resource := range match.NamedResources(r.Rule) {
+					keys[indexKey{resource, operation}] = true
 				}
 			}
 		}
@@ -131,5 +139,5 @@ func (i index) candidates(s subject) []*Policy {
 	if policies, ok := i[indexKey{s.Resource.Resource, s.Operation}]; ok {
 		return policies
 	}
-	return i[indexKey{wildcard, s.Operation}]
+	return i[indexKey{match.Wildcard, s.Operation}]
 }

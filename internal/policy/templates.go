@@ -7,12 +7,11 @@ import (
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/belay-k8s/belay/internal/install"
 	"github.com/belay-k8s/belay/internal/jsonvalue"
-	"github.com/belay-k8s/belay/internal/lock"
+	"github.com/belay-k8s/belay/internal/policy/match"
+	"github.com/belay-k8s/belay/internal/policy/workload"
 )
-
-// generatedSuffix stands for the random end of a generated name.
-const generatedSuffix = "xxxxx"
 
 // templatePods are the Pods of a workload that is being written, and of the stored one.
 type templatePods struct {
@@ -23,24 +22,23 @@ type templatePods struct {
 
 type templatePod struct{ declared, mutated map[string]any }
 
-func (sc *scope) coversPodCreation() bool {
-	return slices.ContainsFunc(sc.constraints.rules, func(r rule) bool {
-		return lists(r.Operations, admissionregistrationv1.Create) && lists(r.APIGroups, "") &&
-			slices.ContainsFunc(r.Resources, func(pattern string) bool { return lists([]string{mainResource(pattern)}, "pods") })
+func coversPodCreation(scope *match.Scope) bool {
+	return slices.ContainsFunc(scope.Constraints.Rules, func(rule match.NamedRule) bool {
+		return match.Contains(rule.Operations, admissionregistrationv1.Create) && match.Reaches(rule.Rule, "", "pods")
 	})
 }
 
 func newTemplatePods(s subject) *templatePods {
-	w := workloadFor(s)
-	if w == nil || s.SubResource != "" || lock.IsControlPlane(s.UserInfo) ||
-		jsonvalue.Equal(jsonvalue.At[any](s.object, w.template...), jsonvalue.At[any](s.old, w.template...)) {
+	w := workload.ForResource(s.groupResource())
+	if w == nil || s.SubResource != "" || install.IsControlPlane(s.UserInfo) ||
+		jsonvalue.Equal(jsonvalue.At[any](s.object, w.TemplatePath...), jsonvalue.At[any](s.old, w.TemplatePath...)) {
 		return &templatePods{}
 	}
-	pod := w.podFor(s.object)
+	pod := w.Pod(s.object)
 	if pod == nil {
 		return &templatePods{}
 	}
-	name := jsonvalue.At[string](pod, "metadata", "generateName") + generatedSuffix
+	name := jsonvalue.At[string](pod, "metadata", "generateName") + workload.GeneratedSuffix
 	pods := &templatePods{
 		attributes: &admissionv1.AdmissionRequest{
 			Kind:      metav1.GroupVersionKind{Version: "v1", Kind: "Pod"},
@@ -49,7 +47,7 @@ func newTemplatePods(s subject) *templatePods {
 		},
 		proposed: templatePod{declared: jsonvalue.With(pod, name, "metadata", "name")},
 	}
-	if old := w.podFor(s.old); old != nil {
+	if old := w.Pod(s.old); old != nil {
 		pods.old.declared = jsonvalue.With(old, name, "metadata", "name")
 	}
 	return pods
@@ -71,7 +69,7 @@ func (s *session) validateTemplate(p *Policy, result *Result) bool {
 	}
 	selects := func(pod templatePod) bool {
 		on := subject{AdmissionRequest: s.pods.attributes, object: pod.declared}
-		return pod.declared != nil && p.scope.fit(on, s.cluster) == fits && p.scope.selectsLabels(on)
+		return pod.declared != nil && on.match(p.scope, s.cluster) == match.Yes && on.hasSelectedLabels(p.scope)
 	}
 	if !selects(s.pods.proposed) {
 		return false

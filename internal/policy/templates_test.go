@@ -5,7 +5,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/belay-k8s/belay/internal/policy"
+	"github.com/belay-k8s/belay/internal/policy/workload"
 )
 
 func TestPodTemplates(t *testing.T) {
@@ -47,7 +47,7 @@ func TestPodForHasWhatTheControllerAndTheAPIServerAdd(t *testing.T) {
     volumes: [{name: data, emptyDir: {}}, {name: tmp, emptyDir: {}}],
     containers: [{name: c, ports: [{containerPort: 80}], resources: {limits: {cpu: "2", memory: 1Gi}, requests: {cpu: "1"}}}]}}}`
 	set := object("apps/v1", "StatefulSet", "uid: u", manifest)
-	got, _ := policy.PodFor(set)
+	got, _ := workload.PodFor(set)
 	want := parse(`
 apiVersion: v1
 kind: Pod
@@ -65,7 +65,7 @@ spec:
 	if diff := cmp.Diff(want, got) + cmp.Diff(object("apps/v1", "StatefulSet", "uid: u", manifest), set); diff != "" {
 		t.Error(diff)
 	}
-	if _, ok := policy.PodFor(object("example.com/v1", "Deployment", "", manifest)); ok {
+	if _, ok := workload.PodFor(object("example.com/v1", "Deployment", "", manifest)); ok {
 		t.Error("a custom resource is taken for a workload")
 	}
 }

@@ -11,6 +11,7 @@ import (
 	celconfig "k8s.io/apiserver/pkg/apis/cel"
 
 	"github.com/belay-k8s/belay/internal/policy/expr"
+	"github.com/belay-k8s/belay/internal/policy/match"
 )
 
 // Validate runs validations, audit annotations and locks. If a view denies, the other policies' denials are
@@ -45,22 +46,6 @@ func (s *Set) Validate(ctx context.Context, request *Request, cluster *Cluster) 
 	return verdict, nil
 }
 
-// Examine runs one policy's validations under the set's exceptions, and reports whether the policy matched.
-// A policy with none passes what it matches. It is for background runs, which go policy by policy.
-func (s *Set) Examine(ctx context.Context, p *Policy, request *Request, cluster *Cluster) (result Result, matched bool, err error) {
-	if p.scope == nil || request.exempt(cluster.ExemptNamespaces) {
-		return result, false, nil
-	}
-	if err := request.decode(whole); err != nil {
-		return result, false, err
-	}
-	session := &session{ctx: ctx, set: s, cluster: cluster, subject: request.subject}
-	result.Policy = p.Name()
-	matched = p.scope.fit(session.subject, cluster) == fits && session.validateRequest(p, &result)
-	matched = p.podTemplates && session.validateTemplate(p, &result) || matched
-	return result, matched, nil
-}
-
 // open returns no session if no policy can apply.
 func (s *Set) open(ctx context.Context, request *Request, cluster *Cluster, candidates []*Policy) (*session, error) {
 	if cluster == nil {
@@ -73,7 +58,7 @@ func (s *Set) open(ctx context.Context, request *Request, cluster *Cluster, cand
 	if err := request.decode(s.detailFor(candidates, s.validating.candidates(request.subject))); err != nil {
 		return nil, err
 	}
-	opened := &session{ctx: ctx, set: s, cluster: cluster, subject: request.subject}
+	opened := newSession(ctx, s, cluster, request)
 	if request.SubResource == "scale" && cluster.Parents != nil {
 		// Where the definition cannot be read, the usual field is the best guess.
 		opened.subject.replicasPath, _ = cluster.Parents.ReplicasPath(ctx, schema.GroupVersionResource(request.Resource))
@@ -84,10 +69,10 @@ func (s *Set) open(ctx context.Context, request *Request, cluster *Cluster, cand
 func (s *session) validate(p *Policy, verdict *Verdict) {
 	result, matched := verdict.begin(p), false
 	if p.validates() {
-		switch p.scope.fit(s.subject, s.cluster) {
-		case fits:
+		switch s.subject.match(p.scope, s.cluster) {
+		case match.Yes:
 			matched = s.validateRequest(p, result)
-		case otherVersion:
+		case match.AfterConversion:
 			verdict.Unconverted = append(verdict.Unconverted, p.Name())
 		}
 	}

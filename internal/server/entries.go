@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/belay-k8s/belay/internal/lock"
+	"github.com/belay-k8s/belay/internal/install"
 	"github.com/belay-k8s/belay/internal/server/catalog"
 )
 
@@ -34,7 +34,7 @@ func webhookFor(entry catalog.Entry, server admissionregistrationv1.WebhookClien
 		MatchPolicy:             new(entry.MatchPolicy),
 		NamespaceSelector:       entry.NamespaceSelector.DeepCopy(),
 		ObjectSelector:          entry.ObjectSelector,
-		MatchConditions:         append([]admissionregistrationv1.MatchCondition{{Name: "belay.dev/enforcing", Expression: lock.EnforcingCondition}}, entry.MatchConditions...),
+		MatchConditions:         append([]admissionregistrationv1.MatchCondition{{Name: "belay.dev/enforcing", Expression: install.EnforcingCondition}}, entry.MatchConditions...),
 		FailurePolicy:           new(admissionregistrationv1.Ignore),
 		TimeoutSeconds:          new(int32(failOpenTimeoutSeconds)),
 		SideEffects:             new(admissionregistrationv1.SideEffectClassNone),

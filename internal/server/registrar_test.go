@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/dynamic"
 
 	"github.com/belay-k8s/belay/internal/policy"
+	"github.com/belay-k8s/belay/internal/policy/entries"
 	"github.com/belay-k8s/belay/internal/server/catalog"
 	"github.com/belay-k8s/belay/test/e2e"
 )
@@ -31,7 +32,8 @@ const configurations = `
 `
 
 func entryFor(name, resource string, conditions ...string) catalog.Entry {
-	hook := policy.Hook{
+	hook := entries.Webhook{
+		Key:         name,
 		MatchPolicy: admissionregistrationv1.Equivalent, NamespaceSelector: &metav1.LabelSelector{}, ObjectSelector: &metav1.LabelSelector{},
 		Rules: []admissionregistrationv1.RuleWithOperations{{
 			Operations: []admissionregistrationv1.OperationType{admissionregistrationv1.Create},
@@ -43,7 +45,7 @@ func entryFor(name, resource string, conditions ...string) catalog.Entry {
 	for i, expression := range conditions {
 		hook.MatchConditions = append(hook.MatchConditions, admissionregistrationv1.MatchCondition{Name: fmt.Sprint("c", i), Expression: expression})
 	}
-	return catalog.Entry{Entry: policy.Entry{Hook: hook, Key: name, Policies: []string{name}}, Route: name}
+	return catalog.Entry{Entry: entries.Entry{Webhook: hook, Policies: []string{name}}, Route: name}
 }
 
 func TestWhatTheAPIServerRefusesHoldsUpNoOtherPolicy(t *testing.T) {

@@ -17,7 +17,7 @@ import (
 	"k8s.io/pod-security-admission/policy"
 	"sigs.k8s.io/kustomize/api/resmap"
 
-	"github.com/belay-k8s/belay/internal/lock"
+	"github.com/belay-k8s/belay/internal/install"
 	"github.com/belay-k8s/belay/test/e2e"
 )
 
@@ -60,7 +60,7 @@ func checkCannotBlockRepair(t *testing.T, entry admissionregistrationv1.Mutating
 	}
 	wanted := []string{
 		"request.?namespace.orValue('') != 'belay-system' && ",
-		lock.NotControlPlaneCondition, lock.EnforcingCondition,
+		install.NotControlPlaneCondition, install.EnforcingCondition,
 	}
 	for _, object := range objects.Resources() {
 		kind, name := strings.ToLower(object.GetKind()), object.GetName()

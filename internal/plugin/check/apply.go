@@ -167,7 +167,7 @@ func (a *applier) write(ctx context.Context, it *item) {
 		it.conclude(bundle.Skipped, bundle.ByServer, &bundle.SkipError{Reason: bundle.SkipCreateOnly})
 	case cause == kube.NoAnswer && it.GetName() == "":
 		it.conclude(bundle.Errored, bundle.ByNone, fmt.Errorf("%w; it may have been created, so look before you apply again", err))
-	case outcomeOf(cause) == Errored:
+	case outcomeOf(cause) == bundle.Errored:
 		it.conclude(bundle.Errored, bundle.ByNone, err)
 	default:
 		it.conclude(outcomeOf(cause), bundle.ByServer, explain(cause, err))

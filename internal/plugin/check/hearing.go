@@ -90,7 +90,7 @@ func (c *checker) judgeLocally(ctx context.Context, s submission, h *hearing) {
 
 func (h *hearing) refused() bool { return len(h.refusals) > 0 }
 
-func (h *hearing) refusedFor(causes ...apiclient.Cause) bool {
+func (h *hearing) refusedFor(causes ...kube.Cause) bool {
 	return slices.ContainsFunc(h.refusals, func(r refusal) bool { return slices.Contains(causes, r.cause) })
 }
 

@@ -10,19 +10,19 @@ import (
 
 	"github.com/belay-k8s/belay/internal/plugin/bundle"
 	"github.com/belay-k8s/belay/internal/plugin/kube"
-	"github.com/belay-k8s/belay/internal/policy"
+	"github.com/belay-k8s/belay/internal/policy/workload"
 )
 
 var podsResource = corev1.SchemeGroupVersion.WithResource("pods")
 
 // hearPod adds to a workload's hearing what admission says to the Pod that it would create.
-func (c *checker) hearPod(ctx context.Context, it *item, workload *hearing) {
-	template := workload.admitted
+func (c *checker) hearPod(ctx context.Context, it *item, owner *hearing) {
+	template := owner.admitted
 	if template == nil {
 		template = it.content()
 	}
-	object, isWorkload := policy.PodFor(template)
-	if !isWorkload || !workload.reachedAdmission() || workload.by == bundle.ByNone {
+	object, isWorkload := workload.PodFor(template)
+	if !isWorkload || !owner.reachedAdmission() || owner.by == bundle.ByNone {
 		return
 	}
 	s := submission{item: it, ref: kube.Ref{Resource: podsResource, Namespace: it.ref.Namespace}, object: object, create: true, derived: true}
@@ -31,7 +31,7 @@ func (c *checker) hearPod(ctx context.Context, it *item, workload *hearing) {
 	if pod.refusedFor(kube.NotPermitted) {
 		pod = c.hearPodLocally(ctx, s)
 	}
-	if workload.existed && pod.refusedFor(kube.DeniedByQuota) {
+	if owner.existed && pod.refusedFor(kube.DeniedByQuota) {
 		// The workload's present Pods count against the quota, and may make room when they go.
 		for _, r := range pod.refusals {
 			pod.warnings = append(pod.warnings, r.err.Error())
@@ -40,9 +40,9 @@ func (c *checker) hearPod(ctx context.Context, it *item, workload *hearing) {
 	}
 	// Pod Security's warning on the template is stale, or says again what it has said of the Pod.
 	if pod.by == bundle.ByServer || pod.by == bundle.ByStandIn || c.changed(it.ref.Namespace) != nil || pod.refusedFor(kube.DeniedByPodSecurity) {
-		workload.warnings = slices.DeleteFunc(workload.warnings, isPodSecurityWarning)
+		owner.warnings = slices.DeleteFunc(owner.warnings, isPodSecurityWarning)
 	}
-	workload.include(pod, "Pod")
+	owner.include(pod, "Pod")
 }
 
 // hearPodLocally is for a user who may create workloads but not Pods.

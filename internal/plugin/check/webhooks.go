@@ -15,7 +15,8 @@ import (
 
 	"github.com/belay-k8s/belay/internal/plugin/bundle"
 	"github.com/belay-k8s/belay/internal/plugin/kube"
-	"github.com/belay-k8s/belay/internal/policy"
+	"github.com/belay-k8s/belay/internal/policy/match"
+	"github.com/belay-k8s/belay/internal/policy/workload"
 )
 
 // warnOfUnheardWebhooks names the webhooks that had no say in a dry run that passed,
@@ -103,23 +104,15 @@ func wantsObject(hook admissionv1.ValidatingWebhook, it *item) bool {
 	if !hasRule(hook, admissionv1.Create, podsResource, true) {
 		return false
 	}
-	pod, isWorkload := policy.PodFor(it.content())
+	pod, isWorkload := workload.PodFor(it.content())
 	return isWorkload && selects(hook.ObjectSelector, labelsOf(pod))
 }
 
 func hasRule(hook admissionv1.ValidatingWebhook, operation admissionv1.OperationType, resource schema.GroupVersionResource, namespaced bool) bool {
-	otherScope := admissionv1.NamespacedScope
-	if namespaced {
-		otherScope = admissionv1.ClusterScope
-	}
-	return slices.ContainsFunc(hook.Rules, func(rule admissionv1.RuleWithOperations) bool {
-		return ptr.Deref(rule.Scope, admissionv1.AllScopes) != otherScope && lists(rule.Operations, operation) && lists(rule.APIGroups, resource.Group) &&
-			(lists(rule.Resources, resource.Resource) || slices.Contains(rule.Resources, "*/*"))
+	return slices.ContainsFunc(hook.Rules, func(rule match.Rule) bool {
+		return match.Contains(rule.Operations, operation) &&
+			match.CoversInAnyVersion(rule.Rule, match.Resource{GroupVersionResource: resource, Namespaced: namespaced})
 	})
-}
-
-func lists[T ~string](values []T, value T) bool {
-	return slices.Contains(values, value) || slices.Contains(values, "*")
 }
 
 func selects(selector *metav1.LabelSelector, set map[string]string) bool {

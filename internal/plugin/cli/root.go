@@ -17,7 +17,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/belay-k8s/belay/internal/version"
+	"github.com/belay-k8s/belay/internal/install"
 )
 
 // app is what every verb is given.
@@ -87,7 +87,7 @@ Exit codes:
   # Check, then apply in dependency order
   kubectl belay apply -k overlays/production --wait`,
 		Annotations:   map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl belay"},
-		Version:       version.String(),
+		Version:       install.Version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
@@ -116,7 +116,7 @@ func (a *app) restConfig() (*rest.Config, error) {
 		*a.connection.APIServer == "" && raw.CurrentContext == "" && *a.connection.Context == "" {
 		return nil, usageError{errors.New("no cluster is configured: set KUBECONFIG, or pass --kubeconfig or --context")}
 	}
-	config.UserAgent = fmt.Sprintf("kubectl-belay/%s", version.String())
+	config.UserAgent = fmt.Sprintf("kubectl-belay/%s", install.Version())
 	config.QPS = -1 // the API server's priority and fairness sets the pace
 	return config, nil
 }

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/belay-k8s/belay/internal/version"
+	"github.com/belay-k8s/belay/internal/install"
 )
 
 func (a *app) versionCommand() *cobra.Command {
@@ -15,7 +15,7 @@ func (a *app) versionCommand() *cobra.Command {
 		Example: "  kubectl belay version",
 		Args:    cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			_, err := fmt.Fprintln(a.Out, "kubectl-belay", version.String())
+			_, err := fmt.Fprintln(a.Out, "kubectl-belay", install.Version())
 			return err
 		},
 	}

@@ -16,12 +16,12 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/belay-k8s/belay/api/v1alpha1"
+	"github.com/belay-k8s/belay/internal/install"
 	"github.com/belay-k8s/belay/internal/plugin/kube"
-	"github.com/belay-k8s/belay/internal/plugin/simulate"
 )
 
 const (
-	namespace   = simulate.OwnNamespace
+	namespace   = install.Namespace
 	serviceName = "belay-webhook"
 	reapply     = "Apply Belay's kustomization again."
 )
@@ -86,7 +86,7 @@ func Run(ctx context.Context, config *rest.Config, probeNamespace string) (findi
 		name string
 		run  func(context.Context) (Finding, error)
 	}{
-		{"install", e.install}, {"switch", e.emergencySwitch}, {"webhook", e.webhook}, {"endpoints", e.endpoints},
+		{"install", e.installed}, {"switch", e.emergencySwitch}, {"webhook", e.webhook}, {"endpoints", e.endpoints},
 		{"ca-bundle", e.caBundles}, {"certificate", e.expiry}, {"permissions", e.permissions}, {"policies", e.policies},
 	} {
 		finding, err := check.run(ctx)
@@ -113,7 +113,7 @@ func fail(message, remedy string) (Finding, error) {
 
 func unknown(message string) (Finding, error) { return Finding{Status: Unknown, Message: message}, nil }
 
-func (e *exam) install(ctx context.Context) (Finding, error) {
+func (e *exam) installed(ctx context.Context) (Finding, error) {
 	var missing []string
 	var failure error
 	parts := 0

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -21,6 +20,7 @@ import (
 	"k8s.io/client-go/tools/pager"
 
 	"github.com/belay-k8s/belay/internal/plugin/kube"
+	"github.com/belay-k8s/belay/internal/policy/match"
 )
 
 // A Resource is one version of something that can be listed.
@@ -132,15 +132,9 @@ func (i *Inventory) Each(ctx context.Context, resource Resource, metadataOnly bo
 	return nil
 }
 
-// In reports whether a rule names the resource itself, in this version.
-func (r Resource) In(rule admissionregistrationv1.Rule) bool {
-	return Lists(rule.APIGroups, r.Group) && Lists(rule.APIVersions, r.Version) &&
-		slices.ContainsFunc(rule.Resources, func(name string) bool { return Lists([]string{strings.TrimSuffix(name, "/*")}, r.Resource) })
-}
-
-// Lists reports whether a rule's list has a value, or a wildcard.
-func Lists[T ~string](items []T, value T) bool {
-	return slices.Contains(items, value) || slices.Contains(items, "*")
+// ForRules returns the resource as a rule is compared with it.
+func (r Resource) ForRules() match.Resource {
+	return match.Resource{GroupVersionResource: r.GroupVersionResource, Namespaced: r.Namespaced}
 }
 
 // An Object names one in a report.

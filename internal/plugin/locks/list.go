@@ -11,10 +11,12 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/belay-k8s/belay/internal/install"
 	"github.com/belay-k8s/belay/internal/lock"
 	"github.com/belay-k8s/belay/internal/plugin/inventory"
 	"github.com/belay-k8s/belay/internal/plugin/simulate"
 	"github.com/belay-k8s/belay/internal/policy"
+	"github.com/belay-k8s/belay/internal/policy/match"
 )
 
 // A Locked is an object that is locked.
@@ -44,7 +46,9 @@ func List(ctx context.Context, j *simulate.Judge, cluster *inventory.Inventory, 
 		return slices.ContainsFunc(j.Policies(), func(p *policy.Policy) bool {
 			spec := p.Source().Spec
 			return spec.Lock != nil && spec.MatchConstraints != nil &&
-				slices.ContainsFunc(spec.MatchConstraints.ResourceRules, func(rule admissionregistrationv1.NamedRuleWithOperations) bool { return r.In(rule.Rule) })
+				slices.ContainsFunc(spec.MatchConstraints.ResourceRules, func(rule admissionregistrationv1.NamedRuleWithOperations) bool {
+					return match.Covers(rule.Rule, r.ForRules())
+				})
 		})
 	}
 	// One version of each resource: the first that a Policy locks, or else the preferred one.
@@ -114,5 +118,5 @@ func lockable(resource inventory.Resource, object metav1.Object) bool {
 	if resource.GroupResource() == (schema.GroupResource{Resource: "namespaces"}) {
 		namespace = object.GetName()
 	}
-	return simulate.Lockable(resource.Group, resource.Resource, namespace, object.GetName())
+	return install.IsLockable(resource.GroupResource(), namespace, object.GetName())
 }

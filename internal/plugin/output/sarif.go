@@ -7,8 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/belay-k8s/belay/internal/install"
 	"github.com/belay-k8s/belay/internal/plugin/bundle"
-	"github.com/belay-k8s/belay/internal/version"
 )
 
 type object = map[string]any
@@ -30,7 +30,7 @@ func ResultSARIF(w io.Writer, results []bundle.Result) error {
 			findings = append(findings, sarifFinding(r, "warning", "warning", warning))
 		}
 	}
-	driver := object{"name": "belay", "version": version.String(), "informationUri": "https://github.com/belay-k8s/belay", "rules": rules}
+	driver := object{"name": "belay", "version": install.Version(), "informationUri": "https://github.com/belay-k8s/belay", "rules": rules}
 	return JSON(w, object{
 		"$schema": "https://json.schemastore.org/sarif-2.1.0.json",
 		"version": "2.1.0",

@@ -2,17 +2,18 @@
 package scan
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/belay-k8s/belay/internal/plugin/inventory"
 	"github.com/belay-k8s/belay/internal/plugin/simulate"
 	"github.com/belay-k8s/belay/internal/policy"
+	"github.com/belay-k8s/belay/internal/policy/match"
 )
 
 // A Finding is what one policy has against one object.
@@ -48,9 +49,7 @@ func Run(ctx context.Context, j *simulate.Judge, cluster *inventory.Inventory, p
 	policies := slices.DeleteFunc(j.Policies(), func(p *policy.Policy) bool { return len(p.Source().Spec.Validations) == 0 })
 	resources, err := cluster.Resources(ctx, func(group string) bool {
 		return slices.ContainsFunc(policies, func(p *policy.Policy) bool {
-			return hasRule(p, func(rule admissionregistrationv1.RuleWithOperations) bool {
-				return inventory.Lists(rule.APIGroups, group)
-			})
+			return operationFor(p, func(rule policy.StoredRule) bool { return match.Contains(rule.APIGroups, group) }) != ""
 		})
 	})
 	if err != nil {
@@ -63,16 +62,18 @@ func Run(ctx context.Context, j *simulate.Judge, cluster *inventory.Inventory, p
 	// Each policy sees a resource once, in the first version that it names.
 	seen := map[schema.GroupResource][]*policy.Policy{}
 	for _, resource := range resources {
-		asked := map[admissionregistrationv1.OperationType][]string{}
+		var asked []question
 		for _, p := range policies {
-			if operation := operationFor(p, resource); operation != "" && !slices.Contains(seen[resource.GroupResource()], p) {
+			operation := operationFor(p, func(rule policy.StoredRule) bool { return rule.Selects(resource.ForRules()) })
+			if operation != "" && !slices.Contains(seen[resource.GroupResource()], p) {
 				seen[resource.GroupResource()] = append(seen[resource.GroupResource()], p)
-				asked[operation] = append(asked[operation], p.Name())
+				asked = append(asked, question{p, operation})
 			}
 		}
 		if len(asked) == 0 {
 			continue
 		}
+		slices.SortStableFunc(asked, func(a, b question) int { return cmp.Compare(a.operation, b.operation) })
 		count := 0
 		err := cluster.Each(ctx, resource, false, func(object map[string]any) error {
 			count++
@@ -87,56 +88,46 @@ func Run(ctx context.Context, j *simulate.Judge, cluster *inventory.Inventory, p
 	return s.Report, nil
 }
 
-func hasRule(p *policy.Policy, fits func(admissionregistrationv1.RuleWithOperations) bool) bool {
-	return slices.ContainsFunc(p.Hooks(), func(hook policy.Hook) bool { return !hook.Mutating && slices.ContainsFunc(hook.Rules, fits) })
+// A question is a policy, with the operation as which it judges a resource's objects.
+type question struct {
+	policy    *policy.Policy
+	operation match.Operation
 }
 
-var operations = []admissionregistrationv1.OperationType{admissionregistrationv1.Create, admissionregistrationv1.Update}
-
-func operationFor(p *policy.Policy, resource inventory.Resource) admissionregistrationv1.OperationType {
-	for _, operation := range operations {
-		if hasRule(p, func(rule admissionregistrationv1.RuleWithOperations) bool {
-			return resource.In(rule.Rule) && inventory.Lists(rule.Operations, operation)
-		}) {
+// operationFor returns CREATE, or else UPDATE, if the policy has a wanted rule for it.
+func operationFor(p *policy.Policy, wanted func(policy.StoredRule) bool) match.Operation {
+	for _, operation := range []match.Operation{admissionregistrationv1.Create, admissionregistrationv1.Update} {
+		if slices.ContainsFunc(p.StoredRules(operation), wanted) {
 			return operation
 		}
 	}
 	return ""
 }
 
-func (s *scanner) examine(ctx context.Context, resource inventory.Resource, object map[string]any, asked map[admissionregistrationv1.OperationType][]string) error {
-	stored := &unstructured.Unstructured{Object: object}
-	var results []policy.Result
-	for _, operation := range operations {
-		if len(asked[operation]) == 0 {
-			continue
-		}
-		request := simulate.Request{Resource: resource.GroupVersionResource, Object: object}
-		if operation == admissionregistrationv1.Update {
-			request.Old = object
-		}
-		decision, err := s.judge.Validate(ctx, request)
+func (s *scanner) examine(ctx context.Context, resource inventory.Resource, object map[string]any, asked []question) error {
+	scanned, excepted := false, false
+	for _, q := range asked {
+		result, matched, err := s.judge.JudgeStored(ctx, q.policy, resource.GroupVersionResource, object, q.operation)
 		if err != nil {
 			return err
 		}
-		results = append(results, slices.DeleteFunc(decision.Results, func(r policy.Result) bool { return !slices.Contains(asked[operation], r.Policy) })...)
+		if !matched {
+			continue
+		}
+		scanned = true
+		s.Idle = slices.DeleteFunc(s.Idle, func(name string) bool { return name == result.Policy })
+		switch result.Outcome() {
+		case policy.Excepted:
+			excepted = true
+		case policy.Fail, policy.Error:
+			s.Findings = append(s.Findings, findingOf(resource.Identify(&unstructured.Unstructured{Object: object}), result))
+		}
 	}
-	if len(results) > 0 {
+	if scanned {
 		s.Scanned++
 	}
-	if slices.ContainsFunc(results, func(r policy.Result) bool { return r.Outcome() == policy.Excepted }) {
+	if excepted {
 		s.Excepted++
-	}
-	owner := metav1.GetControllerOf(stored)
-	for _, result := range results {
-		s.Idle = slices.DeleteFunc(s.Idle, func(name string) bool { return name == result.Policy })
-		// The template of a Deployment's ReplicaSet or a CronJob's Job is its owner's to mend.
-		if owner != nil && (owner.Kind == "Deployment" || owner.Kind == "CronJob") {
-			result.Violations = slices.DeleteFunc(result.Violations, func(v policy.Violation) bool { return v.Template })
-		}
-		if outcome := result.Outcome(); outcome == policy.Fail || outcome == policy.Error {
-			s.Findings = append(s.Findings, findingOf(resource.Identify(stored), result))
-		}
 	}
 	return nil
 }

@@ -4,26 +4,25 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 
 	admissionv1 "k8s.io/api/admission/v1"
-	coordinationv1 "k8s.io/api/coordination/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 
+	"github.com/belay-k8s/belay/internal/install"
 	"github.com/belay-k8s/belay/internal/jsonvalue"
 	"github.com/belay-k8s/belay/internal/lock"
 	"github.com/belay-k8s/belay/internal/policy"
+	"github.com/belay-k8s/belay/internal/policy/workload"
 )
 
 // Mutate runs the mutations of native policies and then of Belay's. It sets no defaults.
 func (j *Judge) Mutate(ctx context.Context, request Request) (Decision, error) {
 	decision := Decision{Object: request.Object}
 	for _, f := range []family{j.nativeMutating, j.belay} {
-		reads := &reading{Judge: j, ctx: ctx, request: request}
-		mutation, err := f.set.Mutate(ctx, policy.NewObjectRequest(j.attributes(request), decision.Object, request.Old), reads.cluster(f))
+		reads := &reading{Judge: j, ctx: ctx}
+		mutation, err := f.set.Mutate(ctx, j.engineRequest(request, j.attributes(request), decision.Object), reads.cluster(f))
 		if err != nil || reads.failure != nil {
 			return Decision{}, cmp.Or(err, reads.failure)
 		}
@@ -41,12 +40,12 @@ func (j *Judge) Validate(ctx context.Context, request Request) (Decision, error)
 	object := request.Object
 	if object != nil && attributes.Name == "" {
 		// The API server generates a name between the two phases.
-		attributes.Name = jsonvalue.At[string](object, "metadata", "generateName") + "xxxxx"
+		attributes.Name = jsonvalue.At[string](object, "metadata", "generateName") + workload.GeneratedSuffix
 		object = jsonvalue.With(object, attributes.Name, "metadata", "name")
 	}
 	for _, f := range []family{j.nativeValidating, j.belay} {
-		reads := &reading{Judge: j, ctx: ctx, request: request}
-		verdict, err := f.set.Validate(ctx, policy.NewObjectRequest(attributes, object, request.Old), reads.cluster(f))
+		reads := &reading{Judge: j, ctx: ctx}
+		verdict, err := f.set.Validate(ctx, j.engineRequest(request, attributes, object), reads.cluster(f))
 		if err != nil || reads.failure != nil {
 			return Decision{}, cmp.Or(err, reads.failure)
 		}
@@ -89,25 +88,19 @@ func (j *Judge) Admit(ctx context.Context, request Request) (Decision, error) {
 // LockingPolicies names the Policies whose lock holds a stored object.
 func (j *Judge) LockingPolicies(ctx context.Context, resource schema.GroupVersionResource, stored map[string]any) ([]string, error) {
 	request := Request{Resource: resource, Object: stored, Old: stored}
-	reads := &reading{Judge: j, ctx: ctx, request: request}
-	names, err := j.belay.set.Locking(ctx, policy.NewObjectRequest(j.attributes(request), stored, stored), reads.cluster(j.belay))
+	reads := &reading{Judge: j, ctx: ctx}
+	names, err := j.belay.set.Locking(ctx, j.engineRequest(request, j.attributes(request), stored), reads.cluster(j.belay))
 	return names, cmp.Or(err, reads.failure)
 }
 
 func (j *Judge) lockable(request Request) bool {
 	attributes := j.attributes(request)
-	return !lock.IsControlPlane(j.user) && Lockable(request.Resource.Group, request.Resource.Resource, attributes.Namespace, attributes.Name)
-}
-
-// Lockable reports whether the API server asks Belay about an object's lock. A Namespace lies in itself.
-func Lockable(group, resource, namespace, name string) bool {
-	return namespace != OwnNamespace && !policy.IsOwnObject(group, resource, name) &&
-		!slices.Contains([]string{coordinationv1.GroupName, nativeGroup}, group)
+	return !install.IsControlPlane(j.user) && install.IsLockable(request.Resource.GroupResource(), attributes.Namespace, attributes.Name)
 }
 
 func (j *Judge) validateLock(ctx context.Context, request Request) (Decision, error) {
 	decision, write := Decision{Object: request.Object}, j.lockRequest(request)
-	reads := &reading{Judge: j, ctx: ctx, request: request}
+	reads := &reading{Judge: j, ctx: ctx}
 	verdict, err := j.locks.Validate(write, func() (bool, error) {
 		answer, _, err := reads.Authorize(ctx, authorizer.AttributesRecord{
 			User: &user.DefaultInfo{Name: j.user.Username, UID: j.user.UID, Groups: j.user.Groups},
@@ -146,19 +139,19 @@ func (r Request) current() map[string]any {
 }
 
 func (j *Judge) attributes(request Request) *admissionv1.AdmissionRequest {
-	id := identify(request.current())
-	attributes := &admissionv1.AdmissionRequest{
-		Kind: metav1.GroupVersionKind(kindOf(request.current())), Resource: metav1.GroupVersionResource(request.Resource), SubResource: request.Subresource,
-		Namespace: id.namespace, Name: id.name, UserInfo: j.user, Operation: admissionv1.Update,
-	}
-	switch {
-	case request.Old == nil:
-		attributes.Operation = admissionv1.Create
-	case request.Object == nil:
-		attributes.Operation = admissionv1.Delete
-	}
-	if id.kind == namespaceKind.GroupKind() {
-		attributes.Namespace = id.name
-	}
+	attributes := policy.Attributes(request.Resource, request.Object, request.Old, j.user)
+	attributes.SubResource = request.Subresource
 	return attributes
+}
+
+// engineRequest tells the engine whether what it reads may already hold the object that is being written.
+func (j *Judge) engineRequest(request Request, attributes *admissionv1.AdmissionRequest, object map[string]any) *policy.Request {
+	forEngine := policy.NewObjectRequest(attributes, object, request.Old)
+	switch {
+	case j.bundle.byName[identify(request.current())] != nil:
+		forEngine.InReader = policy.AlreadyApplied
+	case request.Old == nil:
+		forEngine.InReader = policy.AlreadyStored
+	}
+	return forEngine
 }

@@ -25,7 +25,6 @@ import (
 	"github.com/belay-k8s/belay/internal/plugin/kube"
 	"github.com/belay-k8s/belay/internal/plugin/memo"
 	"github.com/belay-k8s/belay/internal/policy"
-	"github.com/belay-k8s/belay/internal/server/access"
 )
 
 // live is a source that reads a cluster. The reviews that it creates are not stored.
@@ -191,7 +190,7 @@ func readError(err error, kind Kind, namespace string) error {
 
 // allows needs no permission to ask about the caller.
 func (l *live) allows(ctx context.Context, a authorizer.Attributes) (bool, error) {
-	spec := access.Question(a)
+	spec := policy.AccessReviewSpec(a)
 	return l.answers.Get(spec.String(), func() (bool, error) {
 		caller, err := l.caller.Get(struct{}{}, func() (string, error) {
 			review, err := l.typed.AuthenticationV1().SelfSubjectReviews().Create(ctx, &authenticationv1.SelfSubjectReview{}, metav1.CreateOptions{})

@@ -13,13 +13,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/belay-k8s/belay/api/v1alpha1"
+	"github.com/belay-k8s/belay/internal/install"
 	"github.com/belay-k8s/belay/internal/jsonvalue"
 	"github.com/belay-k8s/belay/internal/lock"
 	"github.com/belay-k8s/belay/internal/policy"
 )
-
-// OwnNamespace is where Belay is installed.
-const OwnNamespace = "belay-system"
 
 var (
 	policyKind    = v1alpha1.GroupVersion.WithKind("Policy")
@@ -81,14 +79,14 @@ func (j *Judge) all(ctx context.Context, kind schema.GroupVersionKind, onlyBundl
 // loadServerFlags reads the two flags that change verdicts from Belay's Deployment, where it can be seen.
 func (j *Judge) loadServerFlags(ctx context.Context) error {
 	kind := schema.GroupVersionKind{Group: "apps", Version: "v1", Kind: "Deployment"}
-	deployment := j.bundle.byName[identity{kind.GroupKind(), OwnNamespace, "belay"}]
+	deployment := j.bundle.byName[identity{kind.GroupKind(), install.Namespace, install.Name}]
 	if deployment == nil {
 		var err error
-		if deployment, err = j.source.get(ctx, kind, OwnNamespace, "belay"); err != nil && !errors.As(err, new(*UnseenError)) {
+		if deployment, err = j.source.get(ctx, kind, install.Namespace, install.Name); err != nil && !errors.As(err, new(*UnseenError)) {
 			return err
 		}
 	}
-	j.exemptNamespaces = policy.DefaultExemptNamespaces()
+	j.exemptNamespaces = install.DefaultExemptNamespaces()
 	for _, item := range jsonvalue.At[[]any](deployment, "spec", "template", "spec", "containers") {
 		container, _ := item.(map[string]any)
 		args := jsonvalue.At[[]any](container, "args")

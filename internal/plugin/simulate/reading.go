@@ -22,8 +22,7 @@ import (
 // error; this tells those that the cluster would not have had.
 type reading struct {
 	*Judge
-	ctx     context.Context
-	request Request
+	ctx context.Context
 	// blind is set after a read that cannot be made here.
 	blind bool
 	// unasked is why a question to the authorizer could not be put.
@@ -65,17 +64,9 @@ func (r *reading) Namespaced(kind schema.GroupVersionKind) (bool, error) {
 	return found.Namespaced, err
 }
 
-// Find shows the object that is being written as it is stored, and not as the bundle will leave it. One that is
-// judged as if it were being created is not there yet, unless it is asked for by name, as parameters.
 func (r *reading) Find(ctx context.Context, query policy.Query) ([]map[string]any, error) {
 	found, err := r.find(ctx, query)
-	own := identify(r.request.current())
-	unborn := r.request.Old == nil && query.Name == ""
-	if r.watch(err) != nil || own.kind != query.Kind.GroupKind() || r.bundle.byName[own] == nil && !unborn {
-		return found, err
-	}
-	stored, err := policy.NewSnapshot(r.request.Old).Find(ctx, query)
-	return append(slices.DeleteFunc(slices.Clone(found), func(object map[string]any) bool { return identify(object) == own }), stored...), err
+	return found, r.watch(err)
 }
 
 func (r *reading) GetTypeConverter(kind schema.GroupVersionKind) managedfields.TypeConverter {

@@ -1,8 +1,12 @@
 package defaults
 
 import (
+	"cmp"
+	"maps"
 	"slices"
 	"strings"
+
+	"github.com/belay-k8s/belay/internal/jsonvalue"
 )
 
 func podSpec(spec object) {
@@ -16,16 +20,12 @@ func podSpec(spec object) {
 	if name := spec["serviceAccountName"]; name != nil {
 		spec["serviceAccount"] = name
 	}
-	for _, c := range containers(spec) {
+	for _, c := range slices.Concat(all(spec, "containers"), all(spec, "initContainers"), all(spec, "ephemeralContainers")) {
 		container(c)
 	}
 	for _, v := range all(spec, "volumes") {
 		volume(v)
 	}
-}
-
-func containers(spec object) []object {
-	return slices.Concat(all(spec, "containers"), all(spec, "initContainers"), all(spec, "ephemeralContainers"))
 }
 
 func container(c object) {
@@ -69,19 +69,39 @@ func volume(v object) {
 	setAll(v, "ephemeral.volumeClaimTemplate.spec", object{"volumeMode": "Filesystem"})
 }
 
-// pod has the defaults that a template does not get.
 func pod(o object) {
 	spec := ensure(o, "spec")
 	podSpec(spec)
+	setPodOnlyDefaults(spec)
+}
+
+// PodFromTemplate returns the spec of the Pod that a controller creates from a template's spec, as a webhook sees it.
+// It shares memory with the template, which it does not change.
+func PodFromTemplate(template object) object {
+	// The ServiceAccount admission plugin sets this before any webhook is called.
+	spec := object{"serviceAccountName": cmp.Or(jsonvalue.At[string](template, "serviceAccount"), "default")}
+	maps.Copy(spec, template)
+	setPodOnlyDefaults(spec)
+	return spec
+}
+
+// setPodOnlyDefaults sets the defaults that a template does not get. It copies whatever it changes below the spec.
+func setPodOnlyDefaults(spec object) {
 	set(spec, object{"enableServiceLinks": true})
-	for _, c := range containers(spec) {
-		for _, limits := range all(c, "resources.limits") {
-			set(ensure(c, "resources.requests"), limits)
-		}
-		for _, port := range all(c, "ports") {
-			if spec["hostNetwork"] == true {
-				set(port, object{"hostPort": port["containerPort"]})
+	for _, list := range []string{"containers", "initContainers"} {
+		jsonvalue.EditItems(spec, list, func(c object) {
+			if limits := jsonvalue.At[object](c, "resources", "limits"); len(limits) > 0 {
+				requests := maps.Clone(limits)
+				maps.Copy(requests, jsonvalue.At[object](c, "resources", "requests"))
+				c["resources"] = jsonvalue.With(jsonvalue.At[object](c, "resources"), requests, "requests")
 			}
-		}
+			if spec["hostNetwork"] == true {
+				jsonvalue.EditItems(c, "ports", func(port object) {
+					if jsonvalue.At[int64](port, "hostPort") == 0 {
+						port["hostPort"] = port["containerPort"]
+					}
+				})
+			}
+		})
 	}
 }

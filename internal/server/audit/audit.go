@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/belay-k8s/belay/internal/jsonvalue"
@@ -28,7 +29,7 @@ const (
 type audit struct {
 	policy *policy.Policy
 	spec   *policy.Background
-	rules  []policy.CreateRule
+	rules  []policy.StoredRule
 	// leftOut is why an enabled policy has no runs.
 	leftOut trouble
 	began   time.Time
@@ -51,7 +52,7 @@ type audit struct {
 
 func newAudit(p *policy.Policy, compileErrs field.ErrorList) *audit {
 	spec, errs := p.CompileBackground()
-	a := &audit{policy: p, spec: spec, rules: p.CreateRules(), began: time.Now()}
+	a := &audit{policy: p, spec: spec, rules: p.StoredRules(admissionregistrationv1.Create), began: time.Now()}
 	switch errs, inputs := slices.Concat(compileErrs, errs), policy.RequestInputs(spec.Reads); {
 	case len(errs) > 0:
 		a.leftOut = trouble{compileFailed, errs.ToAggregate().Error()}

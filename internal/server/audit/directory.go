@@ -13,13 +13,11 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/belay-k8s/belay/internal/policy"
+	"github.com/belay-k8s/belay/internal/policy/match"
 	"github.com/belay-k8s/belay/internal/server/clusterdata"
 )
 
-const (
-	wildcard         = "*"
-	discoveryTimeout = 10 * time.Second
-)
+const discoveryTimeout = 10 * time.Second
 
 // A listing is what the cluster serves in one API group.
 type listing struct {
@@ -69,7 +67,7 @@ func (d *directory) lookUp(ctx context.Context, group string, since time.Time) l
 func (d *directory) discover(ctx context.Context, group string, into *listing) error {
 	ctx, cancel := context.WithTimeout(ctx, discoveryTimeout)
 	defer cancel()
-	if group == wildcard {
+	if group == match.Wildcard {
 		var all metav1.APIGroupList
 		err := d.clients.Discovery.RESTClient().Get().AbsPath("/apis").Do(ctx).Into(&all)
 		into.groups = []string{""}
@@ -112,7 +110,7 @@ type coverage struct {
 }
 
 // cover finds each resource that the rules select, in the most preferred of the versions that they name.
-func (d *directory) cover(ctx context.Context, rules []policy.CreateRule, patches []policy.Patch, since time.Time) coverage {
+func (d *directory) cover(ctx context.Context, rules []policy.StoredRule, patches []policy.Patch, since time.Time) coverage {
 	c := coverage{asked: time.Now()}
 	read := func(group string) listing {
 		found := d.lookUp(ctx, group, since)
@@ -126,8 +124,8 @@ func (d *directory) cover(ctx context.Context, rules []policy.CreateRule, patche
 	}
 	for _, rule := range rules {
 		groups := rule.APIGroups
-		if slices.Contains(groups, wildcard) {
-			groups = read(wildcard).groups
+		if slices.Contains(groups, match.Wildcard) {
+			groups = read(match.Wildcard).groups
 		}
 		var served []resource
 		known := true
@@ -140,7 +138,7 @@ func (d *directory) cover(ctx context.Context, rules []policy.CreateRule, patche
 		}
 		for _, r := range served {
 			// A report on reports would change with each write of itself.
-			if r.watchable && r.Group != reportsv1alpha1.GroupName && rule.Selects(r.GroupVersionResource, r.namespaced) {
+			if r.watchable && r.Group != reportsv1alpha1.GroupName && rule.Selects(r.forRules()) {
 				r.patched = len(patches) > 0 && !rule.Templates
 				c.add(r.source, slices.ContainsFunc(patches, func(p policy.Patch) bool { return p.Status }))
 			}
@@ -150,11 +148,11 @@ func (d *directory) cover(ctx context.Context, rules []policy.CreateRule, patche
 }
 
 // unserved has a trouble for each resource that a rule names in vain.
-func unserved(rule policy.CreateRule, served []resource) (troubles []trouble) {
+func unserved(rule policy.StoredRule, served []resource) (troubles []trouble) {
 	for _, name := range rule.Resources {
-		if !slices.ContainsFunc(served, func(r resource) bool {
-			return (name == r.Resource || name == wildcard) && (slices.Contains(rule.APIVersions, r.Version) || slices.Contains(rule.APIVersions, wildcard))
-		}) {
+		named := rule.Rule
+		named.Resources, named.Scope = []string{name}, nil
+		if !slices.ContainsFunc(served, func(r resource) bool { return match.Covers(named, r.forRules()) }) {
 			troubles = append(troubles, notServed(schema.GroupResource{Group: strings.Join(rule.APIGroups, "|"), Resource: name}.String()))
 		}
 	}

@@ -3,16 +3,16 @@ package audit
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
-	admissionv1 "k8s.io/api/admission/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
+	authenticationv1 "k8s.io/api/authentication/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/belay-k8s/belay/internal/policy"
+	"github.com/belay-k8s/belay/internal/policy/match"
 )
 
 const (
@@ -33,6 +33,10 @@ type source struct {
 }
 
 func (s *source) name() string { return s.GroupResource().String() }
+
+func (s *source) forRules() match.Resource {
+	return match.Resource{GroupVersionResource: s.GroupVersionResource, Namespaced: s.namespaced}
+}
 
 // A job is a policy as scanners run it. It is immutable.
 type job struct {
@@ -57,26 +61,17 @@ type finding struct {
 
 // creation returns the request that would create an object.
 func creation(from *source, object *unstructured.Unstructured) *policy.Request {
-	attributes := &admissionv1.AdmissionRequest{
-		Kind:      metav1.GroupVersionKind(from.GroupVersion().WithKind(from.kind)),
-		Resource:  metav1.GroupVersionResource(from.GroupVersionResource),
-		Operation: admissionv1.Create, Namespace: object.GetNamespace(), Name: object.GetName(),
-	}
-	if from.name() == "namespaces" {
-		attributes.Namespace = attributes.Name
-	}
-	// Admission does not judge the templates of what these create. An old ReplicaSet's could never be mended.
-	if owner := metav1.GetControllerOfNoCopy(object); owner != nil &&
-		slices.Contains([]string{"apps/v1 Deployment", "batch/v1 CronJob"}, owner.APIVersion+" "+owner.Kind) {
-		attributes.UserInfo.Username = "system:kube-controller-manager"
-	}
-	return policy.NewObjectRequest(attributes, object.Object, nil)
+	return policy.NewStoredRequest(
+		from.GroupVersionResource, object.Object, admissionregistrationv1.Create, authenticationv1.UserInfo{})
 }
 
 func (j *job) judge(ctx context.Context, request *policy.Request) (found finding, matched bool) {
+	if request.CopiesOwnersTemplate() && !j.SelectsItself(request, j.cluster) {
+		return finding{}, false // Reports count its owner instead.
+	}
 	ctx, cancel := context.WithTimeout(ctx, judgeTimeout)
 	defer cancel()
-	result, matched, err := j.set.Examine(ctx, j.Policy, request, j.clusterFor(request))
+	result, matched, err := j.set.JudgeStored(ctx, j.Policy, request, j.cluster)
 	if err != nil {
 		return finding{outcome: policy.Error, messages: []string{err.Error()}}, true
 	}

@@ -41,7 +41,7 @@ func (r *review) apply(ctx context.Context, j *job, patch policy.Patch, request 
 	}
 	ctx, cancel := context.WithTimeout(ctx, patchTimeout)
 	defer cancel()
-	documents, err := patch.Evaluate(ctx, request, j.clusterFor(request), map[string]any{policy.ResultName: result})
+	documents, err := patch.Evaluate(ctx, request, j.cluster, map[string]any{policy.ResultName: result})
 	if err != nil {
 		return evaluationError{err}
 	}

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/belay-k8s/belay/internal/policy"
+	"github.com/belay-k8s/belay/internal/policy/entries"
 )
 
 const (
@@ -29,7 +30,7 @@ const (
 // of the revisions that the entry was made from, by which a replica can tell that it is behind. A
 // mutating entry's goes on with its policies' names, so that each runs once whoever is behind.
 type Entry struct {
-	policy.Entry
+	entries.Entry
 	Route string
 }
 

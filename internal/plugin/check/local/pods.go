@@ -18,17 +18,18 @@ import (
 	"github.com/belay-k8s/belay/internal/jsonvalue"
 	"github.com/belay-k8s/belay/internal/plugin/simulate"
 	"github.com/belay-k8s/belay/internal/policy"
+	"github.com/belay-k8s/belay/internal/policy/workload"
 )
 
 var podsResource = corev1.SchemeGroupVersion.WithResource("pods")
 
 // podRefusals returns what Kubernetes itself says to a new Pod, and what it and the policies say to the Pod that
 // a workload would create.
-func (c *checker) podRefusals(ctx context.Context, it *item, workload simulate.Decision) (refusals []string, err error) {
+func (c *checker) podRefusals(ctx context.Context, it *item, owner simulate.Decision) (refusals []string, err error) {
 	if it.kind.Resource == podsResource && it.stored == nil {
-		return c.builtInRefusals(ctx, it, workload.Object)
+		return c.builtInRefusals(ctx, it, owner.Object)
 	}
-	pod, isWorkload := policy.PodFor(workload.Object)
+	pod, isWorkload := workload.PodFor(owner.Object)
 	if !isWorkload {
 		return nil, nil
 	}
@@ -42,14 +43,14 @@ func (c *checker) podRefusals(ctx context.Context, it *item, workload simulate.D
 		}
 	}
 	// A policy with podTemplates has said it of the template.
-	if !saysTheSame(workload, decision) {
+	if !saysTheSame(owner, decision) {
 		for _, warning := range decision.Warnings {
 			it.warn("its Pod: " + warning)
 		}
 		if decision.Denial != "" {
 			refusals = append(refusals, decision.Denial)
 		}
-	} else if decision.Denial != "" && workload.Denial == "" {
+	} else if decision.Denial != "" && owner.Denial == "" {
 		refusals = append(refusals, decision.Denial)
 	}
 	builtIn, err := c.builtInRefusals(ctx, it, decision.Object)
@@ -61,10 +62,10 @@ func (c *checker) podRefusals(ctx context.Context, it *item, workload simulate.D
 }
 
 // saysTheSame reports whether the Pod breaks some policy, and only ones that the workload breaks too.
-func saysTheSame(workload, pod simulate.Decision) bool {
+func saysTheSame(owner, pod simulate.Decision) bool {
 	broken := slices.DeleteFunc(slices.Clone(pod.Results), func(r policy.Result) bool { return len(r.Violations) == 0 })
 	return len(broken) > 0 && !slices.ContainsFunc(broken, func(r policy.Result) bool {
-		return !slices.ContainsFunc(workload.Results, func(w policy.Result) bool { return w.Policy == r.Policy && len(w.Violations) > 0 })
+		return !slices.ContainsFunc(owner.Results, func(w policy.Result) bool { return w.Policy == r.Policy && len(w.Violations) > 0 })
 	})
 }
 

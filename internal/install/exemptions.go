@@ -1,0 +1,64 @@
+package install
+
+import (
+	"slices"
+
+	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// DefaultExemptNamespaces is the default of --exempt-namespaces.
+func DefaultExemptNamespaces() []string { return []string{"kube-system", "kube-node-lease"} }
+
+// isOwn reports whether an object is part of the install. A Namespace counts as lying in itself.
+func isOwn(resource schema.GroupResource, namespace, name string) bool {
+	return namespace == Namespace || slices.Contains(Objects, Object{resource.Group, resource.Resource, name})
+}
+
+// IsExemptGroup reports whether no policy applies to an API group. Policies must not block their own repair, and
+// the API server sends admission configuration to no webhook.
+func IsExemptGroup(group string) bool {
+	return group == domain || group == admissionregistrationv1.GroupName
+}
+
+// IsExemptFromPolicies reports whether no policy applies to an object, whoever writes it. For a Namespace, pass its
+// name as the namespace too.
+func IsExemptFromPolicies(resource schema.GroupResource, namespace, name string, exemptNamespaces []string) bool {
+	return isOwn(resource, namespace, name) || IsExemptGroup(resource.Group) ||
+		namespace != "" && slices.Contains(exemptNamespaces, namespace)
+}
+
+// IsLockable reports whether the API server asks Belay about an object's lock. For a Namespace, pass its name as
+// the namespace too.
+func IsLockable(resource schema.GroupResource, namespace, name string) bool {
+	return !isOwn(resource, namespace, name) &&
+		resource.Group != Leases.Group && resource.Group != admissionregistrationv1.GroupName
+}
+
+// lockableCondition is IsLockable. It tests the namespace itself, since a namespace selector would fail every
+// delete in a namespace that is gone, before any condition is read.
+func lockableCondition() string {
+	var names []string
+	for _, object := range Objects {
+		names = append(names, object.Resource+"/"+object.Name)
+	}
+	return `request.?namespace.orValue('') != '` + Namespace + `' && request.resource.group != '` + Leases.Group +
+		`' && !(request.resource.resource + '/' + request.?name.orValue('') in ` + list(names) + `)`
+}
+
+// Leases are never locked, so that no outage of Belay stalls a leader election.
+var Leases = schema.GroupResource{Group: "coordination.k8s.io", Resource: "leases"}
+
+// SkippedByWildcards are written so often, or by so much of the cluster's machinery, that a policy applies to
+// them only if a rule names them.
+var SkippedByWildcards = []schema.GroupResource{
+	Leases,
+	{Resource: "events"},
+	{Group: "events.k8s.io", Resource: "events"},
+	{Group: "authentication.k8s.io", Resource: "tokenreviews"},
+	{Group: "authentication.k8s.io", Resource: "selfsubjectreviews"},
+	{Group: "authorization.k8s.io", Resource: "subjectaccessreviews"},
+	{Group: "authorization.k8s.io", Resource: "localsubjectaccessreviews"},
+	{Group: "authorization.k8s.io", Resource: "selfsubjectaccessreviews"},
+	{Group: "authorization.k8s.io", Resource: "selfsubjectrulesreviews"},
+}

@@ -1,0 +1,109 @@
+package entries
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
+
+	"github.com/belay-k8s/belay/internal/install"
+	"github.com/belay-k8s/belay/internal/lock"
+	"github.com/belay-k8s/belay/internal/policy/expr"
+	"github.com/belay-k8s/belay/internal/policy/match"
+)
+
+type condition = admissionregistrationv1.MatchCondition
+
+// MaxConditions is the API server's limit, for a native policy and for a webhook entry.
+const MaxConditions = 64
+
+// maxPolicyConditions is how many of a policy's own conditions go into an entry. The rest of the room is Belay's.
+const maxPolicyConditions = MaxConditions - 12
+
+// nonEmpty leaves out the conditions that have no expression.
+func nonEmpty(all ...condition) []condition {
+	return slices.DeleteFunc(all, func(c condition) bool { return c.Expression == "" })
+}
+
+// requestConditions say what an entry's rules cannot, and repeat the policy's own conditions.
+func (p Policy) requestConditions() []condition {
+	found := nonEmpty(
+		condition{Name: "resource-names", Expression: namesExpression(p.Scope)},
+		condition{Name: "not-excluded", Expression: excludesExpression(p.Scope, subresourceOfRequest)})
+	return append(found, p.portableConditions(false)...)
+}
+
+var mayReadSecretValues = regexp.MustCompile(`\bdata\b|last-applied-configuration`)
+
+// portableConditions returns those of the policy's conditions that an API server can evaluate.
+//
+// A lock's conditions see the stored object as "object", and a request with no subresource. With forLock, "object"
+// is bound to match, and conditions that read the request are left out, since it cannot be made to match.
+func (p Policy) portableConditions(forLock bool) []condition {
+	reachesSecrets := slices.ContainsFunc(p.Scope.Constraints.Rules, func(rule match.NamedRule) bool {
+		return match.Reaches(rule.Rule, "", "secrets")
+	})
+	var found []condition
+	for _, c := range p.Conditions {
+		source := c.Source
+		// If such a condition erred, the API server's message could quote a Secret's values.
+		if reachesSecrets && mayReadSecretValues.MatchString(source) {
+			continue
+		}
+		if forLock {
+			if c.Reads.Request || c.Reads.Authorizer {
+				continue
+			}
+			source = "[oldObject].all(object, " + source + "\n)"
+		}
+		if len(found) < maxPolicyConditions && expr.Portable(source) {
+			// The names are Belay's own, so that policies which differ only in them share an entry.
+			found = append(found, condition{Name: fmt.Sprintf("policy-%d", len(found)), Expression: source})
+		}
+	}
+	return found
+}
+
+// lockConditions send a write to a subresource such as /status only if it changes metadata, so that controllers go
+// on reporting in an outage.
+func (p Policy) lockConditions() []condition {
+	fields := []string{"labels", "annotations"}
+	if p.Lock.PreventDelete {
+		fields = append(fields, "ownerReferences")
+	}
+	var changes []string
+	for _, field := range fields {
+		changes = append(changes,
+			fmt.Sprintf("object.?metadata.?%[1]s.orValue({}) != oldObject.?metadata.?%[1]s.orValue({})", field))
+	}
+	carryObject := slices.DeleteFunc(append([]string{""}, lock.Subresources...), lock.WritesOnlyMetadata)
+	lockable := fmt.Sprintf("request.resource.group != %q && (%s || %s && (%s))", install.Leases.Group,
+		among(subresourceOfRequest, carryObject), among(subresourceOfRequest, lock.Subresources),
+		strings.Join(changes, " || "))
+	found := nonEmpty(notControlPlane,
+		condition{Name: "lockable", Expression: lockable},
+		condition{Name: "resource-names", Expression: namesExpression(p.Scope)},
+		condition{Name: "not-excluded", Expression: excludesExpression(p.Scope, "''")})
+	return append(found, p.portableConditions(true)...)
+}
+
+// templateConditions send a workload only if its Pod template is new or changed, and has the selected labels.
+func (p Policy) templateConditions() []condition {
+	template, oldTemplate := templateOf(expr.Object), templateOf(expr.OldObject)
+	selected := condition{Name: "template-labels"}
+	selector := joinSelectors(p.Scope.Constraints.Objects, p.Scope.Resources.Objects)
+	if len(selector.MatchExpressions) > 0 {
+		selected.Expression = fmt.Sprintf("[%s].all(t, [t.?metadata.?labels.orValue({})].all(l, %s))",
+			template, selectorExpression(selector, "l"))
+	}
+	changed := fmt.Sprintf("request.operation == 'CREATE' || %s != %s", template, oldTemplate)
+	return nonEmpty(notControlPlane, selected, condition{Name: "new-template", Expression: changed})
+}
+
+func templateOf(workload string) string {
+	return fmt.Sprintf(
+		"(request.resource.resource == 'cronjobs' ? %[1]s.spec.jobTemplate.spec.template : %[1]s.spec.template)",
+		workload)
+}

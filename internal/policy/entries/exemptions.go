@@ -1,0 +1,55 @@
+package entries
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/belay-k8s/belay/api/v1alpha1"
+	"github.com/belay-k8s/belay/internal/install"
+	"github.com/belay-k8s/belay/internal/policy/match"
+)
+
+var notControlPlane = condition{Name: "not-control-plane", Expression: install.NotControlPlaneCondition}
+
+// exemptionConditions tell the API server what package install exempts, so that it holds while Belay is down. Each
+// condition costs the API server time, so those that the rules cannot need are left out.
+func exemptionConditions(rules []match.Rule) []condition {
+	// names reports whether a rule for the group spells out one of the resources.
+	names := func(group string, resources ...string) bool {
+		return slices.ContainsFunc(rules, func(rule match.Rule) bool {
+			return match.Contains(rule.APIGroups, group) &&
+				slices.ContainsFunc(resources, func(name string) bool { return match.NamesResource(rule.Rule, name) })
+		})
+	}
+	var ownObjects, skipped, resources []string
+	for _, object := range install.Objects {
+		if names(object.Group, match.Wildcard, object.Resource) {
+			ownObjects = append(ownObjects, object.Group+"/"+object.Resource+"/"+object.Name)
+		}
+	}
+	for _, resource := range install.SkippedByWildcards {
+		if names(resource.Group, match.Wildcard) && !names(resource.Group, resource.Resource) {
+			skipped = append(skipped, resource.Group+"/"+resource.Resource)
+		}
+	}
+	for _, rule := range rules {
+		resources = append(resources, match.NamedResources(rule.Rule)...)
+	}
+
+	found := []condition{{Name: "not-a-node", Expression: install.NotNodeCondition}}
+	add := func(name, expression string) { found = append(found, condition{Name: name, Expression: expression}) }
+	ownGroup := v1alpha1.GroupVersion.Group
+	if slices.ContainsFunc(rules, func(rule match.Rule) bool { return match.Contains(rule.APIGroups, ownGroup) }) {
+		add("not-belay-kinds", fmt.Sprintf("request.resource.group != %q", ownGroup))
+	}
+	if len(ownObjects) > 0 {
+		add("not-belay-objects", "!("+resourceOfRequest+" + '/' + "+nameOfRequest+" in "+celList(ownObjects)+")")
+	}
+	if len(skipped) > 0 {
+		add("not-beyond-wildcards", "!("+resourceOfRequest+" in "+celList(skipped)+")")
+	}
+	if slices.Contains(resources, match.Wildcard) {
+		add("not-upkeep", "request.resource.resource in "+celList(resources)+" || "+install.NotUpkeepCondition)
+	}
+	return found
+}
