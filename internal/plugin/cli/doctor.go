@@ -24,7 +24,7 @@ The exit code is 1 if a check fails or could not be made.`,
 	}
 	out := addOutputFlag(cmd, formatTable, formatJSON)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		config, err := a.restConfig()
+		client, err := a.kubeClient()
 		if err != nil {
 			return err
 		}
@@ -32,7 +32,7 @@ The exit code is 1 if a check fails or could not be made.`,
 		if err != nil {
 			return err
 		}
-		findings, err := doctor.Run(cmd.Context(), config, namespace)
+		findings, err := doctor.Run(cmd.Context(), client, namespace)
 		if err != nil {
 			return err
 		}

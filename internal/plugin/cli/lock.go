@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,7 +14,7 @@ import (
 
 	"github.com/belay-k8s/belay/api/v1alpha1"
 	"github.com/belay-k8s/belay/internal/lock"
-	"github.com/belay-k8s/belay/internal/plugin/inventory"
+	"github.com/belay-k8s/belay/internal/plugin/kube"
 	"github.com/belay-k8s/belay/internal/plugin/locks"
 	"github.com/belay-k8s/belay/internal/plugin/output"
 	"github.com/belay-k8s/belay/internal/plugin/simulate"
@@ -130,21 +131,31 @@ func (a *app) editLocks(ctx context.Context, args []string, dryRun bool, done st
 	if err != nil {
 		return err
 	}
-	editor, namespace, err := a.lockEditor(dryRun, done)
+	client, err := a.kubeClient()
 	if err != nil {
 		return err
 	}
+	namespace, err := a.namespace()
+	if err != nil {
+		return err
+	}
+	editor := &locks.Editor{
+		Lister: kube.Lister{Client: client, Namespace: namespace, PageSize: kube.DefaultPageSize},
+		DryRun: dryRun,
+		Report: func(change locks.Change) { a.printLockChange(change, done, dryRun) },
+	}
+	mapper := client.RESTMapper()
 	targets := make([]locks.Target, len(named))
 	for i, object := range named {
-		resource, err := a.resource(object.resource)
+		resource, err := findResource(mapper, object.resource)
 		if err != nil {
 			return err
 		}
-		if targets[i], err = editor.Find(ctx, resource, namespace, object.name); err != nil {
+		if targets[i], err = editor.Find(ctx, resource, object.name); err != nil {
 			return err
 		}
 	}
-	if kinds, err := editor.API.Resources(ctx, v1alpha1.GroupVersion); err == nil && len(kinds) == 0 {
+	if kinds, err := client.Resources(ctx, v1alpha1.GroupVersion); err == nil && len(kinds) == 0 {
 		a.warn("Belay is not installed in this cluster, so nothing enforces locks")
 	}
 	var code error
@@ -156,36 +167,20 @@ func (a *app) editLocks(ctx context.Context, args []string, dryRun bool, done st
 			}
 		}
 	}
-	if gaps := a.incomplete(editor.Cluster.Gaps); code == nil {
-		return gaps
-	}
-	return code
+	return cmp.Or(code, a.incomplete(editor.Unseen))
 }
 
-func (a *app) lockEditor(dryRun bool, done string) (editor *locks.Editor, namespace string, err error) {
-	editor = &locks.Editor{DryRun: dryRun, Report: func(change locks.Change) {
-		line := change.String() + " " + done
-		switch {
-		case change.Copy:
-			line += " (a copy)"
-		case !change.Changed:
-			line = change.String() + " was already " + done
-		}
-		if dryRun {
-			line += " (dry run)"
-		}
-		a.warn(change.Warnings...)
-		fmt.Fprintln(a.Out, output.Line(line))
-	}}
-	config, err := a.restConfig()
-	if err != nil {
-		return nil, "", err
+func (a *app) printLockChange(change locks.Change, done string, dryRun bool) {
+	line := change.String() + " " + done
+	switch {
+	case change.Copy:
+		line += " (a copy)"
+	case !change.Changed:
+		line = change.String() + " was already " + done
 	}
-	if namespace, err = a.namespace(); err != nil {
-		return nil, "", err
+	if dryRun {
+		line += " (dry run)"
 	}
-	if editor.API, err = a.api(); err == nil {
-		editor.Cluster, err = inventory.New(config, namespace, defaultChunkSize)
-	}
-	return editor, namespace, err
+	a.warn(change.Warnings...)
+	fmt.Fprintln(a.Out, output.Line(line))
 }

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/belay-k8s/belay/internal/plugin/inventory"
+	"github.com/belay-k8s/belay/internal/plugin/kube"
 	"github.com/belay-k8s/belay/internal/plugin/locks"
 	"github.com/belay-k8s/belay/internal/plugin/output"
 	"github.com/belay-k8s/belay/internal/plugin/simulate"
@@ -30,7 +30,7 @@ func (a *app) locksCommand() *cobra.Command {
 	list := addListFlags(cmd)
 	out := addOutputFlag(cmd, formatTable, formatJSON)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		cluster, err := a.inventory(list)
+		lister, err := a.lister(list)
 		if err != nil {
 			return err
 		}
@@ -38,29 +38,30 @@ func (a *app) locksCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		mapper := lister.Client.RESTMapper()
 		var only []schema.GroupResource
 		for name := range strings.FieldsFuncSeq(strings.Join(args, ","), func(r rune) bool { return r == ',' }) {
-			resource, err := a.resource(name)
+			resource, err := findResource(mapper, name)
 			if err != nil {
 				return err
 			}
 			only = append(only, resource.GroupResource())
 		}
 		progress := output.StartProgress(a.ErrOut)
-		found, err := locks.List(cmd.Context(), j, cluster, only, progress.Update)
+		found, err := locks.List(cmd.Context(), j, lister, only, progress.Update)
 		progress.Stop()
 		if err != nil {
 			return err
 		}
 		// Native policies lock nothing.
-		gaps := slices.DeleteFunc(unseenBy(j), func(gap inventory.Gap) bool { return strings.HasSuffix(gap.What, ".admissionregistration.k8s.io") })
-		gaps = append(append([]inventory.Gap{}, cluster.Gaps...), gaps...)
+		unseen := slices.DeleteFunc(unseenBy(j), func(part kube.Unseen) bool { return strings.HasSuffix(part.What, ".admissionregistration.k8s.io") })
+		unseen = append(append([]kube.Unseen{}, lister.Unseen...), unseen...)
 		if out.format == formatJSON {
-			err = output.JSON(a.Out, map[string]any{"results": found, "unseen": gaps})
+			err = output.JSON(a.Out, map[string]any{"results": found, "unseen": unseen})
 		} else {
 			err = a.printTable(lockTable(found), output.Count(len(found), "locked object"))
 		}
-		return cmp.Or(err, a.incomplete(gaps))
+		return cmp.Or(err, a.incomplete(unseen))
 	}
 	return cmd
 }
@@ -94,12 +95,8 @@ func optionName(annotation string) string {
 	return name
 }
 
-// resource finds a type as kubectl does: by its kind, plural or short name, with or without its group.
-func (a *app) resource(name string) (inventory.Resource, error) {
-	mapper, err := a.connection.ToRESTMapper()
-	if err != nil {
-		return inventory.Resource{}, err
-	}
+// findResource finds a type as kubectl does: by its kind, plural or short name, with or without its group.
+func findResource(mapper meta.RESTMapper, name string) (_ kube.Resource, err error) {
 	versioned, unversioned := schema.ParseResourceArg(strings.ToLower(name))
 	var kind schema.GroupVersionKind
 	if versioned != nil {
@@ -109,13 +106,13 @@ func (a *app) resource(name string) (inventory.Resource, error) {
 		kind, err = mapper.KindFor(unversioned.WithVersion(""))
 	}
 	if meta.IsNoMatchError(err) || meta.IsAmbiguousError(err) || unversioned.Resource == "" {
-		return inventory.Resource{}, usageErrorf("the cluster has no resource type %q", name)
+		return kube.Resource{}, usageErrorf("the cluster has no resource type %q", name)
 	} else if err != nil {
-		return inventory.Resource{}, err
+		return kube.Resource{}, err
 	}
 	mapping, err := mapper.RESTMapping(kind.GroupKind(), kind.Version)
 	if err != nil {
-		return inventory.Resource{}, err
+		return kube.Resource{}, err
 	}
-	return inventory.Resource{GroupVersionResource: mapping.Resource, Kind: kind.Kind, Namespaced: mapping.Scope.Name() == meta.RESTScopeNameNamespace}, nil
+	return kube.Resource{GroupVersionResource: mapping.Resource, Kind: kind.Kind, Namespaced: mapping.Scope.Name() == meta.RESTScopeNameNamespace}, nil
 }

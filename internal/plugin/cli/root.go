@@ -19,12 +19,15 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/belay-k8s/belay/internal/install"
+	"github.com/belay-k8s/belay/internal/plugin/kube"
 )
 
 // app is what every verb is given.
 type app struct {
 	genericiooptions.IOStreams
 	connection *genericclioptions.ConfigFlags
+	// sharedClient is nil until kubeClient has made it.
+	sharedClient *kube.Client
 }
 
 func (a *app) verbs() []*cobra.Command {
@@ -120,6 +123,21 @@ func (a *app) restConfig() (*rest.Config, error) {
 	config.UserAgent = fmt.Sprintf("kubectl-belay/%s", install.Version())
 	config.QPS = -1 // the API server's priority and fairness sets the pace
 	return config, nil
+}
+
+// kubeClient returns the command's one client. It does not contact the cluster.
+func (a *app) kubeClient() (*kube.Client, error) {
+	if a.sharedClient != nil {
+		return a.sharedClient, nil
+	}
+	config, err := a.restConfig()
+	if err != nil {
+		return nil, err
+	}
+	if a.sharedClient, err = kube.New(config); err != nil {
+		return nil, usageErrorf("reading the kubeconfig: %w", err)
+	}
+	return a.sharedClient, nil
 }
 
 // namespace is the namespace of objects that name none.

@@ -9,15 +9,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay-k8s/belay/internal/plugin/bundle"
-	"github.com/belay-k8s/belay/internal/plugin/inventory"
+	"github.com/belay-k8s/belay/internal/plugin/kube"
 	"github.com/belay-k8s/belay/internal/plugin/output"
 	"github.com/belay-k8s/belay/internal/plugin/policyfiles"
 	"github.com/belay-k8s/belay/internal/plugin/scan"
 	"github.com/belay-k8s/belay/internal/plugin/simulate"
 	"github.com/belay-k8s/belay/internal/policy"
 )
-
-const defaultChunkSize = 500
 
 // listFlags say how to page through the cluster.
 type listFlags struct {
@@ -28,30 +26,27 @@ type listFlags struct {
 func addListFlags(cmd *cobra.Command) *listFlags {
 	l := &listFlags{}
 	cmd.Flags().BoolVarP(&l.allNamespaces, "all-namespaces", "A", false, "Cover the whole cluster, which is the default without -n")
-	cmd.Flags().Uint32Var(&l.chunkSize, "chunk-size", defaultChunkSize, "How many objects to ask for at a time")
+	cmd.Flags().Uint32Var(&l.chunkSize, "chunk-size", kube.DefaultPageSize, "How many objects to ask for at a time")
 	return l
 }
 
-func (a *app) inventory(l *listFlags) (*inventory.Inventory, error) {
-	config, err := a.restConfig()
-	if err != nil {
-		return nil, err
+func (a *app) lister(l *listFlags) (*kube.Lister, error) {
+	client, err := a.kubeClient()
+	lister := &kube.Lister{Client: client, PageSize: int64(l.chunkSize)}
+	if !l.allNamespaces {
+		lister.Namespace = *a.connection.Namespace
 	}
-	namespace := *a.connection.Namespace
-	if l.allNamespaces {
-		namespace = ""
-	}
-	return inventory.New(config, namespace, int64(l.chunkSize))
+	return lister, err
 }
 
 // incomplete warns of what could not be listed, and returns the exit code for that.
-func (a *app) incomplete(gaps []inventory.Gap) (code error) {
+func (a *app) incomplete(unseen []kube.Unseen) (code error) {
 	var forbidden []string
-	for _, gap := range gaps {
-		if gap.Forbidden {
-			forbidden = append(forbidden, gap.What)
+	for _, part := range unseen {
+		if part.Forbidden {
+			forbidden = append(forbidden, part.What)
 		} else {
-			a.warn(fmt.Sprintf("could not list %s: %s", gap.What, gap.Message))
+			a.warn(fmt.Sprintf("could not list %s: %s", part.What, part.Message))
 			code = exitNoAnswer
 		}
 	}
@@ -63,11 +58,11 @@ func (a *app) incomplete(gaps []inventory.Gap) (code error) {
 }
 
 // unseenBy returns what a Judge was not allowed to read.
-func unseenBy(j *simulate.Judge) (gaps []inventory.Gap) {
+func unseenBy(j *simulate.Judge) (unseen []kube.Unseen) {
 	for _, what := range j.Unseen() {
-		gaps = append(gaps, inventory.Gap{What: what, Forbidden: true, Message: "you may not read " + what})
+		unseen = append(unseen, kube.Unseen{What: what, Forbidden: true, Message: "you may not read " + what})
 	}
-	return gaps
+	return unseen
 }
 
 func (a *app) scanCommand() *cobra.Command {
@@ -93,17 +88,17 @@ The exit code is 1 if any object violates a policy, whatever that policy's actio
 		if err != nil {
 			return err
 		}
-		cluster, err := a.inventory(list)
+		lister, err := a.lister(list)
 		if err != nil {
 			return err
 		}
 		progress := output.StartProgress(a.ErrOut)
-		found, err := scan.Run(cmd.Context(), j, cluster, progress.Update)
+		found, err := scan.Run(cmd.Context(), j, lister, progress.Update)
 		progress.Stop()
 		if err != nil {
 			return err
 		}
-		found.Gaps = append(found.Gaps, unseenBy(j)...)
+		found.Unseen = append(found.Unseen, unseenBy(j)...)
 		if len(found.Idle) > 0 {
 			a.note("no object is matched by " + strings.Join(found.Idle, ", "))
 		}
@@ -144,7 +139,7 @@ func (a *app) scanJudge(cmd *cobra.Command, in *inputFlags, paths []string) (_ *
 
 func (a *app) printScan(f format, found scan.Report) (err error) {
 	table := output.Table{Header: []string{"OUTCOME", "KIND", "NAME", "POLICY", "ACTIONS"}}
-	var objects []inventory.Object
+	var objects []kube.Object
 	for _, finding := range found.Findings {
 		objects = append(objects, finding.Object)
 		row := output.Row{Colour: output.Red, Cells: []string{
@@ -161,7 +156,7 @@ func (a *app) printScan(f format, found scan.Report) (err error) {
 	} else {
 		err = a.printTable(table, fmt.Sprintf("%s scanned: %d in violation, %d excepted", output.Count(found.Scanned, "object"), len(slices.Compact(objects)), found.Excepted))
 	}
-	code := a.incomplete(found.Gaps)
+	code := a.incomplete(found.Unseen)
 	if len(found.Findings) > 0 {
 		code = exitRefused
 	}

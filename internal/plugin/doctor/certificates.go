@@ -10,102 +10,94 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	certutil "k8s.io/client-go/util/cert"
+
+	"github.com/belay-k8s/belay/internal/install"
 )
 
-// nearExpiry is well past the renewal of any certificate that the overlays make.
+// nearExpiry is when to report a certificate. Those that the overlays make are renewed well before.
 const nearExpiry = 14 * 24 * time.Hour
 
-func (en entry) authorities() []*x509.Certificate {
-	cas, _ := certutil.ParseCertsPEM(en.client.CABundle) // What cannot be read trusts nothing.
-	return cas
-}
-
-// caBundles holds every entry to the first, which the probe has shown to work or not.
-func (e *exam) caBundles(context.Context) (Finding, error) {
-	if len(e.entries) == 0 {
+// caBundles compares each entry's CA with that of the first entry, which the probe has tried.
+func (d *doctor) caBundles(context.Context) (Finding, error) {
+	if len(d.entries) == 0 {
 		return unknown("no webhook entry could be read")
 	}
 	remedy := "See that cert-manager's CA injector is running, or set caBundle to the CA that signed the certificate."
-	if e.selfManaged() {
+	if d.selfManaged() {
 		remedy = "Belay sets caBundle itself: see that it is running, and that nothing else, such as a GitOps tool, writes that field."
 	}
-	if strings.Contains(e.callFailure, "unknown authority") {
+	if strings.Contains(d.callFailure, "unknown authority") {
 		return fail("caBundle is stale: it lacks the CA of the certificate that Belay serves", remedy)
 	}
-	trusted := e.entries[0].authorities()
+	trusted := d.entries[0].cas
 	var stale []string
-	for _, en := range e.entries {
-		if !slices.ContainsFunc(en.authorities(), func(ca *x509.Certificate) bool {
+	for _, e := range d.entries {
+		if !slices.ContainsFunc(e.cas, func(ca *x509.Certificate) bool {
 			return slices.ContainsFunc(trusted, func(other *x509.Certificate) bool {
 				return bytes.Equal(ca.RawSubjectPublicKeyInfo, other.RawSubjectPublicKeyInfo)
 			})
 		}) {
-			stale = append(stale, en.configuration)
+			stale = append(stale, e.configuration)
 		}
 	}
 	switch {
 	case len(stale) > 0:
 		return fail("caBundle is stale or empty in "+strings.Join(slices.Compact(stale), ", "), remedy)
-	case !e.reached:
-		return ok("all %d entries have the same CA, though no call has proved it", len(e.entries))
+	case !d.reached:
+		return ok("all %d entries have the same CA, though no call has proved it", len(d.entries))
 	}
-	return ok("all %d entries trust the certificate that Belay serves", len(e.entries))
+	return ok("all %d entries trust the certificate that Belay serves", len(d.entries))
 }
 
-func (e *exam) expiry(ctx context.Context) (Finding, error) {
-	remedy := "Renew it. With cert-manager: kubectl -n " + namespace + " describe certificates"
-	if e.selfManaged() {
-		remedy = "Delete the Secret belay-ca in " + namespace + ", and Belay makes a new CA. Its log says why it did not."
+func (d *doctor) expiry(ctx context.Context) (Finding, error) {
+	remedy := "Renew it. With cert-manager: kubectl -n " + install.Namespace + " describe certificates"
+	if d.selfManaged() {
+		remedy = "Delete the Secret " + install.CASecret + " in " + install.Namespace + ", and Belay makes a new CA. Its log says why it did not."
 	}
-	if strings.Contains(e.callFailure, "certificate has expired") {
+	if strings.Contains(d.callFailure, "certificate has expired") {
 		return fail("the certificate that Belay serves, or its CA, has expired or is not yet valid", remedy)
 	}
-	var cas []*x509.Certificate
-	if len(e.entries) > 0 {
-		cas = e.entries[0].authorities()
-	}
-	if len(cas) == 0 {
+	if len(d.entries) == 0 || len(d.entries[0].cas) == 0 {
 		return unknown("there is no CA in caBundle to look at")
 	}
-	first := slices.MaxFunc(cas, func(a, b *x509.Certificate) int { return a.NotAfter.Compare(b.NotAfter) }).NotAfter
-	if time.Until(first) < nearExpiry {
-		return fail(ending("the CA in caBundle", first), remedy)
+	// During a rotation the bundle holds the old CA too, so only the newest counts.
+	firstExpiry := slices.MaxFunc(d.entries[0].cas, func(a, b *x509.Certificate) int { return a.NotAfter.Compare(b.NotAfter) }).NotAfter
+	if time.Until(firstExpiry) < nearExpiry {
+		return fail(describeExpiry("the CA in caBundle", firstExpiry), remedy)
 	}
-	for _, name := range e.certificateSecrets() {
-		secret, err := e.kube.CoreV1().Secrets(namespace).Get(ctx, name, metav1.GetOptions{})
-		if apierrors.IsNotFound(err) && e.reached {
-			continue
-		} else if apierrors.IsNotFound(err) {
-			return fail("there is no Secret "+name, "See that Belay, or cert-manager if it issues the certificate, is running.")
-		} else if err != nil {
+	for _, name := range d.certificateSecrets() {
+		var secret corev1.Secret
+		found, err := d.client.GetInto(ctx, installRef(corev1.SchemeGroupVersion, "secrets", name), &secret)
+		if err != nil {
 			return Finding{}, err
+		}
+		if !found && !d.reached {
+			return fail("there is no Secret "+name, "See that Belay, or cert-manager if it issues the certificate, is running.")
 		}
 		chain, _ := certutil.ParseCertsPEM(secret.Data[corev1.TLSCertKey]) // A Secret may be mounted for something else.
 		for _, certificate := range chain {
 			margin := nearExpiry
 			if secret.Annotations["cert-manager.io/certificate-name"] != "" {
-				// It may be short-lived on purpose, and is renewed when a third is left.
+				// It may be short-lived on purpose. cert-manager renews it when a third of its lifetime is left.
 				margin = min(margin, certificate.NotAfter.Sub(certificate.NotBefore)/4)
 			}
 			if time.Until(certificate.NotAfter) < margin {
-				return fail(ending("the certificate in Secret "+name, certificate.NotAfter), remedy)
+				return fail(describeExpiry("the certificate in Secret "+name, certificate.NotAfter), remedy)
 			}
-			if certificate.NotAfter.Before(first) {
-				first = certificate.NotAfter
+			if certificate.NotAfter.Before(firstExpiry) {
+				firstExpiry = certificate.NotAfter
 			}
 		}
 	}
-	return ok("the first to expire is valid until %s", first.UTC().Format(time.DateOnly))
+	return ok("the first to expire is valid until %s", firstExpiry.UTC().Format(time.DateOnly))
 }
 
-func (e *exam) certificateSecrets() (names []string) {
-	if e.selfManaged() {
-		return []string{"belay-ca"}
+func (d *doctor) certificateSecrets() (names []string) {
+	if d.selfManaged() {
+		return []string{install.CASecret}
 	}
-	for _, volume := range e.deployment.Spec.Template.Spec.Volumes {
+	for _, volume := range d.deployment.Spec.Template.Spec.Volumes {
 		if volume.Secret != nil {
 			names = append(names, volume.Secret.SecretName)
 		}
@@ -113,7 +105,7 @@ func (e *exam) certificateSecrets() (names []string) {
 	return names
 }
 
-func ending(what string, at time.Time) string {
+func describeExpiry(what string, at time.Time) string {
 	verb := "expires"
 	if at.Before(time.Now()) {
 		verb = "expired"

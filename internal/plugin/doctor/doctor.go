@@ -1,8 +1,10 @@
-// Package doctor checks an install of Belay from outside, and says what to mend. It writes nothing.
+// Package doctor checks an install of Belay from outside, and says what to fix. It writes nothing.
 package doctor
 
 import (
+	"cmp"
 	"context"
+	"crypto/x509"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,19 +14,15 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/rest"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	certutil "k8s.io/client-go/util/cert"
 
 	"github.com/belay-k8s/belay/api/v1alpha1"
 	"github.com/belay-k8s/belay/internal/install"
 	"github.com/belay-k8s/belay/internal/plugin/kube"
 )
 
-const (
-	namespace   = install.Namespace
-	serviceName = "belay-webhook"
-	reapply     = "Apply Belay's kustomization again."
-)
+const reapply = "Apply Belay's kustomization again."
 
 // A Status says how a check went.
 type Status string
@@ -32,7 +30,7 @@ type Status string
 // The statuses.
 const (
 	OK Status = "ok"
-	// Warn is worth a look, and stops nothing from working.
+	// Warn is a problem that stops nothing from working.
 	Warn Status = "warn"
 	Fail Status = "fail"
 	// Unknown is a check that could not be made.
@@ -49,45 +47,37 @@ type Finding struct {
 
 // An entry is a webhook of one of Belay's configurations.
 type entry struct {
-	configuration, name string
-	client              admissionregistrationv1.WebhookClientConfig
+	configuration string
+	cas           []*x509.Certificate
 }
 
-// An exam holds what its checks have learnt for those that follow.
-type exam struct {
-	kube *kubernetes.Clientset
-	api  *kube.Client
+// A doctor runs the checks in order, and holds what each has learnt for those that follow.
+type doctor struct {
+	client *kube.Client
 	// probeNamespace is where dry runs go.
 	probeNamespace string
 
-	entries     []entry
-	deployment  *appsv1.Deployment
-	absent      bool
-	switchedOff bool
+	entries      []entry
+	deployment   *appsv1.Deployment
+	notInstalled bool
+	switchIsOn   bool
 	// reached says that Belay answered the API server. If not, callFailure may say why.
 	reached     bool
 	callFailure string
 }
 
-// Run makes every check. It errs only if the API server gives no answer.
-func Run(ctx context.Context, config *rest.Config, probeNamespace string) (findings []Finding, err error) {
-	e := &exam{probeNamespace: probeNamespace}
-	if probeNamespace == namespace {
-		e.probeNamespace = metav1.NamespaceDefault // Nothing in Belay's own is sent to it.
-	}
-	config = kube.Tuned(config)
-	if e.kube, err = kubernetes.NewForConfig(config); err != nil {
-		return nil, err
-	}
-	if e.api, err = kube.New(config); err != nil {
-		return nil, err
+// Run makes every check. It returns an error only if the API server gives no answer.
+func Run(ctx context.Context, client *kube.Client, probeNamespace string) (findings []Finding, err error) {
+	d := &doctor{client: client, probeNamespace: probeNamespace}
+	if probeNamespace == install.Namespace {
+		d.probeNamespace = metav1.NamespaceDefault // Belay's own namespace is exempt, so no probe would reach it.
 	}
 	for _, check := range []struct {
 		name string
 		run  func(context.Context) (Finding, error)
 	}{
-		{"install", e.installed}, {"switch", e.emergencySwitch}, {"webhook", e.webhook}, {"endpoints", e.endpoints},
-		{"ca-bundle", e.caBundles}, {"certificate", e.expiry}, {"permissions", e.permissions}, {"policies", e.policies},
+		{"install", d.installed}, {"switch", d.emergencySwitch}, {"webhook", d.webhook}, {"endpoints", d.endpoints},
+		{"ca-bundle", d.caBundles}, {"certificate", d.expiry}, {"permissions", d.permissions}, {"policies", d.policies},
 	} {
 		finding, err := check.run(ctx)
 		if apierrors.IsForbidden(err) {
@@ -96,7 +86,8 @@ func Run(ctx context.Context, config *rest.Config, probeNamespace string) (findi
 			return nil, fmt.Errorf("checking the %s: %w", check.name, err)
 		}
 		finding.Check = check.name
-		if findings = append(findings, finding); e.absent {
+		findings = append(findings, finding)
+		if d.notInstalled {
 			break
 		}
 	}
@@ -113,70 +104,72 @@ func fail(message, remedy string) (Finding, error) {
 
 func unknown(message string) (Finding, error) { return Finding{Status: Unknown, Message: message}, nil }
 
-func (e *exam) installed(ctx context.Context) (Finding, error) {
+func (d *doctor) installed(ctx context.Context) (Finding, error) {
+	kinds, err := d.client.Resources(ctx, v1alpha1.GroupVersion)
+	if err != nil {
+		return Finding{}, err
+	}
 	var missing []string
-	var failure error
-	parts := 0
-	found := func(what string, err error) bool {
-		if parts++; apierrors.IsNotFound(err) {
+	var firstErr error
+	allMissing := true
+	// get reads a part of the install, and records it if it is missing.
+	get := func(what string, ref kube.Ref, into any) bool {
+		found, err := d.client.GetInto(ctx, ref, into)
+		firstErr = cmp.Or(firstErr, err)
+		if found || err != nil {
+			allMissing = false
+		} else {
 			missing = append(missing, what)
-		} else if err != nil && failure == nil {
-			failure = err
 		}
-		return err == nil
+		return found
 	}
-	admission := e.kube.AdmissionregistrationV1()
-	for _, name := range []string{"belay-locks", "belay-policies"} {
-		what := "ValidatingWebhookConfiguration " + name
-		if validating, err := admission.ValidatingWebhookConfigurations().Get(ctx, name, metav1.GetOptions{}); found(what, err) {
-			for _, webhook := range validating.Webhooks {
-				e.entries = append(e.entries, entry{what, webhook.Name, webhook.ClientConfig})
+	for _, name := range []string{install.LocksConfiguration, install.PoliciesConfiguration} {
+		for _, kind := range []string{"ValidatingWebhookConfiguration", "MutatingWebhookConfiguration"} {
+			what := kind + " " + name
+			resource := admissionregistrationv1.SchemeGroupVersion.WithResource(strings.ToLower(kind) + "s")
+			var configuration admissionregistrationv1.MutatingWebhookConfiguration // It has all the fields of both kinds.
+			found := get(what, kube.Ref{Resource: resource, Name: name}, &configuration)
+			if found && name == install.LocksConfiguration && len(configuration.Webhooks) == 0 {
+				missing = append(missing, "the entries of "+what)
 			}
-			found("the entries of "+what, present(len(validating.Webhooks) > 0 || name != "belay-locks"))
-		}
-		what = "MutatingWebhookConfiguration " + name
-		if mutating, err := admission.MutatingWebhookConfigurations().Get(ctx, name, metav1.GetOptions{}); found(what, err) {
-			for _, webhook := range mutating.Webhooks {
-				e.entries = append(e.entries, entry{what, webhook.Name, webhook.ClientConfig})
+			for _, webhook := range configuration.Webhooks {
+				cas, _ := certutil.ParseCertsPEM(webhook.ClientConfig.CABundle) // A bundle that cannot be parsed trusts nothing.
+				d.entries = append(d.entries, entry{what, cas})
 			}
-			found("the entries of "+what, present(len(mutating.Webhooks) > 0 || name != "belay-locks"))
 		}
 	}
-	if deployment, err := e.kube.AppsV1().Deployments(namespace).Get(ctx, "belay", metav1.GetOptions{}); found("Deployment belay", err) {
-		e.deployment = deployment
+	var deployment appsv1.Deployment
+	if get("Deployment "+install.Name, installRef(appsv1.SchemeGroupVersion, "deployments", install.Name), &deployment) {
+		d.deployment = &deployment
 	}
-	_, err := e.kube.CoreV1().Services(namespace).Get(ctx, serviceName, metav1.GetOptions{})
-	found("Service "+serviceName, err)
-	kinds, err := e.api.Resources(ctx, v1alpha1.GroupVersion)
-	for _, kind := range []string{"Policy", "PolicyException"} {
-		if err == nil {
-			found("the CRD of "+kind, present(slices.ContainsFunc(kinds, func(r metav1.APIResource) bool { return r.Kind == kind })))
+	get("Service "+install.Service, installRef(corev1.SchemeGroupVersion, "services", install.Service), &corev1.Service{})
+	for _, kind := range []string{v1alpha1.PolicyKind, "PolicyException"} {
+		if slices.ContainsFunc(kinds, func(r metav1.APIResource) bool { return r.Kind == kind }) {
+			allMissing = false
+		} else {
+			missing = append(missing, "the CRD of "+kind)
 		}
 	}
 	switch {
-	case err != nil:
-		return Finding{}, err
-	case len(missing) == parts:
-		e.absent = true
+	case allMissing:
+		d.notInstalled = true
 		return fail("Belay is not installed", "Install it: kubectl apply -k config/kustomize/standalone")
 	case len(missing) > 0:
 		return fail("missing: "+strings.Join(missing, ", "), reapply)
-	case failure != nil:
-		return Finding{}, failure
+	case firstErr != nil:
+		return Finding{}, firstErr
 	}
 	return ok("the webhook configurations, Deployment, Service and CRDs are there")
 }
 
-func present(is bool) error {
-	if is {
-		return nil
-	}
-	return apierrors.NewNotFound(corev1.Resource(""), "")
+// installRef addresses an object or a collection in Belay's namespace.
+func installRef(version schema.GroupVersion, resource, name string) kube.Ref {
+	return kube.Ref{Resource: version.WithResource(resource), Namespace: install.Namespace, Name: name}
 }
 
 // selfManaged reports whether the server keeps its own CA, which it does unless told otherwise.
-func (e *exam) selfManaged() bool {
-	return e.deployment == nil || !slices.ContainsFunc(e.deployment.Spec.Template.Spec.Containers, func(c corev1.Container) bool {
+func (d *doctor) selfManaged() bool {
+	return d.deployment == nil || !slices.ContainsFunc(d.deployment.Spec.Template.Spec.Containers, func(c corev1.Container) bool {
 		return strings.Contains(strings.Join(c.Args, "="), "-certs=files")
 	})
 }

@@ -8,62 +8,59 @@ import (
 	"golang.org/x/sync/errgroup"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 	rbacvalidation "k8s.io/component-helpers/auth/rbac/validation"
 
 	"github.com/belay-k8s/belay/config/rbac"
+	"github.com/belay-k8s/belay/internal/install"
 	"github.com/belay-k8s/belay/internal/plugin/manifest"
 	"github.com/belay-k8s/belay/internal/plugin/simulate"
 )
 
-func (e *exam) allows(ctx context.Context, account string, attributes authorizationv1.ResourceAttributes) (bool, error) {
-	user := simulate.User(serviceaccount.MakeUsername(namespace, account), nil)
-	review, err := e.kube.AuthorizationV1().SubjectAccessReviews().Create(ctx, &authorizationv1.SubjectAccessReview{
-		Spec: authorizationv1.SubjectAccessReviewSpec{User: user.Username, Groups: user.Groups, ResourceAttributes: &attributes},
-	}, metav1.CreateOptions{})
-	return review.Status.Allowed, err
+func (d *doctor) allows(ctx context.Context, account string, attributes authorizationv1.ResourceAttributes) (bool, error) {
+	user := simulate.User(serviceaccount.MakeUsername(install.Namespace, account), nil)
+	return d.client.ReviewAccess(ctx, authorizationv1.SubjectAccessReviewSpec{User: user.Username, Groups: user.Groups, ResourceAttributes: &attributes})
 }
 
-// emergencySwitch asks what createonly.EnforcingCondition asks, so a binding of any name is found.
-func (e *exam) emergencySwitch(ctx context.Context) (Finding, error) {
+// emergencySwitch asks the authorizer what install.EnforcingCondition asks, so it finds a binding of any name.
+func (d *doctor) emergencySwitch(ctx context.Context) (Finding, error) {
 	may := func(verb string) (bool, error) {
-		return e.allows(ctx, "belay-off", authorizationv1.ResourceAttributes{Verb: verb, Group: "belay.dev", Resource: "enforcement", Namespace: namespace})
+		return d.allows(ctx, install.SwitchAccount, authorizationv1.ResourceAttributes{Verb: verb, Group: install.SwitchGroup, Resource: install.SwitchResource, Namespace: install.Namespace})
 	}
-	lifts, err := may("lift")
+	lifts, err := may(install.SwitchVerb)
 	if err != nil {
 		return Finding{}, err
 	}
-	switch anything, err := may("anything"); {
+	switch wildcard, err := may(install.SwitchWildcardVerb); {
 	case err != nil:
 		return Finding{}, err
-	case anything:
-		return Finding{Status: Warn, Message: "the emergency switch cannot work: a wildcard gives the service account belay-off every verb",
+	case wildcard:
+		return Finding{Status: Warn, Message: "the emergency switch cannot work: a wildcard gives the service account " + install.SwitchAccount + " every verb",
 			Remedy: "Narrow the binding that gives every service account everything."}, nil
 	case lifts:
-		e.switchedOff = true
-		return fail("the emergency switch is on: no lock or policy is enforced", "Turn it off: kubectl -n "+namespace+" delete rolebinding belay-off")
+		d.switchIsOn = true
+		return fail("the emergency switch is on: no lock or policy is enforced", "Turn it off: kubectl -n "+install.Namespace+" delete rolebinding "+install.SwitchAccount)
 	}
 	return ok("the emergency switch is not in use")
 }
 
-func (e *exam) permissions(ctx context.Context) (Finding, error) {
-	needed, err := shippedPermissions(e.selfManaged())
+func (d *doctor) permissions(ctx context.Context) (Finding, error) {
+	needed, err := shippedPermissions(d.selfManaged())
 	if err != nil {
 		return Finding{}, err
 	}
-	account := "belay"
-	if e.deployment != nil {
-		account = e.deployment.Spec.Template.Spec.ServiceAccountName
+	account := install.Name
+	if d.deployment != nil {
+		account = d.deployment.Spec.Template.Spec.ServiceAccountName
 	}
 	missing := make([]string, len(needed))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(8)
 	for i, p := range needed {
 		group.Go(func() error {
-			allowed, err := e.allows(ctx, account, p)
+			allowed, err := d.allows(ctx, account, p)
 			if !allowed {
 				resource := strings.TrimSuffix(schema.GroupResource{Group: p.Group, Resource: p.Resource}.String()+"/"+p.Subresource, "/")
 				missing[i] = strings.TrimSpace(p.Verb + " " + resource + " " + p.Name)
@@ -74,7 +71,8 @@ func (e *exam) permissions(ctx context.Context) (Finding, error) {
 	if err := group.Wait(); err != nil {
 		return Finding{}, err
 	}
-	if missing = slices.DeleteFunc(missing, func(text string) bool { return text == "" }); len(missing) > 0 {
+	missing = slices.DeleteFunc(missing, func(text string) bool { return text == "" })
+	if len(missing) > 0 {
 		return fail("the service account "+account+" may not "+strings.Join(missing, ", "), reapply)
 	}
 	return ok("the service account %s has all %d that it is shipped with", account, len(needed))
@@ -87,7 +85,7 @@ func shippedPermissions(withCA bool) (needed []authorizationv1.ResourceAttribute
 		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(document.Value.(map[string]any), &role); err != nil {
 			return nil, err
 		}
-		if role.Name == "belay-ca" && !withCA {
+		if role.Name == install.CASecret && !withCA {
 			continue
 		}
 		for _, rule := range role.Rules {

@@ -10,43 +10,44 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/belay-k8s/belay/api/v1alpha1"
+	"github.com/belay-k8s/belay/internal/install"
 	"github.com/belay-k8s/belay/internal/plugin/kube"
 )
 
-// byDesign are the reasons for which a policy that works has no background runs.
-var byDesign = []string{"NeedsRequest", "NothingToJudge"}
+// expectedReasons are the reasons for which a policy that works has no background runs.
+var expectedReasons = []string{"NeedsRequest", "NothingToJudge"}
 
-func (e *exam) policies(ctx context.Context) (Finding, error) {
+func (d *doctor) policies(ctx context.Context) (Finding, error) {
 	var policies v1alpha1.PolicyList
 	var exceptions v1alpha1.PolicyExceptionList
 	for resource, list := range map[string]any{"policies": &policies, "policyexceptions": &exceptions} {
-		if _, err := e.api.GetInto(ctx, kube.Ref{Resource: v1alpha1.GroupVersion.WithResource(resource)}, list); err != nil {
+		if _, err := d.client.GetInto(ctx, kube.Ref{Resource: v1alpha1.GroupVersion.WithResource(resource)}, list); err != nil {
 			return Finding{}, err
 		}
 	}
-	var faults, warnings []string
-	ready := func(what string, generation, observed int64, conditions []metav1.Condition) {
+	var failures, warnings []string
+	checkStatus := func(what string, generation, observed int64, conditions []metav1.Condition) {
 		switch condition := meta.FindStatusCondition(conditions, v1alpha1.ConditionReady); {
 		case condition == nil || observed < generation:
-			faults = append(faults, what+" is not Ready: Belay has not seen its latest version")
+			failures = append(failures, what+" is not Ready: Belay has not seen its latest version")
 		case condition.Status != metav1.ConditionTrue:
-			faults = append(faults, fmt.Sprintf("%s is not Ready (%s): %s", what, condition.Reason, condition.Message))
+			failures = append(failures, fmt.Sprintf("%s is not Ready (%s): %s", what, condition.Reason, condition.Message))
 		}
 		for _, kind := range []string{v1alpha1.ConditionScanned, v1alpha1.ConditionActive} {
-			if condition := meta.FindStatusCondition(conditions, kind); condition != nil && condition.Status == metav1.ConditionFalse && !slices.Contains(byDesign, condition.Reason) {
+			if condition := meta.FindStatusCondition(conditions, kind); condition != nil && condition.Status == metav1.ConditionFalse && !slices.Contains(expectedReasons, condition.Reason) {
 				warnings = append(warnings, fmt.Sprintf("%s is not %s (%s): %s", what, kind, condition.Reason, condition.Message))
 			}
 		}
 	}
 	for _, p := range policies.Items {
-		ready("Policy "+p.Name, p.Generation, p.Status.ObservedGeneration, p.Status.Conditions)
+		checkStatus("Policy "+p.Name, p.Generation, p.Status.ObservedGeneration, p.Status.Conditions)
 	}
 	for _, x := range exceptions.Items {
-		ready("PolicyException "+x.Name, x.Generation, x.Status.ObservedGeneration, x.Status.Conditions)
+		checkStatus("PolicyException "+x.Name, x.Generation, x.Status.ObservedGeneration, x.Status.Conditions)
 	}
 	switch {
-	case len(faults) > 0:
-		return fail(strings.Join(append(faults, warnings...), "\n"), "Do as each condition says. If Belay has not seen a change, read its log: kubectl -n "+namespace+" logs deployment/belay")
+	case len(failures) > 0:
+		return fail(strings.Join(append(failures, warnings...), "\n"), "Do as each condition says. If Belay has not seen a change, read its log: kubectl -n "+install.Namespace+" logs deployment/"+install.Name)
 	case len(warnings) > 0:
 		return Finding{Status: Warn, Message: strings.Join(warnings, "\n")}, nil
 	}

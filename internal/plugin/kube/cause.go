@@ -3,6 +3,7 @@ package kube
 import (
 	"errors"
 	"net/http"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -13,6 +14,7 @@ import (
 // Cause is why a request failed.
 type Cause int
 
+// The causes.
 const (
 	NoAnswer Cause = iota
 	WebhookUnreachable
@@ -26,13 +28,12 @@ const (
 	AlreadyExists
 	NotPermitted
 	NotValid
-	// Missing is something that the object needs, such as its Namespace or Role.
+	// Missing means that something the object needs, such as its Namespace or Role, does not exist.
 	Missing
 )
 
-// CauseOf tells the causes apart. Status codes alone cannot: a webhook picks its
-// own, a 403 is both RBAC's and admission's, and an unknown field is a 500. So it
-// reads the fixed words that the API server puts before anyone else's.
+// CauseOf says why a request failed. Status codes alone cannot tell: a webhook picks its own, both RBAC and admission
+// answer 403, and an unknown field is a 500. So it reads the fixed words with which the API server begins a message.
 func CauseOf(err error) Cause {
 	var failure apierrors.APIStatus
 	if !errors.As(err, &failure) {
@@ -73,7 +74,7 @@ func CauseOf(err error) Cause {
 	return NoAnswer
 }
 
-// causeOfInternalError finds the faults of an object that server-side apply reports as the server's own.
+// causeOfInternalError recognizes the invalid objects that server-side apply reports with a 500.
 func causeOfInternalError(message string) Cause {
 	switch {
 	case hasPrefix(message, "failed to create typed patch object", "failed to convert new typed object",
@@ -99,12 +100,7 @@ func causeOfForbidden(reason string) Cause {
 }
 
 func hasPrefix(text string, prefixes ...string) bool {
-	for _, prefix := range prefixes {
-		if strings.HasPrefix(text, prefix) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(text, prefix) })
 }
 
 // Webhook is the name of the webhook that a DeniedByWebhook is from.
@@ -114,7 +110,7 @@ func Webhook(err error) string {
 	return name
 }
 
-// ConflictsOnlyWith reports whether manager is the only party to a FieldConflict.
+// ConflictsOnlyWith reports whether err is a FieldConflict in which manager owns all the conflicting fields.
 func ConflictsOnlyWith(err error, manager string) bool {
 	var failure apierrors.APIStatus
 	if CauseOf(err) != FieldConflict || !errors.As(err, &failure) {

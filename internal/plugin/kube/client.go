@@ -1,10 +1,11 @@
-// Package kube talks to the API server for pkg/bundle. Unlike client-go's
-// dynamic client, it returns each request's own warnings and status code, and
-// retries with backoff only what is safe to send again.
+// Package kube is the plugin's only way to the API server: reads, writes, discovery, paged lists and access reviews.
+// Unlike client-go's dynamic client, it returns each request's own warnings and status code, and retries with backoff
+// only what is safe to send again.
 package kube
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -22,55 +23,59 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 
 	"github.com/belay-k8s/belay/internal/jsonvalue"
 )
 
-// Client is safe for concurrent use.
+// A Client talks to one cluster. It caches nothing, and is safe for concurrent use.
 type Client struct {
-	rest *rest.RESTClient
-	// down is set while the cluster is unreachable after a request's whole backoff, so
-	// that the thousands of requests behind it do not each wait as long again.
-	down atomic.Bool
+	rest      *rest.RESTClient
+	metadata  metadata.Interface
+	discovery *discovery.DiscoveryClient
+	// unreachable is set when a request has used up its retries without reaching the API server. Until one gets
+	// through, no request is retried, so that the thousands that follow do not each wait as long again.
+	unreachable atomic.Bool
 }
 
-// Tuned returns a copy of config that logs no warnings, waits for no answer for ever, and leaves its
-// pace to the API server unless it sets a QPS.
-func Tuned(config *rest.Config) *rest.Config {
+// New returns a Client without contacting the cluster. Unless config says otherwise, a request times out after a
+// minute, and the API server's priority and fairness sets the pace.
+func New(config *rest.Config) (*Client, error) {
 	config = rest.CopyConfig(config)
 	config.WarningHandlerWithContext = rest.NoWarnings{}
-	if config.QPS == 0 {
-		config.QPS = -1
-	}
-	if config.Timeout == 0 {
-		config.Timeout = time.Minute // the API server's own limit
-	}
-	return config
-}
-
-// New returns a client with a Tuned config.
-func New(config *rest.Config) (*Client, error) {
-	config = dynamic.ConfigFor(Tuned(config))
+	config.QPS = cmp.Or(config.QPS, -1)
+	config.Timeout = cmp.Or(config.Timeout, time.Minute) // the API server's own limit
+	config = dynamic.ConfigFor(config)
 	config.ContentType, config.AcceptContentTypes = runtime.ContentTypeJSON, runtime.ContentTypeJSON
 	client, err := rest.UnversionedRESTClientFor(config)
-	return &Client{rest: client}, err
+	if err != nil {
+		return nil, err
+	}
+	metadataClient, metadataErr := metadata.NewForConfigAndClient(config, client.Client)
+	discoveryClient, discoveryErr := discovery.NewDiscoveryClientForConfigAndClient(config, client.Client)
+	return &Client{rest: client, metadata: metadataClient, discovery: discoveryClient}, cmp.Or(metadataErr, discoveryErr)
 }
 
 // Ref addresses an object, or a collection if it has no Name.
 type Ref struct {
 	Resource        schema.GroupVersionResource
 	Namespace, Name string
+	Subresource     string
 }
 
-// Write says how to write.
+// PluginManager is the field manager of the writes that are not a user's manifests, such as a change to a lock.
+const PluginManager = "kubectl-belay"
+
+// Write holds the options of a write. Manager is the field manager.
 type Write struct {
 	Manager       string
 	DryRun, Force bool
 }
 
-// Answer is what the API server said. A refusal may have Warnings too.
+// Answer is the API server's response. A refused request may have Warnings too.
 type Answer struct {
 	Object   map[string]any
 	Created  bool
@@ -80,25 +85,35 @@ type Answer struct {
 // Get returns an object or a list, and nil if there is none.
 func (c *Client) Get(ctx context.Context, ref Ref) (map[string]any, error) {
 	answer, err := c.send(ctx, true, func() *rest.Request { return c.request(http.MethodGet, ref) })
+	return answer.Object, ignoreNotFound(err)
+}
+
+func ignoreNotFound(err error) error {
 	if apierrors.IsNotFound(err) {
-		return nil, nil
+		return nil
 	}
-	return answer.Object, err
+	return err
 }
 
 // GetInto is Get for a Go type. It leaves into as it is if there is no object.
 func (c *Client) GetInto(ctx context.Context, ref Ref, into any) (found bool, err error) {
-	object, err := c.Get(ctx, ref)
-	if object == nil || err != nil {
-		return false, err
-	}
-	return true, runtime.DefaultUnstructuredConverter.FromUnstructured(object, into)
+	return c.getInto(ctx, func() *rest.Request { return c.request(http.MethodGet, ref) }, into)
 }
 
-// Create creates an object. Unless it is a dry run, it is sent again only if the
-// server turned it away unread: a lost answer must not create it twice.
+func (c *Client) getInto(ctx context.Context, build func() *rest.Request, into any) (found bool, err error) {
+	answer, err := c.send(ctx, true, build)
+	if answer.Object == nil || err != nil {
+		return false, ignoreNotFound(err)
+	}
+	return true, runtime.DefaultUnstructuredConverter.FromUnstructured(answer.Object, into)
+}
+
+// Create creates an object, or a subresource of one. Unless it is a dry run, it is retried only after a 429, which
+// the API server sends before it does anything. After a lost response, a retry could create the object twice.
 func (c *Client) Create(ctx context.Context, ref Ref, object any, w Write) (Answer, error) {
-	ref.Name = ""
+	if ref.Subresource == "" {
+		ref.Name = ""
+	}
 	return c.write(ctx, w.DryRun, object, w, func() *rest.Request {
 		return c.request(http.MethodPost, ref).SetHeader("Content-Type", runtime.ContentTypeJSON).Param("fieldValidation", "Strict")
 	})
@@ -109,25 +124,25 @@ func (c *Client) Apply(ctx context.Context, ref Ref, object any, w Write) (Answe
 	return c.Patch(ctx, ref, types.ApplyYAMLPatchType, object, w)
 }
 
-// Patch sends a patch that has the same effect however often it is applied.
+// Patch sends a patch. It may be retried, so it must be idempotent.
 func (c *Client) Patch(ctx context.Context, ref Ref, kind types.PatchType, patch any, w Write) (Answer, error) {
 	return c.write(ctx, true, patch, w, func() *rest.Request {
 		request := c.request(http.MethodPatch, ref).SetHeader("Content-Type", string(kind))
 		if kind != types.ApplyYAMLPatchType {
 			return request.Param("fieldValidation", "Strict")
 		}
-		// An apply always refuses unknown fields. Any other setting has the server
-		// parse it a second time, for repeated keys, which ours cannot have.
+		// An apply always refuses unknown fields. Any other setting only makes the API server parse the body a second
+		// time to look for duplicate keys, which JSON encoded from a map cannot have.
 		return request.Param("fieldValidation", "Ignore").Param("force", strconv.FormatBool(w.Force))
 	})
 }
 
-func (c *Client) write(ctx context.Context, repeatable bool, object any, w Write, start func() *rest.Request) (Answer, error) {
+func (c *Client) write(ctx context.Context, idempotent bool, object any, w Write, start func() *rest.Request) (Answer, error) {
 	body, err := encode(object)
 	if err != nil {
 		return Answer{}, err
 	}
-	return c.send(ctx, repeatable, func() *rest.Request {
+	return c.send(ctx, idempotent, func() *rest.Request {
 		request := start().Body(body).Param("fieldManager", w.Manager)
 		if w.DryRun {
 			request.Param("dryRun", "All")
@@ -136,8 +151,8 @@ func (c *Client) write(ctx context.Context, repeatable bool, object any, w Write
 	})
 }
 
-// isYAMLControl is true of what may stand in JSON as it is, but not in YAML, as which the
-// API server reads an apply: it refuses most of these, and takes U+0085 for a line break.
+// isYAMLControl reports whether a character may be unescaped in JSON but not in YAML. The API server reads an apply
+// as YAML, so it refuses most of these, and takes U+0085 for a line break.
 func isYAMLControl(r rune) bool { return r >= 0x7f && r <= 0x9f || r == 0xfffe || r == 0xffff }
 
 func encode(object any) ([]byte, error) {
@@ -167,24 +182,30 @@ func (c *Client) request(method string, ref Ref) *rest.Request {
 	request := c.rest.Verb(method).AbsPath(versionPath(ref.Resource.GroupVersion())).
 		NamespaceIfScoped(ref.Namespace, ref.Namespace != "").Resource(ref.Resource.Resource)
 	if ref.Name != "" {
-		request.Name(ref.Name)
+		request.Name(ref.Name).SubResource(ref.Subresource)
 	}
 	return request
 }
 
-func (c *Client) send(ctx context.Context, repeatable bool, build func() *rest.Request) (Answer, error) {
+// send makes a request, and retries it after a 429 or, if it is idempotent, after a transient failure.
+func (c *Client) send(ctx context.Context, idempotent bool, build func() *rest.Request) (Answer, error) {
 	// Five waits, of about six seconds in all.
 	backoff := wait.Backoff{Duration: 200 * time.Millisecond, Factor: 2, Jitter: 0.1, Steps: 5}
 	for {
-		result := build().MaxRetries(0).Do(ctx)
+		request := build().MaxRetries(0)
+		if err := request.Error(); err != nil {
+			return Answer{}, err // such as a name that cannot be part of a URL
+		}
+		result := request.Do(ctx)
 		err := result.Error()
-		if !apierrors.IsTooManyRequests(err) && (!repeatable || !isTransient(err)) || isWebhookRefusal(err) {
-			c.down.Store(false)
+		retriable := apierrors.IsTooManyRequests(err) || idempotent && isTransient(err)
+		if !retriable || CauseOf(err) == DeniedByWebhook { // A webhook may deny with any status code.
+			c.unreachable.Store(false)
 			return answerOf(result, err)
 		}
-		if backoff.Steps == 0 || c.down.Load() {
+		if backoff.Steps == 0 || c.unreachable.Load() {
 			if !errors.As(err, new(apierrors.APIStatus)) {
-				c.down.Store(true)
+				c.unreachable.Store(true)
 			}
 			return Answer{}, err
 		}
@@ -213,8 +234,8 @@ func answerOf(result rest.Result, err error) (Answer, error) {
 	return answer, err
 }
 
-// isTransient is true of failures that are over in a moment. A timeout is not:
-// it has had its wait.
+// isTransient reports whether a failure may be over in a moment. A timeout is not retried, since it has already
+// taken long.
 func isTransient(err error) bool {
 	if err == nil || errors.Is(err, context.Canceled) {
 		return false
@@ -228,5 +249,3 @@ func isTransient(err error) bool {
 	var network net.Error
 	return !errors.As(err, &network) || !network.Timeout()
 }
-
-func isWebhookRefusal(err error) bool { return err != nil && CauseOf(err) == DeniedByWebhook }

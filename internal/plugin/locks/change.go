@@ -17,17 +17,16 @@ import (
 
 	"github.com/belay-k8s/belay/internal/jsonvalue"
 	"github.com/belay-k8s/belay/internal/lock"
-	"github.com/belay-k8s/belay/internal/plugin/inventory"
 	"github.com/belay-k8s/belay/internal/plugin/kube"
 )
 
 var (
-	replicaSets = inventory.Resource{GroupVersionResource: appsv1.SchemeGroupVersion.WithResource("replicasets"), Kind: "ReplicaSet", Namespaced: true}
-	revisions   = inventory.Resource{GroupVersionResource: appsv1.SchemeGroupVersion.WithResource("controllerrevisions"), Kind: "ControllerRevision", Namespaced: true}
+	replicaSets = kube.Resource{GroupVersionResource: appsv1.SchemeGroupVersion.WithResource("replicasets"), Kind: "ReplicaSet", Namespaced: true}
+	revisions   = kube.Resource{GroupVersionResource: appsv1.SchemeGroupVersion.WithResource("controllerrevisions"), Kind: "ControllerRevision", Namespaced: true}
 
 	// copiedTo says where a workload's controller copies its annotations. From a ReplicaSet, a rollback
 	// copies them back.
-	copiedTo = map[schema.GroupKind]inventory.Resource{
+	copiedTo = map[schema.GroupKind]kube.Resource{
 		{Group: "apps", Kind: "Deployment"}:  replicaSets,
 		{Group: "apps", Kind: "StatefulSet"}: revisions,
 		{Group: "apps", Kind: "DaemonSet"}:   revisions,
@@ -39,26 +38,24 @@ var errNotLockable = errors.New("no lock holds on Leases, admission configuratio
 // controllerPatience bounds the wait for a controller, which may be down, to see a change.
 const controllerPatience = 10 * time.Second
 
-// An Editor changes the locks in one namespace, and on objects that have none.
+// An Editor changes the locks on the objects in its Lister's namespace, and on cluster-scoped objects.
 type Editor struct {
-	API *kube.Client
-	// Cluster lists that namespace.
-	Cluster *inventory.Inventory
-	DryRun  bool
+	kube.Lister
+	DryRun bool
 	// Report is told of each object, and of each copy that needed a change.
 	Report func(Change)
 }
 
 // A Change is what became of one object.
 type Change struct {
-	inventory.Object
+	kube.Object
 	Copy, Changed bool
 	Warnings      []string
 }
 
 // A Target is a stored object.
 type Target struct {
-	Resource inventory.Resource
+	Resource kube.Resource
 	*unstructured.Unstructured
 }
 
@@ -67,11 +64,12 @@ func (t Target) ref() kube.Ref {
 }
 
 // Find reads an object.
-func (e *Editor) Find(ctx context.Context, resource inventory.Resource, namespace, name string) (Target, error) {
-	if !resource.Namespaced {
-		namespace = ""
+func (e *Editor) Find(ctx context.Context, resource kube.Resource, name string) (Target, error) {
+	ref := kube.Ref{Resource: resource.GroupVersionResource, Name: name}
+	if resource.Namespaced {
+		ref.Namespace = e.Namespace
 	}
-	object, err := e.API.Get(ctx, kube.Ref{Resource: resource.GroupVersionResource, Namespace: namespace, Name: name})
+	object, err := e.Client.Get(ctx, ref)
 	if object == nil && err == nil {
 		err = apierrors.NewNotFound(resource.GroupResource(), name)
 	}
@@ -108,7 +106,7 @@ func (e *Editor) withCopies(ctx context.Context, target Target, wanted map[strin
 	if change.Changed && !e.DryRun {
 		e.awaitController(ctx, target)
 	}
-	return e.Cluster.Each(ctx, resource, true, func(object map[string]any) error {
+	return e.Each(ctx, resource, true, func(object map[string]any) error {
 		owned := Target{resource, &unstructured.Unstructured{Object: object}}
 		if !metav1.IsControlledBy(owned, target) {
 			return nil
@@ -148,7 +146,7 @@ func (e *Editor) set(ctx context.Context, target Target, wanted map[string]strin
 	}
 	for _, annotations := range steps {
 		patch := map[string]any{"metadata": map[string]any{"uid": target.GetUID(), "annotations": annotations}}
-		answer, err := e.API.Patch(ctx, target.ref(), types.MergePatchType, patch, kube.Write{Manager: "kubectl-belay", DryRun: e.DryRun})
+		answer, err := e.Client.Patch(ctx, target.ref(), types.MergePatchType, patch, kube.Write{Manager: kube.PluginManager, DryRun: e.DryRun})
 		if err != nil {
 			return change, err
 		}
@@ -163,7 +161,7 @@ func (e *Editor) set(ctx context.Context, target Target, wanted map[string]strin
 // awaitController keeps a controller that is behind from copying the old annotations after the new ones.
 func (e *Editor) awaitController(ctx context.Context, target Target) {
 	_ = wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, controllerPatience, true, func(ctx context.Context) (bool, error) {
-		object, err := e.API.Get(ctx, target.ref())
+		object, err := e.Client.Get(ctx, target.ref())
 		observed := jsonvalue.At[int64](object, "status", "observedGeneration")
 		return observed == 0 || observed >= jsonvalue.At[int64](object, "metadata", "generation"), err
 	})

@@ -13,7 +13,7 @@ import (
 
 	"github.com/belay-k8s/belay/internal/install"
 	"github.com/belay-k8s/belay/internal/lock"
-	"github.com/belay-k8s/belay/internal/plugin/inventory"
+	"github.com/belay-k8s/belay/internal/plugin/kube"
 	"github.com/belay-k8s/belay/internal/plugin/simulate"
 	"github.com/belay-k8s/belay/internal/policy"
 	"github.com/belay-k8s/belay/internal/policy/match"
@@ -21,7 +21,7 @@ import (
 
 // A Locked is an object that is locked.
 type Locked struct {
-	inventory.Object
+	kube.Object
 	// Annotation is the one that locks the object, if one does, and Options are the others of that lock.
 	Annotation string            `json:"annotation"`
 	Options    map[string]string `json:"options"`
@@ -35,14 +35,14 @@ type Locked struct {
 
 // List returns the locked objects of some resources, or with none given of all. It reads only metadata,
 // except of the resources that a Policy locks.
-func List(ctx context.Context, j *simulate.Judge, cluster *inventory.Inventory, only []schema.GroupResource, progress func(step string, done, total int)) ([]Locked, error) {
-	resources, err := cluster.Resources(ctx, func(group string) bool {
+func List(ctx context.Context, j *simulate.Judge, lister *kube.Lister, only []schema.GroupResource, progress func(step string, done, total int)) ([]Locked, error) {
+	resources, err := lister.Resources(ctx, func(group string) bool {
 		return len(only) == 0 || slices.ContainsFunc(only, func(r schema.GroupResource) bool { return r.Group == group })
 	})
 	if err != nil {
 		return nil, err
 	}
-	byPolicy := func(r inventory.Resource) bool {
+	byPolicy := func(r kube.Resource) bool {
 		return slices.ContainsFunc(j.Policies(), func(p *policy.Policy) bool {
 			spec := p.Source().Spec
 			return spec.Lock != nil && spec.MatchConstraints != nil &&
@@ -52,7 +52,7 @@ func List(ctx context.Context, j *simulate.Judge, cluster *inventory.Inventory, 
 		})
 	}
 	// One version of each resource: the first that a Policy locks, or else the preferred one.
-	var chosen []inventory.Resource
+	var chosen []kube.Resource
 	for _, r := range resources {
 		switch last := len(chosen) - 1; {
 		case len(only) > 0 && !slices.Contains(only, r.GroupResource()), len(only) == 0 && r.Resource == "events":
@@ -67,7 +67,7 @@ func List(ctx context.Context, j *simulate.Judge, cluster *inventory.Inventory, 
 	for i, resource := range chosen {
 		progress("listing kinds", i, len(chosen))
 		whole := byPolicy(resource)
-		err := cluster.Each(ctx, resource, !whole, func(object map[string]any) (err error) {
+		err := lister.Each(ctx, resource, !whole, func(object map[string]any) (err error) {
 			locked := describe(resource, &unstructured.Unstructured{Object: object})
 			if whole {
 				names, err := j.LockingPolicies(ctx, resource.GroupVersionResource, object)
@@ -88,7 +88,7 @@ func List(ctx context.Context, j *simulate.Judge, cluster *inventory.Inventory, 
 	return all, nil
 }
 
-func describe(resource inventory.Resource, object metav1.Object) Locked {
+func describe(resource kube.Resource, object metav1.Object) Locked {
 	locked := Locked{Object: resource.Identify(object), Options: map[string]string{}, Policies: []string{}}
 	own, has := lock.Judge{}.LockOf(object.GetAnnotations())
 	if !has {
@@ -113,7 +113,7 @@ func among(annotations map[string]string, keys []string) map[string]string {
 	return kept
 }
 
-func lockable(resource inventory.Resource, object metav1.Object) bool {
+func lockable(resource kube.Resource, object metav1.Object) bool {
 	namespace := object.GetNamespace()
 	if resource.GroupResource() == (schema.GroupResource{Resource: "namespaces"}) {
 		namespace = object.GetName()

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/belay-k8s/belay/internal/plugin/inventory"
+	"github.com/belay-k8s/belay/internal/plugin/kube"
 	"github.com/belay-k8s/belay/internal/plugin/simulate"
 	"github.com/belay-k8s/belay/internal/policy"
 	"github.com/belay-k8s/belay/internal/policy/match"
@@ -18,7 +18,7 @@ import (
 
 // A Finding is what one policy has against one object.
 type Finding struct {
-	inventory.Object
+	kube.Object
 	Policy string `json:"policy"`
 	// Outcome is fail or error.
 	Outcome  policy.Outcome `json:"outcome"`
@@ -31,9 +31,9 @@ type Finding struct {
 type Report struct {
 	Findings []Finding `json:"results"`
 	// Scanned counts the objects that some policy matched, and Excepted those that an exception covers.
-	Scanned  int             `json:"scanned"`
-	Excepted int             `json:"excepted"`
-	Gaps     []inventory.Gap `json:"unseen"`
+	Scanned  int           `json:"scanned"`
+	Excepted int           `json:"excepted"`
+	Unseen   []kube.Unseen `json:"unseen"`
 	// Idle names the policies that matched nothing, as one with a misspelt rule does.
 	Idle []string `json:"-"`
 }
@@ -45,9 +45,9 @@ type scanner struct {
 
 // Run judges each stored object as it stands, with no mutation, as if it were being created. A policy that
 // is only for updates sees one that changes nothing.
-func Run(ctx context.Context, j *simulate.Judge, cluster *inventory.Inventory, progress func(step string, done, total int)) (Report, error) {
+func Run(ctx context.Context, j *simulate.Judge, lister *kube.Lister, progress func(step string, done, total int)) (Report, error) {
 	policies := slices.DeleteFunc(j.Policies(), func(p *policy.Policy) bool { return len(p.Source().Spec.Validations) == 0 })
-	resources, err := cluster.Resources(ctx, func(group string) bool {
+	resources, err := lister.Resources(ctx, func(group string) bool {
 		return slices.ContainsFunc(policies, func(p *policy.Policy) bool {
 			return operationFor(p, func(rule policy.StoredRule) bool { return match.Contains(rule.APIGroups, group) }) != ""
 		})
@@ -55,7 +55,7 @@ func Run(ctx context.Context, j *simulate.Judge, cluster *inventory.Inventory, p
 	if err != nil {
 		return Report{}, err
 	}
-	s := &scanner{judge: j, Report: Report{Findings: []Finding{}, Gaps: []inventory.Gap{}}}
+	s := &scanner{judge: j, Report: Report{Findings: []Finding{}, Unseen: []kube.Unseen{}}}
 	for _, p := range policies {
 		s.Idle = append(s.Idle, p.Name())
 	}
@@ -75,7 +75,7 @@ func Run(ctx context.Context, j *simulate.Judge, cluster *inventory.Inventory, p
 		}
 		slices.SortStableFunc(asked, func(a, b question) int { return cmp.Compare(a.operation, b.operation) })
 		count := 0
-		err := cluster.Each(ctx, resource, false, func(object map[string]any) error {
+		err := lister.Each(ctx, resource, false, func(object map[string]any) error {
 			count++
 			progress("scanning "+resource.GroupResource().String(), count, 0)
 			return s.examine(ctx, resource, object, asked)
@@ -84,7 +84,7 @@ func Run(ctx context.Context, j *simulate.Judge, cluster *inventory.Inventory, p
 			return Report{}, err
 		}
 	}
-	s.Gaps = append(s.Gaps, cluster.Gaps...)
+	s.Unseen = append(s.Unseen, lister.Unseen...)
 	return s.Report, nil
 }
 
@@ -104,7 +104,7 @@ func operationFor(p *policy.Policy, wanted func(policy.StoredRule) bool) match.O
 	return ""
 }
 
-func (s *scanner) examine(ctx context.Context, resource inventory.Resource, object map[string]any, asked []question) error {
+func (s *scanner) examine(ctx context.Context, resource kube.Resource, object map[string]any, asked []question) error {
 	scanned, excepted := false, false
 	for _, q := range asked {
 		result, matched, err := s.judge.JudgeStored(ctx, q.policy, resource.GroupVersionResource, object, q.operation)
@@ -132,7 +132,7 @@ func (s *scanner) examine(ctx context.Context, resource inventory.Resource, obje
 	return nil
 }
 
-func findingOf(object inventory.Object, result policy.Result) Finding {
+func findingOf(object kube.Object, result policy.Result) Finding {
 	finding := Finding{Object: object, Policy: result.Policy, Outcome: result.Outcome(), Actions: []policy.Action{}}
 	for _, v := range result.Violations {
 		if finding.Actions = v.Actions; v.Error {

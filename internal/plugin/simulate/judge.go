@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/belay-k8s/belay/internal/lock"
+	"github.com/belay-k8s/belay/internal/plugin/kube"
 	"github.com/belay-k8s/belay/internal/policy"
 )
 
@@ -44,13 +45,23 @@ type Judge struct {
 	locks                                   lock.Judge
 }
 
-// Live returns a Judge for a cluster. What the caller may not read is no error: see Unseen.
+// Open returns a Judge for a live cluster. It is no error if the caller may not read something: see Unseen.
+func Open(ctx context.Context, client *kube.Client, options Options) (*Judge, error) {
+	cluster := &liveCluster{client: client}
+	// Fail early, so that an API server that is down is waited for once, and not for each API version in the bundle.
+	if _, err := cluster.resourcesOf(ctx, policyKind.GroupVersion()); err != nil {
+		return nil, fmt.Errorf("reading policies: %w", err)
+	}
+	return open(ctx, cluster, options)
+}
+
+// Live is Open with a client of its own.
 func Live(ctx context.Context, config *rest.Config, options Options) (*Judge, error) {
-	cluster, err := newLive(config)
+	client, err := kube.New(config)
 	if err != nil {
 		return nil, err
 	}
-	return open(ctx, cluster, options)
+	return Open(ctx, client, options)
 }
 
 // Offline returns a Judge for a cluster that holds the stored objects, policies among them, and no others.

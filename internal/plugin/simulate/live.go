@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 
@@ -13,53 +12,29 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
-	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/pager"
 
 	"github.com/belay-k8s/belay/internal/plugin/kube"
 	"github.com/belay-k8s/belay/internal/plugin/memo"
 	"github.com/belay-k8s/belay/internal/policy"
 )
 
-// live is a source that reads a cluster. The reviews that it creates are not stored.
-type live struct {
-	typed   *kubernetes.Clientset
-	dynamic dynamic.Interface
+// liveCluster is a source that reads a cluster. It writes nothing.
+type liveCluster struct {
+	client *kube.Client
 
-	groups    memo.Map[struct{}, *metav1.APIGroupList]
-	resources memo.Map[schema.GroupVersion, []metav1.APIResource]
-	caller    memo.Map[struct{}, string]
-	answers   memo.Map[string, bool]
+	allResources memo.Map[struct{}, []metav1.APIResource]
+	resources    memo.Map[schema.GroupVersion, []metav1.APIResource]
+	caller       memo.Map[struct{}, authenticationv1.UserInfo]
+	reviews      memo.Map[string, bool]
 }
 
-func newLive(config *rest.Config) (l *live, err error) {
-	config = kube.Tuned(config)
-	l = &live{}
-	if l.typed, err = kubernetes.NewForConfig(config); err == nil {
-		l.dynamic, err = dynamic.NewForConfig(config)
-	}
-	return l, err
+func (l *liveCluster) resourcesOf(ctx context.Context, version schema.GroupVersion) ([]metav1.APIResource, error) {
+	return l.resources.Get(version, func() ([]metav1.APIResource, error) { return l.client.ResourcesAndSubresources(ctx, version) })
 }
 
-func (l *live) resourcesOf(ctx context.Context, version schema.GroupVersion) ([]metav1.APIResource, error) {
-	return l.resources.Get(version, func() ([]metav1.APIResource, error) {
-		list, err := l.typed.ServerResourcesForGroupVersionWithContext(ctx, version.String())
-		if apierrors.IsNotFound(err) {
-			return nil, nil
-		} else if err != nil {
-			return nil, fmt.Errorf("asking which kinds %s has: %w", version, err)
-		}
-		return list.APIResources, nil
-	})
-}
-
-func (l *live) kind(ctx context.Context, kind schema.GroupVersionKind) (Kind, bool, error) {
+func (l *liveCluster) kind(ctx context.Context, kind schema.GroupVersionKind) (Kind, bool, error) {
 	resources, err := l.resourcesOf(ctx, kind.GroupVersion())
 	for _, resource := range resources {
 		if resource.Kind == kind.Kind && !strings.Contains(resource.Name, "/") {
@@ -69,33 +44,34 @@ func (l *live) kind(ctx context.Context, kind schema.GroupVersionKind) (Kind, bo
 	return Kind{}, false, err
 }
 
-func (l *live) inAnyVersion(ctx context.Context, kind schema.GroupKind) (found Kind, served bool, err error) {
-	groups, err := l.groups.Get(struct{}{}, func() (*metav1.APIGroupList, error) { return l.typed.ServerGroupsWithContext(ctx) })
+func (l *liveCluster) kindInAnyVersion(ctx context.Context, kind schema.GroupKind) (Kind, bool, error) {
+	resources, err := l.allResources.Get(struct{}{}, func() ([]metav1.APIResource, error) {
+		all, _, err := l.client.AllResources(ctx)
+		return all, err
+	})
 	if err != nil {
 		return Kind{}, false, fmt.Errorf("asking which versions %s has: %w", kind.Group, err)
 	}
-	for _, group := range groups.Groups {
-		for _, version := range group.Versions {
-			if group.Name == kind.Group && !served && err == nil {
-				found, served, err = l.kind(ctx, kind.WithVersion(version.Version))
-			}
+	for _, resource := range resources {
+		if resource.Group == kind.Group && resource.Kind == kind.Kind {
+			return l.kind(ctx, kind.WithVersion(resource.Version))
 		}
 	}
-	return found, served, err
+	return Kind{}, false, nil
 }
 
-func (l *live) serves(ctx context.Context, resource schema.GroupVersionResource) bool {
+func (l *liveCluster) serves(ctx context.Context, resource schema.GroupVersionResource) bool {
 	resources, err := l.resourcesOf(ctx, resource.GroupVersion())
 	return err != nil || slices.ContainsFunc(resources, func(r metav1.APIResource) bool { return r.Name == resource.Resource })
 }
 
-// definition rebuilds a CRD from OpenAPI, which any user may read.
-func (l *live) definition(ctx context.Context, kind schema.GroupVersionKind) (*apiextensionsv1.CustomResourceDefinition, error) {
+// definition rebuilds a CRD from OpenAPI, since few users may read CRDs and any may read that.
+func (l *liveCluster) definition(ctx context.Context, kind schema.GroupVersionKind) (*apiextensionsv1.CustomResourceDefinition, error) {
 	found, served, err := l.kind(ctx, kind)
 	if !served {
 		return nil, err
 	}
-	text, err := l.typed.RESTClient().Get().AbsPath(path.Join("/openapi/v3/apis", kind.GroupVersion().String())).SetHeader("Accept", runtime.ContentTypeJSON).DoRaw(ctx)
+	text, err := l.client.OpenAPI(ctx, kind.GroupVersion())
 	if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
 		return nil, nil
 	}
@@ -123,38 +99,31 @@ func (l *live) definition(ctx context.Context, kind schema.GroupVersionKind) (*a
 		version.Subresources = &apiextensionsv1.CustomResourceSubresources{Status: &apiextensionsv1.CustomResourceSubresourceStatus{}}
 	}
 	crd := &apiextensionsv1.CustomResourceDefinition{}
-	crd.Spec.Versions, crd.Spec.Scope = append(crd.Spec.Versions, version), apiextensionsv1.ClusterScoped
+	crd.Spec.Versions = append(crd.Spec.Versions, version)
+	crd.Spec.Scope = apiextensionsv1.ClusterScoped
 	if found.Namespaced {
 		crd.Spec.Scope = apiextensionsv1.NamespaceScoped
 	}
 	return crd, nil
 }
 
-func (l *live) get(ctx context.Context, kind schema.GroupVersionKind, namespace, name string) (map[string]any, error) {
+func (l *liveCluster) get(ctx context.Context, kind schema.GroupVersionKind, namespace, name string) (map[string]any, error) {
 	found, served, err := l.kind(ctx, kind)
 	if !served && err == nil {
-		found, served, err = l.inAnyVersion(ctx, kind.GroupKind())
+		found, served, err = l.kindInAnyVersion(ctx, kind.GroupKind())
 	}
 	if !served {
 		return nil, err
 	}
-	if !found.Namespaced {
-		namespace = ""
-	}
-	object, err := l.dynamic.Resource(found.Resource).Namespace(namespace).Get(ctx, name, metav1.GetOptions{})
-	if err != nil {
-		return nil, readError(err, found, namespace)
-	}
-	return object.Object, nil
+	ref := found.ref(namespace, name)
+	object, err := l.client.Get(ctx, ref)
+	return object, readError(err, ref)
 }
 
-func (l *live) list(ctx context.Context, query policy.Query) (objects []map[string]any, err error) {
+func (l *liveCluster) list(ctx context.Context, query policy.Query) (objects []map[string]any, err error) {
 	found, served, err := l.kind(ctx, query.Kind)
 	if !served {
 		return nil, err
-	}
-	if !found.Namespaced {
-		query.Namespace = ""
 	}
 	if query.Name != "" {
 		object, err := l.get(ctx, query.Kind, query.Namespace, query.Name)
@@ -163,21 +132,27 @@ func (l *live) list(ctx context.Context, query policy.Query) (objects []map[stri
 		}
 		return []map[string]any{object}, nil
 	}
-	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-		return l.dynamic.Resource(found.Resource).Namespace(query.Namespace).List(ctx, options)
-	})
-	err = pages.EachListItem(ctx, metav1.ListOptions{LabelSelector: query.Selector.String()}, func(item runtime.Object) error {
-		objects = append(objects, item.(*unstructured.Unstructured).Object)
+	ref := found.ref(query.Namespace, "")
+	options := kube.ListOptions{LabelSelector: query.Selector.String(), PageSize: kube.DefaultPageSize}
+	err = l.client.List(ctx, ref, options, func(object map[string]any) error {
+		objects = append(objects, object)
 		return nil
 	})
-	return objects, readError(err, found, query.Namespace)
+	return objects, readError(err, ref)
 }
 
-// readError is nil for what is absent.
-func readError(err error, kind Kind, namespace string) error {
-	what := kind.Resource.GroupResource().String()
-	if namespace != "" {
-		what += " in namespace " + namespace
+func (k Kind) ref(namespace, name string) kube.Ref {
+	if !k.Namespaced {
+		namespace = ""
+	}
+	return kube.Ref{Resource: k.Resource, Namespace: namespace, Name: name}
+}
+
+// readError turns NotFound into nil, and Forbidden into an *UnseenError.
+func readError(err error, ref kube.Ref) error {
+	what := ref.Resource.GroupResource().String()
+	if ref.Namespace != "" {
+		what += " in namespace " + ref.Namespace
 	}
 	switch {
 	case err == nil, apierrors.IsNotFound(err):
@@ -188,27 +163,21 @@ func readError(err error, kind Kind, namespace string) error {
 	return fmt.Errorf("reading %s: %w", what, err)
 }
 
-// allows needs no permission to ask about the caller.
-func (l *live) allows(ctx context.Context, a authorizer.Attributes) (bool, error) {
+// allows uses a SelfSubjectAccessReview if the user is the caller, since that needs no permission.
+func (l *liveCluster) allows(ctx context.Context, a authorizer.Attributes) (bool, error) {
 	spec := policy.AccessReviewSpec(a)
-	return l.answers.Get(spec.String(), func() (bool, error) {
-		caller, err := l.caller.Get(struct{}{}, func() (string, error) {
-			review, err := l.typed.AuthenticationV1().SelfSubjectReviews().Create(ctx, &authenticationv1.SelfSubjectReview{}, metav1.CreateOptions{})
-			return review.Status.UserInfo.Username, err
-		})
+	return l.reviews.Get(spec.String(), func() (bool, error) {
+		caller, err := l.caller.Get(struct{}{}, func() (authenticationv1.UserInfo, error) { return l.client.User(ctx) })
 		if err != nil {
 			return false, err
 		}
-		if caller == spec.User {
-			review, err := l.typed.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, &authorizationv1.SelfSubjectAccessReview{
-				Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: spec.ResourceAttributes, NonResourceAttributes: spec.NonResourceAttributes},
-			}, metav1.CreateOptions{})
-			return review.Status.Allowed, err
+		if caller.Username == spec.User {
+			return l.client.ReviewOwnAccess(ctx, authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: spec.ResourceAttributes, NonResourceAttributes: spec.NonResourceAttributes})
 		}
-		review, err := l.typed.AuthorizationV1().SubjectAccessReviews().Create(ctx, &authorizationv1.SubjectAccessReview{Spec: spec}, metav1.CreateOptions{})
+		allowed, err := l.client.ReviewAccess(ctx, spec)
 		if apierrors.IsForbidden(err) {
 			return false, &UnseenError{What: permissionsOf(a), Forbidden: true}
 		}
-		return review.Status.Allowed, err
+		return allowed, err
 	})
 }
