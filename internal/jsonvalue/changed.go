@@ -8,9 +8,9 @@ func DecodeChanged(beforeText, afterText []byte) (before, after map[string]any, 
 	return decodePair(beforeText, afterText, false)
 }
 
-// DecodeDifferences is DecodeChanged that goes on to leave out what is the same at any depth, but in metadata.
-// An item of a list keeps its place, and one that differs keeps its name. What is left tells whether and
-// where the two differ, and nothing else.
+// DecodeDifferences is like DecodeChanged, and also leaves out what is the same at any depth, except in metadata.
+// A list item keeps its index, and one that differs keeps its name. The results only tell whether and where the two
+// objects differ.
 func DecodeDifferences(beforeText, afterText []byte) (before, after map[string]any, err error) {
 	return decodePair(beforeText, afterText, true)
 }
@@ -38,7 +38,7 @@ const pairedDepth = 12
 type pair struct {
 	a, b  scanner
 	depth int
-	// Up to the offset differsAt in a, both texts are known to have the same bytes ahead.
+	// From the scanners' positions up to the offset differsAt in a, both texts are known to have the same bytes.
 	differsAt int
 }
 
@@ -50,8 +50,9 @@ func (p *pair) skipSame() (text []byte, same bool) {
 		p.differsAt = p.a.at + commonPrefix(p.a.text[p.a.at:], p.b.text[p.b.at:])
 	}
 	ahead := scanner{text: p.a.text[:p.differsAt], at: p.a.at}
-	// The byte after it must be the same too, or 1 would pass for 12.
-	if text = ahead.skip(); ahead.malformed || ahead.at == p.differsAt {
+	text = ahead.skip()
+	// The byte after the value must be the same too, or 1 would be taken as equal to 12.
+	if ahead.malformed || ahead.at == p.differsAt {
 		return nil, false
 	}
 	p.a.at, p.b.at = ahead.at, p.b.at+len(text)
@@ -79,12 +80,14 @@ func (p *pair) shared(text []byte) any {
 func (p *pair) differing(skipped []string, sparse bool) (before, after any) {
 	if opening := p.a.next(); opening == p.b.next() && p.depth < pairedDepth && (opening == '{' || opening == '[') {
 		start, ok := *p, false
-		if p.depth++; opening == '{' {
+		p.depth++
+		if opening == '{' {
 			before, after, ok = p.objects(skipped, sparse)
 		} else {
 			before, after, ok = p.lists(sparse)
 		}
-		if p.depth--; ok {
+		p.depth--
+		if ok {
 			return before, after
 		}
 		*p = start

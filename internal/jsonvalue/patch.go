@@ -84,8 +84,8 @@ func (p *patcher) diffMaps(before, after map[string]any) {
 	}
 }
 
-// diffLists pairs items by position, but where the lengths differ it spends the difference on the first
-// items that do not correspond. So an injected container is one addition, wherever it goes.
+// diffLists pairs items by position. While one list is longer, the first items that do not correspond are taken as
+// added or removed. So an injected container is one "add", wherever in the list it goes.
 func (p *patcher) diffLists(before, after []any) {
 	for index := 0; len(before)+len(after) > 0; {
 		key := strconv.Itoa(index)

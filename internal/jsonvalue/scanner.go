@@ -19,7 +19,8 @@ type scanner struct {
 	malformed bool
 }
 
-// next returns the first byte of the next token, or 0 at the end. In valid text, separators say nothing.
+// next returns the first byte of the next token, or 0 at the end. It skips commas and colons, which add
+// nothing in text that is known to be valid.
 func (s *scanner) next() byte {
 	for ; s.at < len(s.text); s.at++ {
 		if c := s.text[s.at]; c > ' ' && c != ',' && c != ':' {
@@ -65,7 +66,9 @@ func (s *scanner) value(skipped []string) any {
 }
 
 func (s *scanner) container(opening byte, skipped []string) (value any) {
-	if s.at, s.depth = s.at+1, s.depth+1; s.depth > maxDepth {
+	s.at++
+	s.depth++
+	if s.depth > maxDepth {
 		s.malformed = true
 	} else if opening == '{' {
 		value = s.object(skipped)
@@ -109,7 +112,7 @@ func (s *scanner) string() string {
 		}
 	}
 	s.skipString()
-	// Its only complaint about valid text is bad UTF-8, which it replaces as the API server does.
+	// On valid JSON the only error is bad UTF-8, which is replaced, as the API server does.
 	unquoted, _ := jsontext.AppendUnquote(nil, s.text[start:s.at])
 	return string(unquoted)
 }

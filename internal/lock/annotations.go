@@ -46,9 +46,9 @@ func LockedBy(annotations map[string]string) string {
 	switch {
 	case turnedOff(annotations):
 		return ""
-	case keyword(annotations[CreateOnlyAnnotation]) == "true":
+	case trimLower(annotations[CreateOnlyAnnotation]) == "true":
 		return CreateOnlyAnnotation
-	case keyword(annotations[LifecycleAnnotation]) == "ignore":
+	case trimLower(annotations[LifecycleAnnotation]) == "ignore":
 		return LifecycleAnnotation
 	}
 	return ""
@@ -56,16 +56,16 @@ func LockedBy(annotations map[string]string) string {
 
 // SkippedByAppliers reports whether a manifest asks to be created once and never applied again.
 func SkippedByAppliers(annotations map[string]string) bool {
-	return keyword(annotations[LifecycleAnnotation]) == "ignore" && !turnedOff(annotations)
+	return trimLower(annotations[LifecycleAnnotation]) == "ignore" && !turnedOff(annotations)
 }
 
 // OnlyWarns reports whether the annotations set a lock with on-update: warn.
 func OnlyWarns(annotations map[string]string) bool {
-	return LockedBy(annotations) != "" && Mode(keyword(annotations[OnUpdateAnnotation])) == Warn
+	return LockedBy(annotations) != "" && Mode(trimLower(annotations[OnUpdateAnnotation])) == Warn
 }
 
 func turnedOff(annotations map[string]string) bool {
-	return keyword(annotations[CreateOnlyAnnotation]) == "false"
+	return trimLower(annotations[CreateOnlyAnnotation]) == "false"
 }
 
 // An OwnLock is the lock that an object's annotations put on it.
@@ -105,13 +105,13 @@ func (l *Lock) read(key, value string) error {
 	var err error
 	switch key {
 	case LifecycleAnnotation:
-		if keyword(value) != "ignore" {
+		if trimLower(value) != "ignore" {
 			err = fmt.Errorf(`want "ignore", found %s`, quote(value))
 		}
 	case CreateOnlyAnnotation:
 		err = checkBool(value)
 	case PreventDeleteAnnotation:
-		l.PreventDelete, err = keyword(value) != "false", checkBool(value)
+		l.PreventDelete, err = trimLower(value) != "false", checkBool(value)
 	case OnUpdateAnnotation:
 		l.OnUpdate, err = ParseMode(value)
 	case LockedFieldsAnnotation:
@@ -130,7 +130,7 @@ func (l *Lock) read(key, value string) error {
 }
 
 func checkBool(value string) error {
-	if word := keyword(value); word != "true" && word != "false" {
+	if word := trimLower(value); word != "true" && word != "false" {
 		return fmt.Errorf(`want "true" or "false", found %s`, quote(value))
 	}
 	return nil
@@ -143,8 +143,8 @@ func notEmpty[T Identities | []Path](list T, err error) (T, error) {
 	return list, err
 }
 
-// keyword is CEL's trim().lowerAscii(), so that the server and the match conditions read values alike.
-func keyword(value string) string {
+// trimLower is CEL's trim().lowerAscii(), so that the server and the match conditions read values alike.
+func trimLower(value string) string {
 	return strings.Map(func(r rune) rune {
 		if 'A' <= r && r <= 'Z' {
 			return r + 'a' - 'A'

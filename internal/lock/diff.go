@@ -27,18 +27,18 @@ func (f Fields) String() string {
 }
 
 // A differ walks a stored and a proposed value together. Each walk method returns the proposed value with
-// its locked parts as they are stored, and whether that took a change. One walk does both jobs, so what is
+// its locked parts as they are stored, and whether any had changed. One walk does both jobs, so what is
 // refused and what is put back cannot disagree.
 type differ struct {
 	at      Path
 	changes Fields
-	// probing is set where only the fact of a change is wanted, not the restored value.
-	probing bool
+	// detectOnly is set where only the fact of a change is wanted, not the restored value.
+	detectOnly bool
 }
 
 func (d *differ) record() {
 	if len(d.changes) <= shownFields {
-		d.changes = append(d.changes, harmless(d.at.String(), maxPathText))
+		d.changes = append(d.changes, sanitize(d.at.String(), maxPathText))
 	}
 }
 
@@ -54,16 +54,16 @@ func (d *differ) walk(stored, proposed any, s scope) (any, bool) {
 		return proposed, false
 	}
 	if s.everythingLocked() {
-		d.name(stored, proposed)
+		d.recordDifferences(stored, proposed)
 		return stored, true
 	}
 	if before, after, ok := both[map[string]any](stored, proposed); ok {
 		restored, changed := d.walkMap(before, after, s)
-		return settle(stored, proposed, restored, len(restored), changed)
+		return dropEmptyContainer(stored, proposed, restored, len(restored), changed)
 	}
 	if before, after, ok := both[[]any](stored, proposed); ok {
 		restored, changed := d.walkList(before, after, s)
-		return settle(stored, proposed, restored, len(restored), changed)
+		return dropEmptyContainer(stored, proposed, restored, len(restored), changed)
 	}
 	if s.locked || holdsLocked(stored, s) || holdsLocked(proposed, s) {
 		d.record()
@@ -79,8 +79,8 @@ func both[T map[string]any | []any](stored, proposed any) (before, after T, ok b
 	return before, after, storedIs && (proposedIs || isNothing(proposed)) || proposedIs && isNothing(stored)
 }
 
-// settle leaves no empty container behind where none was stored.
-func settle(stored, proposed, restored any, size int, changed bool) (any, bool) {
+// dropEmptyContainer leaves no empty container behind where none was stored.
+func dropEmptyContainer(stored, proposed, restored any, size int, changed bool) (any, bool) {
 	switch {
 	case !changed:
 		return proposed, false
@@ -94,7 +94,7 @@ func settle(stored, proposed, restored any, size int, changed bool) (any, bool) 
 func holdsLocked(value any, s scope) bool {
 	switch value.(type) {
 	case map[string]any, []any:
-		_, changed := (&differ{probing: true}).walk(value, absent{}, s)
+		_, changed := (&differ{detectOnly: true}).walk(value, absent{}, s)
 		return changed
 	}
 	return s.locked
@@ -116,8 +116,8 @@ func (d *differ) walkMap(stored, proposed map[string]any, s scope) (map[string]a
 	return restored, changed
 }
 
-// name records where two wholly locked values differ, as closely as their shapes allow.
-func (d *differ) name(stored, proposed any) {
+// recordDifferences records where two wholly locked values differ, as closely as their shapes allow.
+func (d *differ) recordDifferences(stored, proposed any) {
 	if len(d.changes) > shownFields {
 		return
 	}

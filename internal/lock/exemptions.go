@@ -36,9 +36,9 @@ var BookkeepingAnnotations = []string{
 	"deprecated.daemonset.template.generation",
 }
 
-// neverCounted are the fields that no lock covers. The API server owns uid and the timestamps, which the
+// neverLocked are the fields that no lock covers. The API server owns uid and the timestamps, which the
 // mutating phase of a replace does not see.
-var neverCounted = slices.Concat(
+var neverLocked = slices.Concat(
 	[]Path{FieldPath("status")},
 	pathsBelow([]string{"metadata"}, []string{
 		"managedFields", "resourceVersion", "generation", "finalizers", "ownerReferences",

@@ -40,7 +40,7 @@ func ParseIdentities(text string) (Identities, error) {
 func ParseIdentity(text string) (Identity, error) {
 	var identity Identity
 	name := strings.TrimSpace(text)
-	if strings.HasPrefix(keyword(name), groupPrefix) {
+	if strings.HasPrefix(trimLower(name), groupPrefix) {
 		identity.isGroup, name = true, strings.TrimSpace(name[len(groupPrefix):])
 	}
 	identity.name, identity.isPrefix = strings.CutSuffix(name, "*")
@@ -58,7 +58,7 @@ func ParseIdentity(text string) (Identity, error) {
 
 // looksMistyped reports whether a name is legal, but more likely a slip that matches nobody.
 func (id Identity) looksMistyped() bool {
-	name := keyword(id.name)
+	name := trimLower(id.name)
 	return strings.Contains(name, ";") || strings.Contains(name, " group:") ||
 		!id.isGroup && (strings.Contains(name, " ") || strings.HasPrefix(name, "user:") || strings.HasPrefix(name, "serviceaccount:"))
 }

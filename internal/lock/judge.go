@@ -42,7 +42,7 @@ type Verdict struct {
 	Warnings []string
 }
 
-// Validate judges an update or a delete. It calls mayUnlock only if the verdict hangs on whether the user
+// Validate judges an update or a delete. It calls mayUnlock only if the verdict depends on whether the user
 // holds the RBAC verb "unlock", and returns no error but that call's.
 func (j Judge) Validate(req Request, mayUnlock func() (bool, error)) (Verdict, error) {
 	if req.Stored == nil || req.Proposed != nil && ReleasesFinalizer(req.Stored, req.Proposed) {
@@ -67,7 +67,7 @@ func (j Judge) Validate(req Request, mayUnlock func() (bool, error)) (Verdict, e
 	case !locked:
 		return Verdict{}, nil
 	case len(touched) > 0 && lock.OnUpdate != Warn:
-		return req.guard(lock, touched, turnedOff(proposed), mayUnlock)
+		return req.validateLockChange(lock, touched, turnedOff(proposed), mayUnlock)
 	case lock.OnUpdate != Warn && asksForRollback(req.Stored, req.Proposed):
 		return req.refuse(RuleLockAnnotation, lock, "the annotation "+rollbackAnnotation+" would have a controller replace the lock and the template"), nil
 	case turnedOff(proposed) || !lock.Binds(req.User):
@@ -90,8 +90,8 @@ func (j Judge) Validate(req Request, mayUnlock func() (bool, error)) (Verdict, e
 	return req.refuse(RuleCreateOnly, lock, fmt.Sprintf("this update changes %s", changes)), nil
 }
 
-// guard judges an update that touches the lock's own annotations.
-func (req Request) guard(lock OwnLock, touched Fields, turnsOff bool, mayUnlock func() (bool, error)) (Verdict, error) {
+// validateLockChange judges an update that touches the lock's own annotations.
+func (req Request) validateLockChange(lock OwnLock, touched Fields, turnsOff bool, mayUnlock func() (bool, error)) (Verdict, error) {
 	if !turnsOff {
 		if _, others := req.restore(Lock{}); len(others) > 0 {
 			return req.refuse(RuleLockAnnotation, lock, fmt.Sprintf(
@@ -104,7 +104,7 @@ func (req Request) guard(lock OwnLock, touched Fields, turnsOff bool, mayUnlock 
 		return Verdict{}, err
 	}
 	if allowed {
-		// "kubectl rollout undo" does this unasked, if the old ReplicaSet dates from a time when the lock was off.
+		// "kubectl rollout undo" turns a lock off without being told to, if the old ReplicaSet dates from a time when the lock was off.
 		if _, changes := req.restore(lock.Lock); len(changes) > 0 {
 			return Verdict{Warnings: []string{fmt.Sprintf("%s was create-only. This update turns the lock off, and changes %s", req.Object, changes)}}, nil
 		}

@@ -20,11 +20,12 @@ type entry struct {
 // the lock's paths, then by name, and only then by position. Their order counts if the list itself is locked.
 func (d *differ) walkList(stored, proposed []any, s scope) ([]any, bool) {
 	restored, changed := d.mergeItems(stored, proposed, s)
-	if !changed || d.probing {
+	if !changed || d.detectOnly {
 		return proposed, changed
 	}
-	// Putting an item back can shift others under an index, or change their key. The stored list always passes.
-	if _, still := (&differ{probing: true}).mergeItems(stored, restored, s); still {
+	// Putting an item back can move another to a locked index, or change its key. The merged list would then be
+	// refused in the validating phase, so the whole stored list is used.
+	if _, still := (&differ{detectOnly: true}).mergeItems(stored, restored, s); still {
 		return stored, true
 	}
 	return restored, true
@@ -40,7 +41,7 @@ func (d *differ) mergeItems(stored, proposed []any, s scope) ([]any, bool) {
 		var differs bool
 		if item.partner != nil {
 			item.value, differs = d.walkInto(itemStep(item.partner.index, item.partner.value), item.partner.value, item.value, item.scope)
-		} else if differs = d.recordIfLocked(item); differs {
+		} else if d.recordIfLocked(item) {
 			changed = true
 			continue
 		}

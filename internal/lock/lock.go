@@ -2,6 +2,7 @@ package lock
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
@@ -21,7 +22,7 @@ const (
 
 // ParseMode reads a mode in any letter case.
 func ParseMode(text string) (Mode, error) {
-	mode := Mode(keyword(text))
+	mode := Mode(trimLower(text))
 	if mode != Reject && mode != Ignore && mode != Warn {
 		return "", fmt.Errorf(`want "reject", "ignore" or "warn", found %s`, quote(text))
 	}
@@ -48,8 +49,7 @@ func (l Lock) Binds(user authenticationv1.UserInfo) bool {
 	return !l.UnlockedFor.Match(user) && (len(l.LockedFor) == 0 || l.LockedFor.Match(user))
 }
 
-// Changes names the locked fields that differ, in a stable order. It is empty exactly when none does, and
-// stops after a few.
+// Changes names the first few locked fields that differ, in a stable order. It is empty only if none does.
 func (l Lock) Changes(stored, proposed map[string]any) Fields {
 	_, changes := l.Restore(stored, proposed)
 	return changes
@@ -59,11 +59,13 @@ func (l Lock) Changes(stored, proposed map[string]any) Fields {
 // name. The result shares memory with both arguments.
 func (l Lock) Restore(stored, proposed map[string]any) (map[string]any, Fields) {
 	var d differ
-	restored, _ := d.walkMap(stored, proposed, newScope(l.LockedFields, slices.Concat(neverCounted, l.UnlockedFields)))
+	restored, _ := d.walkMap(stored, proposed, newScope(l.LockedFields, slices.Concat(neverLocked, l.UnlockedFields)))
 	if l.PreventDelete && GainsOwner(stored, proposed) {
 		d.at = FieldPath("metadata", "ownerReferences")
 		d.record()
-		restored = withMetadata(restored, "ownerReferences", lookup(metadata(stored), "ownerReferences"))
+		restoredMetadata := maps.Clone(metadata(restored))
+		set(restoredMetadata, "ownerReferences", lookup(metadata(stored), "ownerReferences"))
+		restored = jsonvalue.With(restored, restoredMetadata, "metadata")
 	}
 	if asksForRollback(stored, restored) {
 		d.at = FieldPath("metadata", "annotations", rollbackAnnotation)
@@ -85,7 +87,7 @@ func asksForRollback(stored, proposed map[string]any) bool {
 }
 
 // GainsOwner reports whether the proposed object has an owner that the stored one has not. The garbage
-// collector deletes an object whose owners are gone, so a made-up owner is a delete by other means.
+// collector deletes an object whose owners are gone, so adding a made-up owner would delete it.
 func GainsOwner(stored, proposed map[string]any) bool {
 	known := owners(stored)
 	for owner := range owners(proposed) {

@@ -57,18 +57,18 @@ func shellWord(name string) string {
 		return name
 	}
 	printable := strconv.Quote(name)
-	return "'" + strings.ReplaceAll(defuse(printable[1:len(printable)-1]), "'", `'\''`) + "'"
+	return "'" + strings.ReplaceAll(maskImmutable(printable[1:len(printable)-1]), "'", `'\''`) + "'"
 }
 
-func quote(text string) string { return strconv.Quote(harmless(text, maxQuotedText)) }
+func quote(text string) string { return strconv.Quote(sanitize(text, maxQuotedText)) }
 
-// harmless makes a user's text fit to be repeated in a refusal.
-func harmless(text string, limit int) string {
+// sanitize shortens a user's text, and makes it safe to repeat in a refusal.
+func sanitize(text string, limit int) string {
 	if len(text) > limit {
 		text = strings.ToValidUTF8(text[:limit], "") + "..."
 	}
-	return defuse(text)
+	return maskImmutable(text)
 }
 
-// defuse breaks up the words on which force-appliers delete an object and create it again.
-var defuse = strings.NewReplacer(" immutable ", "_immutable_", " immutable", "_immutable", "immutable ", "immutable_").Replace
+// maskImmutable breaks up the words on which force-appliers delete an object and create it again.
+var maskImmutable = strings.NewReplacer(" immutable ", "_immutable_", " immutable", "_immutable", "immutable ", "immutable_").Replace

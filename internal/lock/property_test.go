@@ -12,6 +12,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"pgregory.net/rapid"
+
+	"github.com/belay-k8s/belay/internal/jsonvalue"
 )
 
 // TestMain fixes the seed. Flags on the command line are read later, so -rapid.seed still picks another.
@@ -44,7 +46,7 @@ func someMap(t *rapid.T, depth int) map[string]any {
 		default:
 			var items []any
 			for _, name := range rapid.SliceOfNDistinct(rapid.SampledFrom([]string{"p", "q", "r"}), 1, 3, rapid.ID).Draw(t, "names") {
-				items = append(items, with(someMap(t, depth-1), "name", name))
+				items = append(items, jsonvalue.With(someMap(t, depth-1), name, "name"))
 			}
 			fields[key] = items
 		}

@@ -1,9 +1,10 @@
 package lock
 
 import (
-	"maps"
 	"slices"
 	"strconv"
+
+	"github.com/belay-k8s/belay/internal/jsonvalue"
 )
 
 // absent stands for a field that is not there, which is not the same as null.
@@ -27,20 +28,7 @@ func set(fields map[string]any, key string, value any) {
 func isNothing(value any) bool { return value == nil || value == absent{} }
 
 func metadata(object map[string]any) map[string]any {
-	fields, _ := object["metadata"].(map[string]any)
-	return fields
-}
-
-// with returns a shallow copy of fields in which key has the value.
-func with(fields map[string]any, key string, value any) map[string]any {
-	copied := make(map[string]any, len(fields)+1)
-	maps.Copy(copied, fields)
-	set(copied, key, value)
-	return copied
-}
-
-func withMetadata(object map[string]any, key string, value any) map[string]any {
-	return with(object, "metadata", with(metadata(object), key, value))
+	return jsonvalue.At[map[string]any](object, "metadata")
 }
 
 // scalarAt returns a list item's field as the text that [key=value] compares.

@@ -32,7 +32,7 @@ type Patch struct {
 	Status, IgnoreHookError bool
 }
 
-// CompileBackground is apart from Compile, since a fault here must not change what admission does.
+// CompileBackground is not part of Compile, since a fault here must not change what admission does.
 func (p *Policy) CompileBackground() (*Background, field.ErrorList) {
 	compiled := &Background{Enabled: true, Interval: time.Hour, Reads: p.reads}
 	spec, path := p.source.Spec.Background, field.NewPath("spec", "background")
@@ -42,7 +42,8 @@ func (p *Policy) CompileBackground() (*Background, field.ErrorList) {
 	var errs field.ErrorList
 	compiled.Enabled = spec.Enabled == nil || *spec.Enabled
 	if spec.Interval != nil {
-		if compiled.Interval = spec.Interval.Duration; compiled.Interval < time.Second {
+		compiled.Interval = spec.Interval.Duration
+		if compiled.Interval < time.Second {
 			errs = append(errs, field.Invalid(path.Child("interval"), compiled.Interval.String(), "must be at least 1s"))
 		}
 	}
@@ -62,13 +63,13 @@ func (p *Policy) CompileBackground() (*Background, field.ErrorList) {
 		if inputs := RequestInputs(patch.Reads()); inputs != "" {
 			errs = append(errs, field.Forbidden(at.Child("mergePatch"), "may not read "+inputs+": a background run has no request"))
 		}
-		patch.shown = patch.Status
+		patch.masksSecrets = patch.Status
 		compiled.Patches, compiled.Reads = append(compiled.Patches, patch), compiled.Reads.Or(patch.Reads())
 	}
 	return compiled, errs
 }
 
-// Vet returns all that a policy's author should hear when it is written, of spec.background too.
+// Vet returns the warnings and errors that a policy's author gets when it is written, for spec.background too.
 func Vet(source *v1alpha1.Policy) (warnings []string, errs field.ErrorList) {
 	p, errs := Compile(source)
 	background, backgroundErrs := p.CompileBackground()

@@ -49,14 +49,15 @@ func Compile(source *v1alpha1.Policy) (*Policy, field.ErrorList) {
 		c.fail(field.Required(path.Child("validations"), "a policy needs validations, auditAnnotations, mutations, a lock or background patches"))
 	}
 	if spec.PodTemplates && p.scope != nil {
-		if p.podTemplates = p.validates() && coversPodCreation(p.scope); !p.podTemplates {
+		p.podTemplates = p.validates() && coversPodCreation(p.scope)
+		if !p.podTemplates {
 			c.warn(path.Child("podTemplates"), "has no effect without validations and a rule on CREATE of pods")
 		}
 	}
 
 	p.reads, p.warnings = c.reads, c.warnings
 	if len(c.errs) > 0 {
-		p.broken = fmt.Errorf("it does not compile: %w", c.errs[0])
+		p.compileErr = fmt.Errorf("it does not compile: %w", c.errs[0])
 	}
 	p.webhooks = p.buildWebhooks()
 	return p, c.errs

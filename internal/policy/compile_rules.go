@@ -25,7 +25,7 @@ func (c *compiler) variables(variables []admissionregistrationv1.Variable, patch
 	return c.cel.Variables()
 }
 
-// conditions leaves out those that do not compile, so that the rest still narrow a broken policy.
+// conditions leaves out those that do not compile, so that the rest still narrow a policy that does not compile.
 func (c *compiler) conditions(conditions []admissionregistrationv1.MatchCondition, path *field.Path) []expression {
 	if len(conditions) > entries.MaxConditions {
 		c.fail(field.TooMany(path, len(conditions), entries.MaxConditions))

@@ -82,9 +82,9 @@ func TestCompileWarns(t *testing.T) {
 }
 
 func TestABrokenPolicyFollowsItsFailurePolicyOnWhatItMatches(t *testing.T) {
-	broken := on("pods") + requires("1 +") + "matchConditions: [{name: c, expression: \"object.metadata.name == 'web'\"}]\n"
-	closed, _ := policy.Compile(source("a", broken))
-	open, _ := policy.Compile(source("b", broken+"failurePolicy: Ignore"))
+	compileErr := on("pods") + requires("1 +") + "matchConditions: [{name: c, expression: \"object.metadata.name == 'web'\"}]\n"
+	closed, _ := policy.Compile(source("a", compileErr))
+	open, _ := policy.Compile(source("b", compileErr+"failurePolicy: Ignore"))
 	set := policy.NewSet([]*policy.Policy{closed, open}, nil)
 	for want, w := range map[string]write{"a:error[Deny] b:error": create(pod("", "x")), "": create(pod("name: other", "x"))} {
 		if got := summary(must(set.Validate(t.Context(), w.request(), nil))); got != want {

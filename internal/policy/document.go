@@ -17,8 +17,8 @@ import (
 type Document struct {
 	policy  *Policy
 	program *expr.Program
-	// shown hides the values of Secrets from the expression, as from a message.
-	shown bool
+	// masksSecrets is for a result that others can read, such as a status.
+	masksSecrets bool
 }
 
 // CompileDocument compiles an expression that can read all that the policy's validations can, and the extra
@@ -43,8 +43,8 @@ func (d *Document) Reads() Reads { return d.program.Reads }
 // one all the same, so that a run that errs can say so. Exceptions do not apply. The extra values are JSON,
 // or a time.Time. An error never quotes a Secret, but the result may.
 func (d *Document) Evaluate(ctx context.Context, request *Request, cluster *Cluster, extra map[string]any) ([]map[string]any, error) {
-	if d.policy.broken != nil {
-		return nil, d.policy.broken
+	if d.policy.compileErr != nil {
+		return nil, d.policy.compileErr
 	}
 	if err := request.decode(whole); err != nil {
 		return nil, err
@@ -59,7 +59,7 @@ func (d *Document) Evaluate(ctx context.Context, request *Request, cluster *Clus
 	}
 	if s.invoke(d.policy, &s.subject, nil, &Result{}, evaluate) && len(objects) == 0 {
 		in := &invocation{inputs: inputs{session: s, subject: s.subject, params: d.policy.defaults.params, lookups: d.policy.lookups}, policy: d.policy}
-		in.restart()
+		in.resetVariables()
 		evaluate(in)
 	}
 	if err := errors.Join(errs...); err != nil {
@@ -71,11 +71,11 @@ func (d *Document) Evaluate(ctx context.Context, request *Request, cluster *Clus
 func (d *Document) evaluate(in *invocation) (object map[string]any, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			err = in.discreet(fmt.Errorf("internal error: %v", cause))
+			err = in.withheldIfSecret(fmt.Errorf("internal error: %v", cause))
 		}
 	}()
 	eval := in.eval
-	if d.shown {
+	if d.masksSecrets {
 		eval = in.evalForDisplay
 	}
 	value, err := eval(d.program)

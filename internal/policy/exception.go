@@ -20,7 +20,7 @@ const LastWeek = 7 * 24 * time.Hour
 type Exception struct {
 	source     *v1alpha1.PolicyException
 	warnings   []string
-	broken     bool
+	invalid    bool
 	matcher    match.Matcher
 	conditions []expression
 	reads      Reads
@@ -50,7 +50,7 @@ func CompileException(source *v1alpha1.PolicyException) (*Exception, field.Error
 	if spec.MatchResources == nil && len(spec.MatchConditions)+len(spec.Images) == 0 {
 		c.warn(path, "with no matchResources, matchConditions or images, this lifts its policies everywhere")
 	}
-	e.reads, e.warnings, e.broken = c.reads, c.warnings, len(c.errs) > 0
+	e.reads, e.warnings, e.invalid = c.reads, c.warnings, len(c.errs) > 0
 	return e, c.errs
 }
 
@@ -80,7 +80,7 @@ func (e *Exception) ExpiresSoon(now time.Time) bool {
 func (in *invocation) applyExceptions() (lifted bool) {
 	for _, e := range in.set.exceptions[in.policy.Name()] {
 		now, images := in.cluster.now(), e.source.Spec.Images
-		if e.broken || e.Expired(now) || len(images) > 0 && !in.subject.hasImage(images) {
+		if e.invalid || e.Expired(now) || len(images) > 0 && !in.subject.hasImage(images) {
 			continue
 		}
 		// A workload's Pod is also covered by an exception for the workload.
@@ -102,14 +102,14 @@ func (in *invocation) applyExceptions() (lifted bool) {
 	return lifted
 }
 
-// covers is false where it cannot tell. Unlike a policy's, the object selector sees only the labels that
+// covers returns false if anything errs. Unlike a policy's, the object selector sees only the labels that
 // the object will have, or an update could drop the label and keep the exception.
 func (in *invocation) covers(e *Exception, on subject) bool {
 	request := on.forRules(in.cluster)
 	if !e.matcher.Selects(&request) || !e.matcher.Objects.Matches(labelsOf(on.current())) {
 		return false
 	}
-	// An exception for some namespaces is none for what lies in no namespace.
+	// An exception that selects namespaces does not cover cluster-scoped objects.
 	if on.Namespace == "" && !on.isCore("namespaces") && !e.matcher.Namespaces.Empty() {
 		return false
 	}

@@ -2,7 +2,6 @@ package policy
 
 import (
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/belay-k8s/belay/internal/install"
@@ -10,22 +9,26 @@ import (
 )
 
 // excuseExisting turns a denial into a warning where the stored object fails the same rule in the same way.
-// An error that is not an expression's, such as missing parameters, says nothing of the object: only an update
-// that is mere bookkeeping is excused it.
-func (s *session) excuseExisting(p *Policy, stored subject, violations []Violation, bookkeeping bool) {
+// An error of the whole policy, such as missing parameters, says nothing about the object. It is excused only in an
+// update that changes nothing but finalizers or owners.
+func (s *session) excuseExisting(p *Policy, stored subject, violations []Violation, onlyFinalizersOrOwners bool) {
 	failsUnchanged := s.failures(p, stored)
 	failsAsNew := s.failures(p, subject{AdmissionRequest: stored.AdmissionRequest, object: stored.object})
-	// Such updates are how objects get deleted, so no rule on who or how may stop them.
-	cleansUp := bookkeeping && (install.IsControlPlane(s.subject.UserInfo) || s.subject.addsNoHold())
+	// Removing finalizers and owners is how objects get deleted. It is excused even by rules that read the user or
+	// the old object.
+	cleansUp := onlyFinalizersOrOwners && (install.IsControlPlane(s.subject.UserInfo) || s.subject.addsNoOwnerOrFinalizer())
 	for i := range violations {
 		v := &violations[i]
 		switch reads := p.readsOf(v.Field); {
 		case v.Field == wholePolicy || v.Field == paramRefField:
-			v.Existing = bookkeeping
+			v.Existing = onlyFinalizersOrOwners
 		case cleansUp:
 			v.Existing = failsUnchanged(*v)
-		case reads.User || reads.Authorizer: // It is this writer who fails it, not the stored object.
-		case reads.OldObject: // Beside itself, any object fails a rule that demands a change.
+		case reads.User || reads.Authorizer:
+			// The rule is about this user, so what the stored object does is no excuse.
+		case reads.OldObject:
+			// The stored object is judged as an update of itself, which always fails a rule that demands a change.
+			// So it counts as an existing violation only if it also fails as a create.
 			v.Existing = failsUnchanged(*v) && failsAsNew(*v)
 		default:
 			v.Existing = failsUnchanged(*v)
@@ -36,7 +39,8 @@ func (s *session) excuseExisting(p *Policy, stored subject, violations []Violati
 	}
 }
 
-// failures returns a test for whether a subject has a violation too. The policy runs at most once.
+// failures returns a function that reports whether another subject has the same violation. The policy runs on that
+// subject only when the function is first called.
 func (s *session) failures(p *Policy, on subject) func(Violation) bool {
 	run := sync.OnceValue(func() (result Result) {
 		s.invoke(p, &on, nil, &result, (*invocation).validate)
@@ -50,22 +54,14 @@ func (s *session) failures(p *Policy, on subject) func(Violation) bool {
 }
 
 // readsOf returns what the validation in a field may read, also through variables.
-func (p *Policy) readsOf(field string) (reads Reads) {
+func (p *Policy) readsOf(field string) Reads {
 	i := slices.IndexFunc(p.validations, func(v validation) bool { return v.field == field })
-	if i < 0 || p.broken != nil {
-		return reads
+	if i < 0 || p.compileErr != nil {
+		return Reads{}
 	}
-	reads, sources := p.validations[i].Reads, p.validations[i].Source
-	// A variable reads only those before it, so one pass from the last finds them all.
-	for _, variable := range slices.Backward(p.variables) {
-		if strings.Contains(sources, "variables") && strings.Contains(sources, variable.Name) {
-			reads, sources = reads.Or(variable.Program.Reads), sources+"\n"+variable.Program.Source
-		}
-	}
-	return reads
+	return p.validations[i].ReadsWithVariables
 }
 
-// addsNoHold reports whether an update gives an object no new owner or finalizer.
-func (s subject) addsNoHold() bool {
+func (s subject) addsNoOwnerOrFinalizer() bool {
 	return !lock.GainsOwner(s.old, s.object) && !lock.GainsFinalizer(s.old, s.object)
 }

@@ -107,7 +107,8 @@ func (in *inputs) lookUp(l lookup) ref.Val {
 	}
 	items := make([]any, len(found))
 	for i, object := range found {
-		if items[i] = object; in.masked && l.Kind == secretKind {
+		items[i] = object
+		if in.masked && l.Kind == secretKind {
 			items[i] = maskSecret(object)
 		}
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/belay-k8s/belay/internal/policy/match"
 )
 
-// The Field of errors that are no one expression's fault.
+// The Violation.Field of errors that do not come from one expression.
 const (
 	wholePolicy   = "spec"
 	paramRefField = "spec.paramRef"
@@ -45,11 +45,11 @@ func (s *session) invoke(p *Policy, on *subject, actions []Action, result *Resul
 	}
 	defer func() {
 		if cause := recover(); cause != nil {
-			in.fail(wholePolicy, in.discreet(fmt.Errorf("internal error: %v", cause)))
+			in.fail(wholePolicy, in.withheldIfSecret(fmt.Errorf("internal error: %v", cause)))
 			matched = true
 		}
 	}()
-	s.startClock()
+	s.setPolicyDeadline()
 	chosen, selected, err := in.settings()
 	if !selected {
 		return false
@@ -78,14 +78,14 @@ func (s *session) invoke(p *Policy, on *subject, actions []Action, result *Resul
 	}
 	for _, in.params = range params {
 		in.subject = on.withoutImages(in.exceptedImages)
-		in.restart()
+		in.resetVariables()
 		switch met, field, err := in.conditionsMet(p.conditions); {
 		case err != nil:
 			in.fail(field, err)
 		case !met:
 			continue
-		case p.broken != nil:
-			in.fail(wholePolicy, p.broken)
+		case p.compileErr != nil:
+			in.fail(wholePolicy, p.compileErr)
 		default:
 			body(in)
 		}
@@ -94,13 +94,14 @@ func (s *session) invoke(p *Policy, on *subject, actions []Action, result *Resul
 	return matched
 }
 
-// restart forgets the values of variables, after the inputs have changed.
-func (in *invocation) restart() {
+// resetVariables forgets the values of variables, after the inputs have changed.
+func (in *invocation) resetVariables() {
 	in.run = expr.Run{Inputs: &in.inputs, Variables: in.policy.variables, Deadline: in.deadline}
 	in.run.Start(expr.Budget)
 }
 
-// settings applies the namespace selectors and then the overrides. A request that may be selected is.
+// settings applies the namespace selectors and then the overrides. If the namespace cannot be read, the request counts
+// as selected, so that failurePolicy decides.
 func (in *invocation) settings() (chosen settings, selected bool, err error) {
 	chosen = in.policy.defaults
 	for _, m := range [...]*match.Matcher{&in.policy.scope.Constraints, &in.policy.scope.Resources} {
@@ -145,7 +146,8 @@ func (in *invocation) collectParams(inline map[string]any) ([]map[string]any, er
 	case err != nil:
 		return nil, err
 	case namespaced && query.Namespace == "":
-		if query.Namespace = in.subject.Namespace; query.Namespace == "" {
+		query.Namespace = in.subject.Namespace
+		if query.Namespace == "" {
 			return nil, errors.New("it needs a namespace, since the parameters have one and this object has none")
 		}
 	}
@@ -168,7 +170,7 @@ func (q Query) describe() string {
 	return text
 }
 
-// conditionsMet has the native meaning: one that is false outweighs any that err.
+// conditionsMet works as for native policies: if any condition is false, errors of the others are ignored.
 func (in *invocation) conditionsMet(conditions []expression) (met bool, field string, failure error) {
 	if len(conditions) == 0 {
 		return true, "", nil
@@ -192,7 +194,8 @@ func isFatal(err error) bool {
 	return errors.Is(err, expr.ErrBudget) || errors.Is(err, expr.ErrTimeout)
 }
 
-// eval is for values that decide. Its error is fit to be shown.
+// eval runs an expression on the real values. If it errs where Secrets are in reach, it is run again with their
+// values masked, to get an error that is safe to show.
 func (in *invocation) eval(program *expr.Program) (ref.Val, error) {
 	value, err := in.run.Eval(in.ctx, program)
 	if err == nil || isFatal(err) || !in.seesSecrets() {
@@ -207,7 +210,7 @@ func (in *invocation) eval(program *expr.Program) (ref.Val, error) {
 // maxErrorText bounds an error, which can quote any amount of the object.
 const maxErrorText = 1024
 
-// fail leaves an error to the policy's failurePolicy.
+// fail records an error as a violation, or under failurePolicy: Ignore as ignored.
 func (in *invocation) fail(field string, err error) {
 	if isFatal(err) {
 		field = wholePolicy

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"context"
 	"fmt"
 	"slices"
 
@@ -14,9 +15,9 @@ import (
 	"github.com/belay-k8s/belay/internal/policy/match"
 )
 
-// whileLocked calls body if the policy locks the stored object. Selectors, conditions and exceptions see
-// only that object, so no update can talk its way out of the lock.
-func (s *session) whileLocked(p *Policy, result *Result, body func(*invocation)) bool {
+// ifLocks calls body if the policy locks the stored object. Selectors, conditions and exceptions see
+// only that object, so an update cannot escape the lock by changing what they read.
+func (s *session) ifLocks(p *Policy, result *Result, body func(*invocation)) bool {
 	on := s.subject
 	if on.old == nil || on.groupResource() == install.Leases ||
 		on.SubResource != "" && on.SubResource != "scale" && !slices.Contains(lock.Subresources, on.SubResource) {
@@ -30,7 +31,7 @@ func (s *session) whileLocked(p *Policy, result *Result, body func(*invocation))
 		return false
 	}
 	if on.SubResource == "scale" {
-		s.startClock()
+		s.setPolicyDeadline()
 		parent, err := s.readParent()
 		if err != nil {
 			result.Notes = append(result.Notes, "its lock was not checked: "+err.Error())
@@ -38,7 +39,7 @@ func (s *session) whileLocked(p *Policy, result *Result, body func(*invocation))
 		}
 		stored.object, stored.old = parent, parent
 	}
-	once := false // Several parameters make one lock.
+	once := false // invoke calls back for each parameter object, but there is one lock.
 	return s.invoke(p, &stored, nil, result, func(in *invocation) {
 		if !once {
 			once = true
@@ -56,15 +57,14 @@ func (s *session) fetchParent() (map[string]any, error) {
 	return s.cluster.Parents.Parent(ctx, schema.GroupVersionResource(s.subject.Resource), s.subject.Namespace, s.subject.Name)
 }
 
-// beyondLocks reports whether a request passes any lock.
-func (s subject) beyondLocks() bool {
+func (s subject) passesAllLocks() bool {
 	return install.IsControlPlane(s.UserInfo) || s.object != nil && lock.ReleasesFinalizer(s.old, s.object)
 }
 
 func (s *session) enforceLock(p *Policy, result *Result) bool {
 	on, l := s.subject, p.lock
 	binds := l.Binds(on.UserInfo)
-	if on.old == nil || on.beyondLocks() || on.Operation == admissionv1.Delete && (!l.PreventDelete || !binds) {
+	if on.old == nil || on.passesAllLocks() || on.Operation == admissionv1.Delete && (!l.PreventDelete || !binds) {
 		return false
 	}
 	violation := Violation{Field: lockField, Reason: metav1.StatusReasonForbidden}
@@ -88,7 +88,7 @@ func (s *session) enforceLock(p *Policy, result *Result) bool {
 		applies = func(in *invocation) bool { return !in.conditionsHoldFor(relabelled) }
 	}
 	first := len(result.Violations)
-	matched := s.whileLocked(p, result, func(in *invocation) {
+	matched := s.ifLocks(p, result, func(in *invocation) {
 		if applies(in) {
 			in.report(violation)
 		}
@@ -120,24 +120,27 @@ func (s subject) relabelled() map[string]any {
 // conditionsHoldFor reports whether a lock would still select the object, were it stored.
 func (in *invocation) conditionsHoldFor(object map[string]any) bool {
 	in.subject.object, in.subject.old = object, object
-	in.restart()
+	in.resetVariables()
 	met, _, _ := in.conditionsMet(in.policy.conditions)
 	return met
 }
 
-// restoreLocked does the work of onUpdate: ignore. Errors are left for enforceLock to report.
-func (s *session) restoreLocked(p *Policy, on *subject, result *Result) (restored bool) {
-	if on.Operation != admissionv1.Update || on.beyondLocks() {
-		return false
+// Locking names the policies whose lock holds the stored object of an update, whoever the user is.
+func (s *Set) Locking(ctx context.Context, request *Request, cluster *Cluster) (names []string, err error) {
+	candidates := s.validating.candidates(request.subject)
+	session, err := s.open(ctx, request, cluster, candidates)
+	if session == nil {
+		return nil, err
 	}
-	object, changes := p.lock.restore(*on, on.old, on.object, p.lock.Binds(on.UserInfo))
-	if len(changes) == 0 {
-		return false
+	for _, p := range candidates {
+		if p.lock == nil {
+			continue
+		}
+		session.ifLocks(p, &Result{}, func(in *invocation) {
+			if slices.Contains(in.actions, Deny) {
+				names = append(names, p.Name())
+			}
+		})
 	}
-	s.whileLocked(p, &Result{}, func(in *invocation) { restored = slices.Contains(in.actions, Deny) })
-	if restored {
-		on.object, result.Mutated = object, true
-		result.Notes = append(result.Notes, fmt.Sprintf("%s is create-only: the change to %s was ignored", on.ref(), changes))
-	}
-	return restored
+	return names, nil
 }

@@ -46,7 +46,7 @@ func (s *session) mutateAll(policies []*Policy, on subject, verdict *Verdict) ma
 		matched[i] = p.restores() && s.restoreLocked(p, &on, &results[i])
 	}
 
-	if !on.onlyBookkeeping() {
+	if !on.changesOnlyFinalizersOrOwners() {
 		// seen holds, for each policy that may run again, how many changes there had been when it ran.
 		changes, seen := 0, map[int]int{}
 		for i, p := range policies {
@@ -61,7 +61,8 @@ func (s *session) mutateAll(policies []*Policy, on subject, verdict *Verdict) ma
 				continue
 			}
 			ran, changed := s.mutate(p, &on, &results[i])
-			if matched[i] = matched[i] || ran; changed {
+			matched[i] = matched[i] || ran
+			if changed {
 				changes++
 			}
 			if ran && p.reinvoked && len(results[i].Violations) == 0 {
@@ -94,13 +95,14 @@ func (s *session) mutate(p *Policy, on *subject, result *Result) (matched, chang
 		for _, m := range p.mutations {
 			patched, err := in.apply(m)
 			if err != nil {
-				if in.fail(m.field, err); isFatal(err) {
+				in.fail(m.field, err)
+				if isFatal(err) {
 					break
 				}
 				continue
 			}
 			in.subject.object = patched
-			in.restart()
+			in.resetVariables()
 		}
 		on.object = on.withImagesBack(in.subject.object, in.exceptedImages)
 	})
@@ -108,7 +110,7 @@ func (s *session) mutate(p *Policy, on *subject, result *Result) (matched, chang
 		return matched, false
 	}
 	if on.Operation == admissionv1.Update {
-		on.object = s.withinLimits(before, on.object)
+		on.object = s.withoutForbiddenChanges(before, on.object)
 		if jsonvalue.Equal(before, on.object) {
 			return true, false
 		}

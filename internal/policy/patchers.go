@@ -30,7 +30,7 @@ func (in *invocation) apply(m mutation) (map[string]any, error) {
 	if err != nil {
 		return nil, err
 	}
-	kind, parts := schema.GroupVersionKind(in.subject.Kind), focusOf(result, in.subject.object)
+	kind, parts := schema.GroupVersionKind(in.subject.Kind), fieldsOfPatch(result, in.subject.object)
 	request := patch.Request{
 		ObjectInterfaces: noTypes,
 		VersionedAttributes: &admission.VersionedAttributes{
@@ -52,12 +52,12 @@ func (in *invocation) apply(m mutation) (map[string]any, error) {
 	}
 	patched, err := patcher.Patch(in.ctx, request, 0)
 	if err != nil {
-		return nil, in.discreet(err)
+		return nil, in.withheldIfSecret(err)
 	}
 	return parts.merge(in.subject.object, patched.(*unstructured.Unstructured).Object), nil
 }
 
-// evaluated hands a patcher a value that is already computed.
+// evaluated stands in for a patcher's expression, and returns a value that is already computed.
 type evaluated struct{ value ref.Val }
 
 func (e evaluated) ForInput(context.Context, *admission.VersionedAttributes, *admissionv1.AdmissionRequest,

@@ -17,10 +17,10 @@ import (
 type Policy struct {
 	source   *v1alpha1.Policy
 	warnings []string
-	// broken is why the policy did not compile. It then errs on whatever it matches.
-	broken error
+	// compileErr is why the policy did not compile. The policy then errs on whatever it matches.
+	compileErr error
 
-	// scope is nil if the rules or selectors are what is broken.
+	// scope is nil if the rules or selectors did not compile.
 	scope       *match.Scope
 	conditions  []expression
 	variables   []expr.Variable

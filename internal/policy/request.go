@@ -20,14 +20,14 @@ type Request struct {
 	subject
 	// InReader is for callers whose Cluster.Objects may already hold the object.
 	InReader InReader
-	detail   detail
+	decoding decoding
 }
 
-// detail is how much of the request's objects has been decoded.
-type detail int
+// decoding says how much of the request's objects has been decoded.
+type decoding int
 
 const (
-	undecoded detail = iota
+	undecoded decoding = iota
 	withoutManagedFields
 	whole
 )
@@ -41,7 +41,7 @@ func NewRequest(review *admissionv1.AdmissionRequest) *Request {
 // NewObjectRequest takes objects that are already decoded, either of which may be nil. Of the attributes,
 // Kind, Resource, Operation and Namespace are needed.
 func NewObjectRequest(attributes *admissionv1.AdmissionRequest, object, old map[string]any) *Request {
-	return &Request{subject: subject{AdmissionRequest: attributes, object: object, old: old}, detail: whole}
+	return &Request{subject: subject{AdmissionRequest: attributes, object: object, old: old}, decoding: whole}
 }
 
 // Attributes returns what an API server would say of a write, for NewObjectRequest. The old object is nil in a
@@ -67,8 +67,8 @@ func Attributes(
 	return attributes
 }
 
-func (r *Request) decode(wanted detail) (err error) {
-	if r.detail >= wanted {
+func (r *Request) decode(wanted decoding) (err error) {
+	if r.decoding >= wanted {
 		return nil
 	}
 	decode := jsonvalue.DecodeLean
@@ -81,7 +81,7 @@ func (r *Request) decode(wanted detail) (err error) {
 	if r.old, err = decode(r.OldObject.Raw); err != nil {
 		return fmt.Errorf("oldObject: %w", err)
 	}
-	r.detail = wanted
+	r.decoding = wanted
 	return nil
 }
 
@@ -93,7 +93,7 @@ type subject struct {
 	replicasPath []string
 }
 
-// current is the object, or in a delete the one that goes.
+// current is the object, or in a delete the old object.
 func (s subject) current() map[string]any {
 	if s.object == nil {
 		return s.old
@@ -101,10 +101,10 @@ func (s subject) current() map[string]any {
 	return s.object
 }
 
-// name is also known in a deletecollection, whose requests name no item.
+// name falls back to the object's, since the requests of a deletecollection have none.
 func (s subject) name() string { return cmp.Or(s.Name, nameOf(s.old)) }
 
-// stored is an update that would change nothing.
+// stored returns an update of the stored object that changes nothing.
 func (s subject) stored() subject {
 	return subject{AdmissionRequest: s.AdmissionRequest, object: s.old, old: s.old}
 }
@@ -122,7 +122,7 @@ func (s subject) isCore(resource string) bool {
 	return s.Resource.Resource == resource && s.Resource.Group == ""
 }
 
-// namespace is empty for a cluster-scoped object, which a Namespace is, though its requests name itself.
+// namespace is empty for a cluster-scoped object. That includes a Namespace, whose requests carry its own name here.
 func (s subject) namespace() string {
 	if s.isCore("namespaces") {
 		return ""
@@ -139,9 +139,9 @@ func (s subject) ref() lock.Ref {
 	}
 }
 
-// onlyBookkeeping reports whether an update changes finalizers or owner references and nothing else. Such
-// updates are how objects get deleted, so what an object already is must never stop one.
-func (s subject) onlyBookkeeping() bool {
+// changesOnlyFinalizersOrOwners reports whether an update changes finalizers or owner references and nothing else. Such
+// updates are how objects get deleted, so a violation that the object already has must never stop one.
+func (s subject) changesOnlyFinalizersOrOwners() bool {
 	if s.Operation != admissionv1.Update {
 		return false
 	}

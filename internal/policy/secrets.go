@@ -66,8 +66,8 @@ func (in *invocation) evalForDisplay(program *expr.Program) (ref.Val, error) {
 	return run.Eval(in.ctx, program)
 }
 
-// discreet is for errors that come from outside CEL, and may quote what was being worked on.
-func (in *inputs) discreet(err error) error {
+// withheldIfSecret is for errors that come from outside CEL, which may quote the object.
+func (in *inputs) withheldIfSecret(err error) error {
 	if in.seesSecrets() {
 		return errWithheld
 	}

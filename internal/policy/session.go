@@ -36,9 +36,9 @@ func newSession(ctx context.Context, set *Set, cluster *Cluster, request *Reques
 	return &session{ctx: ctx, set: set, cluster: cluster, subject: request.subject, inReader: request.InReader}
 }
 
-// startClock gives the next policy half of the time that is left, so that one which runs out of time
+// setPolicyDeadline gives the next policy half of the time that is left, so that one which runs out of time
 // leaves the others theirs.
-func (s *session) startClock() {
+func (s *session) setPolicyDeadline() {
 	if deadline, ok := s.ctx.Deadline(); ok {
 		s.deadline = deadline.Add(-time.Until(deadline) / 2)
 	}

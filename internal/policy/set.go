@@ -79,8 +79,8 @@ func (s *Set) Entries() []entries.Entry { return s.entries }
 
 func (s *Set) runs(p *Policy) bool { return s.only == nil || s.only[p.Name()] }
 
-// detailFor returns how much of a request's objects these policies and their exceptions can tell.
-func (s *Set) detailFor(lists ...[]*Policy) detail {
+// decodingFor returns how much of a request's objects these policies and their exceptions may read.
+func (s *Set) decodingFor(lists ...[]*Policy) decoding {
 	for _, policies := range lists {
 		for _, p := range policies {
 			if p.reads.ManagedFields || slices.ContainsFunc(s.exceptions[p.Name()], func(e *Exception) bool { return e.reads.ManagedFields }) {

@@ -53,7 +53,7 @@ func newTemplatePods(s subject) *templatePods {
 	return pods
 }
 
-// admitted returns the Pod after the whole set's mutations. Their errors are left for the real Pod to meet.
+// admitted returns the Pod after the whole set's mutations. Their errors are dropped: the real Pod will get them.
 func (s *session) admitted(pod *templatePod) subject {
 	on := subject{AdmissionRequest: s.pods.attributes, object: pod.declared}
 	if pod.mutated == nil {

@@ -14,8 +14,8 @@ import (
 	"github.com/belay-k8s/belay/internal/policy/match"
 )
 
-// Validate runs validations, audit annotations and locks. If a view denies, the other policies' denials are
-// added, so that the answer does not depend on which entry carried the request. It errs only if an object
+// Validate runs validations, audit annotations and locks. If a view from Only denies, the other policies' denials
+// are added, so that the answer does not depend on which entry carried the request. It errs only if an object
 // is not JSON.
 func (s *Set) Validate(ctx context.Context, request *Request, cluster *Cluster) (Verdict, error) {
 	candidates := s.validating.candidates(request.subject)
@@ -55,7 +55,7 @@ func (s *Set) open(ctx context.Context, request *Request, cluster *Cluster, cand
 		return nil, nil
 	}
 	// Locks, which a mutation must respect, are among the validating policies.
-	if err := request.decode(s.detailFor(candidates, s.validating.candidates(request.subject))); err != nil {
+	if err := request.decode(s.decodingFor(candidates, s.validating.candidates(request.subject))); err != nil {
 		return nil, err
 	}
 	opened := newSession(ctx, s, cluster, request)
@@ -90,8 +90,8 @@ func (s *session) validateRequest(p *Policy, result *Result) bool {
 	if len(result.Violations) == 0 || s.subject.Operation != admissionv1.Update {
 		return matched
 	}
-	if bookkeeping := s.subject.onlyBookkeeping(); bookkeeping || p.source.Spec.AllowExistingViolations {
-		s.excuseExisting(p, s.subject.stored(), result.Violations, bookkeeping)
+	if onlyFinalizersOrOwners := s.subject.changesOnlyFinalizersOrOwners(); onlyFinalizersOrOwners || p.source.Spec.AllowExistingViolations {
+		s.excuseExisting(p, s.subject.stored(), result.Violations, onlyFinalizersOrOwners)
 	}
 	return matched
 }
@@ -101,7 +101,8 @@ func (in *invocation) validate() {
 		v := &in.policy.validations[i]
 		switch value, err := in.eval(v.Program); {
 		case err != nil:
-			if in.fail(v.field, err); isFatal(err) {
+			in.fail(v.field, err)
+			if isFatal(err) {
 				return
 			}
 		case value != types.True:
@@ -112,7 +113,8 @@ func (in *invocation) validate() {
 	for _, a := range in.policy.annotations {
 		value, err := in.evalForDisplay(a.Program)
 		if err != nil {
-			if in.fail(a.field, err); isFatal(err) {
+			in.fail(a.field, err)
+			if isFatal(err) {
 				return
 			}
 			continue
@@ -132,7 +134,8 @@ func (in *invocation) message(v *validation) string {
 		return v.message
 	}
 	text, _ := value.Value().(string)
-	if text = strings.TrimSpace(text); text == "" || len(text) > celconfig.MaxEvaluatedMessageExpressionSizeBytes || strings.Contains(text, "\n") {
+	text = strings.TrimSpace(text)
+	if text == "" || len(text) > celconfig.MaxEvaluatedMessageExpressionSizeBytes || strings.Contains(text, "\n") {
 		return v.message
 	}
 	return text

@@ -81,6 +81,11 @@ overrides:
 func TestExistingViolations(t *testing.T) {
 	lenient := trustedImages + "allowExistingViolations: true\n"
 	notAlice := on("pods") + requires("request.userInfo.username != 'alice'")
+	const userVariables = `variables:
+- {name: name, expression: request.userInfo.username}
+- {name: isBob, expression: "variables.name == 'bob'"}
+- {name: wanted, expression: "'other'"}
+`
 	held, freed := pod("finalizers: [a/b]", "bad/a"), pod("resourceVersion: '2'", "bad/a")
 	runScenarios(t, []scenario{
 		{name: "block by default", specs: specs(trustedImages), write: update(pod("", "bad/a"), pod("labels: {a: b}", "bad/a")), want: "a:fail[Deny]"},
@@ -100,6 +105,12 @@ func TestExistingViolations(t *testing.T) {
 		{name: "are not an error on the stored object", write: update(configMap("", ""), configMap("", "v: '99'")), want: "a:fail[Deny]",
 			specs: specs(on("configmaps") + requires("int(object.data.v) <= 5") + "allowExistingViolations: true")},
 		{name: "do not cover a rule on the writer", specs: specs(notAlice + "allowExistingViolations: true"), write: update(freed, pod("labels: {a: b}", "bad/a")), want: "a:fail[Deny]"},
+		{name: "nor one that reads the writer through two variables", write: update(pod("", "a"), pod("", "b")), want: "a:fail[Deny]",
+			specs: specs(on("pods") + userVariables + requires("variables.isBob == true") + "allowExistingViolations: true")},
+		{name: "or through variables as a whole", write: update(pod("", "a"), pod("", "b")), want: "a:fail[Deny]",
+			specs: specs(on("pods") + userVariables + requires("dyn(variables).name == 'bob'") + "allowExistingViolations: true")},
+		{name: "cover a rule that only spells the name of such a variable", write: update(pod("", "a"), pod("", "b")), want: "a:fail[Warn]",
+			specs: specs(on("pods") + userVariables + requires("object.metadata.name == variables.wanted") + "allowExistingViolations: true")},
 		{name: "who may add no owner", specs: specs(notAlice), write: update(freed, pod("ownerReferences: [{uid: u}]", "bad/a")), want: "a:fail[Deny]"},
 		{name: "but may release a finalizer", specs: specs(notAlice), write: update(held, freed), want: "a:fail[Warn]"},
 		{name: "do not cover missing parameters", write: update(pod("", "a"), pod("", "b")), want: "a:error[Deny]",

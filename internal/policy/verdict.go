@@ -107,7 +107,8 @@ func (r Result) denies() bool { return slices.ContainsFunc(r.Violations, Violati
 const maxAnnotationValue = 10 * 1024
 
 func (r *Result) annotate(key, value string) {
-	if value = truncate(value, maxAnnotationValue); value == "" || slices.Contains(r.Annotations[key], value) {
+	value = truncate(value, maxAnnotationValue)
+	if value == "" || slices.Contains(r.Annotations[key], value) {
 		return
 	}
 	if r.Annotations == nil {

@@ -24,14 +24,14 @@ func (a adapter) NativeToValue(value any) ref.Val {
 	return types.DefaultTypeAdapter.NativeToValue(value)
 }
 
-// An object reads its fields at a fraction of the memory of cel-go's map, to which it leaves all else. It is
-// a pointer because the interpreter uses values as keys.
+// An object is a JSON object as a CEL map. Reading a field allocates much less than with cel-go's own map, to which
+// the other operations are passed. It is used by pointer, because the interpreter needs values to be comparable.
 type object struct{ fields map[string]any }
 
 func (o *object) Find(key ref.Val) (ref.Val, bool) {
 	name, ok := key.(types.String)
 	if !ok {
-		return o.general().Find(key)
+		return o.celMap().Find(key)
 	}
 	value, found := o.fields[string(name)]
 	if !found {
@@ -50,11 +50,11 @@ func (o *object) IsZeroValue() bool { return len(o.fields) == 0 }
 func (o *object) Value() any        { return o.fields }
 func (*object) Type() ref.Type      { return types.MapType }
 
-func (o *object) general() traits.Mapper { return types.NewStringInterfaceMap(adapter{}, o.fields) }
+func (o *object) celMap() traits.Mapper { return types.NewStringInterfaceMap(adapter{}, o.fields) }
 
-func (o *object) Get(key ref.Val) ref.Val                     { return o.general().Get(key) }
-func (o *object) Iterator() traits.Iterator                   { return o.general().Iterator() }
-func (o *object) Equal(other ref.Val) ref.Val                 { return o.general().Equal(other) }
-func (o *object) ConvertToType(t ref.Type) ref.Val            { return o.general().ConvertToType(t) }
-func (o *object) ConvertToNative(t reflect.Type) (any, error) { return o.general().ConvertToNative(t) }
-func (o *object) String() string                              { return fmt.Sprint(o.general()) }
+func (o *object) Get(key ref.Val) ref.Val                     { return o.celMap().Get(key) }
+func (o *object) Iterator() traits.Iterator                   { return o.celMap().Iterator() }
+func (o *object) Equal(other ref.Val) ref.Val                 { return o.celMap().Equal(other) }
+func (o *object) ConvertToType(t ref.Type) ref.Val            { return o.celMap().ConvertToType(t) }
+func (o *object) ConvertToNative(t reflect.Type) (any, error) { return o.celMap().ConvertToNative(t) }
+func (o *object) String() string                              { return fmt.Sprint(o.celMap()) }

@@ -14,7 +14,8 @@ import (
 // A Program is a compiled expression. It is safe for concurrent use.
 type Program struct {
 	Source string
-	Reads  Reads
+	// Reads is what the expression reads itself. ReadsWithVariables adds what the variables that it uses read.
+	Reads, ReadsWithVariables Reads
 
 	resultType *types.Type
 	// metered is nil if the expression calls a function whose cost the meter cannot bound.
@@ -103,6 +104,7 @@ func (c *Compiler) Compile(source string, allowed Declarations, results ...*type
 		return nil, describe(issues)
 	}
 	program := &Program{Source: source, Reads: readsOf(checked.NativeRep(), source), resultType: checked.OutputType()}
+	program.ReadsWithVariables = program.Reads.Or(readsOfVariables(checked.NativeRep(), c.variables))
 	if err := refuseUndeclared(checked.NativeRep(), allowed); err != nil {
 		return nil, err
 	}
@@ -134,7 +136,7 @@ func (c *Compiler) env(source string, allowed Declarations) (*cel.Env, error) {
 		return env, nil
 	}
 	env, err := base.Extend(append(slices.Clip(c.extra),
-		cel.CustomTypeProvider(records{Provider: base.CELTypeProvider(), fields: c.fields}),
+		cel.CustomTypeProvider(recordProvider{Provider: base.CELTypeProvider(), fields: c.fields}),
 		cel.Variable(Variables, recordType(Variables)),
 		cel.Variable(Lookups, recordType(Lookups)))...)
 	if err != nil {

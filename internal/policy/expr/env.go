@@ -77,22 +77,22 @@ func Portable(source string) bool {
 	return issues.Err() == nil && checked.OutputType().IsExactType(cel.BoolType)
 }
 
-// records gives the type checker the fields of variables and lookups, which differ from policy to policy.
-type records struct {
+// recordProvider gives the type checker the fields of variables and lookups, which differ from policy to policy.
+type recordProvider struct {
 	types.Provider
 	fields map[string]map[string]*types.Type
 }
 
 func recordType(name string) *types.Type { return types.NewObjectType("kubernetes." + name) }
 
-func (r records) FindStructType(name string) (*types.Type, bool) {
+func (r recordProvider) FindStructType(name string) (*types.Type, bool) {
 	if _, ok := r.fields[name]; ok {
 		return types.NewTypeTypeWithParam(types.NewObjectType(name)), true
 	}
 	return r.Provider.FindStructType(name)
 }
 
-func (r records) FindStructFieldType(name, field string) (*types.FieldType, bool) {
+func (r recordProvider) FindStructFieldType(name, field string) (*types.FieldType, bool) {
 	if fields, ok := r.fields[name]; ok {
 		fieldType, found := fields[field]
 		return &types.FieldType{Type: fieldType}, found

@@ -15,15 +15,16 @@ import (
 )
 
 const (
-	// meterName is both the function that marks where to charge and the input that is charged. No
-	// expression can spell it.
+	// meterName names the function that is inserted where cost is charged, and the input through which it finds
+	// the Run. It is not valid CEL, so no user's expression can contain it.
 	meterName = "@meter"
 	// nodeCost is the most that a tracker charges for a step whose cost does not grow: a field that is
 	// selected from a computed value counts as two.
 	nodeCost = 2 * common.SelectAndIdentCost
 )
 
-// untrackedEnv plans checked expressions with no tracker: an environment that has one cannot lose it.
+// untrackedEnv plans checked expressions without the cost tracker. It is built anew, since the tracker cannot be
+// removed from the admission environment.
 var untrackedEnv = sync.OnceValue(func() *cel.Env {
 	return must(cel.NewCustomEnv(cel.OptionalTypes(),
 		cel.CustomTypeProvider(patchEnv().CELTypeProvider()), cel.CustomTypeAdapter(adapter{})))
@@ -42,11 +43,11 @@ var declaredFunctions = sync.OnceValue(func() map[string][]*functions.Overload {
 // planMetered returns a program that charges its Run as it goes, and the cost of all its other steps. The
 // program is nil if there is no bound.
 func planMetered(checked *ast.AST) (cel.Program, int64, error) {
-	m := &marker{ExprFactory: ast.NewExprFactory(), nextID: ast.MaxID(checked), charges: map[int64]charge{}, called: map[string]bool{}}
+	m := &meterInserter{ExprFactory: ast.NewExprFactory(), nextID: ast.MaxID(checked), charges: map[int64]charge{}, called: map[string]bool{}}
 	marked, fixedCost := m.mark(checked.Expr())
 	var overloads []*functions.Overload
 	for name := range m.called {
-		if tariffs[name] == unbounded {
+		if costRules[name] == unbounded {
 			return nil, 0, nil
 		}
 		overloads = append(overloads, declaredFunctions()[name]...)
@@ -60,11 +61,11 @@ func planMetered(checked *ast.AST) (cel.Program, int64, error) {
 	return program, fixedCost, err
 }
 
-// A charge is the cost that a value brings.
+// A charge returns the cost that is due for a value.
 type charge func(ref.Val) int64
 
-// A marker copies an expression, with a call to the meter around each value that cost grows with.
-type marker struct {
+// A meterInserter copies an expression, with a call to the meter around each value that cost grows with.
+type meterInserter struct {
 	ast.ExprFactory
 	nextID  int64
 	charges map[int64]charge
@@ -73,7 +74,7 @@ type marker struct {
 
 // mark returns the copy, and the cost of one evaluation apart from what the meter is charged. Every branch
 // counts as taken.
-func (m *marker) mark(e ast.Expr) (ast.Expr, int64) {
+func (m *meterInserter) mark(e ast.Expr) (ast.Expr, int64) {
 	var cost int64
 	child := func(e ast.Expr) ast.Expr {
 		marked, childCost := m.mark(e)
@@ -108,10 +109,10 @@ func (m *marker) mark(e ast.Expr) (ast.Expr, int64) {
 	case ast.ComprehensionKind:
 		loop := e.AsComprehension()
 		condition, step := child(loop.LoopCondition()), child(loop.LoopStep())
-		turn := cost + 1
+		perIteration := cost + 1
 		cost = 0
 		e = m.NewComprehensionTwoVar(e.ID(), child(loop.IterRange()), loop.IterVar(), loop.IterVar2(), loop.AccuVar(),
-			child(loop.AccuInit()), m.metered(condition, func(ref.Val) int64 { return turn }), step, child(loop.Result()))
+			child(loop.AccuInit()), m.metered(condition, func(ref.Val) int64 { return perIteration }), step, child(loop.Result()))
 	case ast.CallKind:
 		call := e.AsCall()
 		args := call.Args()
@@ -120,22 +121,22 @@ func (m *marker) mark(e ast.Expr) (ast.Expr, int64) {
 		}
 		args = each(args, child)
 		m.called[call.FunctionName()] = true
-		cost += nodeCost + m.markArguments(tariffs[call.FunctionName()], args)
+		cost += nodeCost + m.markArguments(costRules[call.FunctionName()], args)
 		if call.IsMemberFunction() {
 			e = m.NewMemberCall(e.ID(), call.FunctionName(), args[0], args[1:]...)
 		} else {
 			e = m.NewCall(e.ID(), call.FunctionName(), args...)
 		}
-		if tariffs[call.FunctionName()] == byResult {
+		if costRules[call.FunctionName()] == byResult {
 			e = m.metered(e, size)
 		}
 	}
 	return e, cost
 }
 
-// markArguments meters arguments in place, and returns the cost of those that are constant. These stay
-// bare, for the planner compiles constant patterns and turns constant lists into sets.
-func (m *marker) markArguments(t tariff, args []ast.Expr) (cost int64) {
+// markArguments meters arguments in place, and returns the cost of those that are constant. Constants
+// are not wrapped, so that the planner can still precompile patterns and turn lists into sets.
+func (m *meterInserter) markArguments(rule costRule, args []ast.Expr) (cost int64) {
 	price := func(i int, by charge) {
 		if value, ok := constant(args[i]); ok {
 			cost += by(value)
@@ -143,10 +144,10 @@ func (m *marker) markArguments(t tariff, args []ast.Expr) (cost int64) {
 			args[i] = m.metered(args[i], by)
 		}
 	}
-	switch t {
+	switch rule {
 	case bySizes, byText:
 		by := size
-		if t == byText {
+		if rule == byText {
 			by = textSize
 		}
 		for i := range args {
@@ -201,13 +202,13 @@ func each[T any](items []T, change func(T) T) []T {
 	return changed
 }
 
-func (m *marker) metered(e ast.Expr, by charge) ast.Expr {
+func (m *meterInserter) metered(e ast.Expr, by charge) ast.Expr {
 	m.nextID++
 	m.charges[m.nextID] = by
 	return m.NewCall(m.nextID, meterName, e)
 }
 
-func (m *marker) decorate(step interpreter.InterpretableV2) (interpreter.InterpretableV2, error) {
+func (m *meterInserter) decorate(step interpreter.InterpretableV2) (interpreter.InterpretableV2, error) {
 	if call, ok := step.(interpreter.InterpretableCall); ok && call.Function() == meterName {
 		return &meteredStep{id: call.ID(), value: call.Args()[0], by: m.charges[call.ID()]}, nil
 	}

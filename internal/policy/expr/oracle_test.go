@@ -187,7 +187,7 @@ func TestTheMeterAgreesWithTheAPIServerOnEveryOtherFunction(t *testing.T) {
 	for _, forms := range grammar {
 		text += strings.Join(forms, " ")
 	}
-	for name := range tariffs {
+	for name := range costRules {
 		if isOperator := strings.ContainsAny(name, "_@"); !isOperator && !strings.Contains(text, name+"(") {
 			t.Errorf("no test calls %s", name)
 		}

@@ -10,7 +10,7 @@ import (
 	"github.com/google/cel-go/common/types"
 )
 
-// Reads says what an expression may read. It errs on the side of true.
+// Reads says what an expression may read. Where that is not sure, it says yes.
 type Reads struct {
 	Object, OldObject, Params, NamespaceObject, Authorizer, Lookups bool
 	// Request is any part of request; User and DryRun are request.userInfo and request.dryRun.
@@ -33,12 +33,12 @@ func readsOf(checked *ast.AST, source string) Reads {
 	// The text can also name the field in the path of a JSON patch.
 	reads := Reads{ManagedFields: strings.Contains(source, "managedFields")}
 	for _, ident := range inputs(checked) {
-		fields, user := selections(ident)
+		fields, consumer := selections(ident)
 		switch name := inputName(ident); name {
 		case Object, OldObject:
 			reads.Object = reads.Object || name == Object
 			reads.OldObject = reads.OldObject || name == OldObject
-			if leadsTo(fields, "metadata", "managedFields") && !comparesWithNull(user) {
+			if leadsTo(fields, "metadata", "managedFields") && !comparesWithNull(consumer) {
 				reads.ManagedFields = true
 			}
 		case Request:
@@ -58,12 +58,25 @@ func readsOf(checked *ast.AST, source string) Reads {
 	return reads
 }
 
+// readsOfVariables returns what the variables that an expression uses may read.
+func readsOfVariables(checked *ast.AST, variables []Variable) (reads Reads) {
+	for _, ident := range inputs(checked) {
+		fields, _ := selections(ident)
+		for _, variable := range variables {
+			if inputName(ident) == Variables && leadsTo(fields, variable.Name) && variable.Program != nil {
+				reads = reads.Or(variable.Program.ReadsWithVariables)
+			}
+		}
+	}
+	return reads
+}
+
 // inputs returns the identifiers that are not a comprehension's own.
 func inputs(checked *ast.AST) []ast.NavigableExpr {
 	return slices.DeleteFunc(ast.MatchDescendants(ast.NavigateAST(checked), ast.KindMatcher(ast.IdentKind)), isLocal)
 }
 
-// inputName drops the dot with which an expression reaches past a local of the same name.
+// inputName drops a leading dot: ".object" is the input, even inside a loop whose variable is called object.
 func inputName(ident ast.Expr) string { return strings.TrimPrefix(ident.AsIdent(), ".") }
 
 func isLocal(ident ast.NavigableExpr) bool {
@@ -87,7 +100,7 @@ func isLocal(ident ast.NavigableExpr) bool {
 
 // selections follows the constant fields that are selected from a value, and returns them with the
 // expression that uses the last, if there is one.
-func selections(value ast.NavigableExpr) (fields []string, user ast.Expr) {
+func selections(value ast.NavigableExpr) (fields []string, consumer ast.Expr) {
 	for {
 		parent, ok := value.Parent()
 		if !ok {

@@ -27,7 +27,7 @@ var (
 // chargesPerClockCheck spreads the cost of reading the clock.
 const chargesPerClockCheck = 64
 
-var overBound = interpreter.EvalCancelledError{Cause: interpreter.CostLimitExceeded, Message: "the bound on cost passed the limit"}
+var boundExceeded = interpreter.EvalCancelledError{Cause: interpreter.CostLimitExceeded, Message: "the bound on cost passed the limit"}
 
 // Inputs give expressions their values.
 type Inputs interface {
@@ -43,9 +43,10 @@ type Run struct {
 	Deadline time.Time
 
 	values *lazy.MapValue
-	// spent is what has gone from budget. It is exact unless bounded is set.
+	// spent is how much of the budget is used. Until exact is set, it is an upper bound.
 	budget, spent int64
-	// bounded holds what has been evaluated since Start, while any of it may have been overcharged.
+	// bounded holds the programs that the meter has charged since Start. If spent passes the budget, they are run
+	// again under the tracker, to learn their real cost.
 	bounded []*Program
 	// exact is set once the bound has proved too loose.
 	exact bool
@@ -74,7 +75,7 @@ func (r *Run) Eval(ctx context.Context, program *Program) (ref.Val, error) {
 	switch {
 	case r.spent > r.budget:
 		return nil, ErrBudget
-	case err != nil && (r.late() || ctx.Err() != nil):
+	case err != nil && (r.pastDeadline() || ctx.Err() != nil):
 		return nil, ErrTimeout
 	}
 	return value, err
@@ -113,21 +114,23 @@ func (r *Run) eval(ctx context.Context, program *Program) (ref.Val, error) {
 
 // charge stops the program in the way that cel-go's tracker does: by a panic that Program.Eval recovers.
 func (r *Run) charge(cost int64) {
-	if r.bound += cost; r.bound > celconfig.PerCallLimit {
-		panic(overBound)
+	r.bound += cost
+	if r.bound > celconfig.PerCallLimit {
+		panic(boundExceeded)
 	}
-	if r.charges++; r.charges%chargesPerClockCheck == 0 && r.late() {
+	r.charges++
+	if r.charges%chargesPerClockCheck == 0 && r.pastDeadline() {
 		Interrupt()
 	}
 }
 
-// Interrupt is for a function that an expression has called, and that finds the Run's time to be up. It does not
-// return: Eval does, with ErrTimeout.
+// Interrupt ends the evaluation from inside a function that an expression has called. It panics, and Eval then
+// returns ErrTimeout.
 func Interrupt() {
 	panic(interpreter.EvalCancelledError{Cause: interpreter.ContextCancelled, Message: ErrTimeout.Error()})
 }
 
-func (r *Run) late() bool { return !r.Deadline.IsZero() && time.Now().After(r.Deadline) }
+func (r *Run) pastDeadline() bool { return !r.Deadline.IsZero() && time.Now().After(r.Deadline) }
 
 func (r *Run) lazyVariables(ctx context.Context) *lazy.MapValue {
 	values := lazy.NewMapValue(recordType(Variables))

@@ -10,13 +10,14 @@ import (
 	celconfig "k8s.io/apiserver/pkg/apis/cel"
 )
 
-// turnName marks a loop's condition. No expression can spell it.
-const turnName = "@turn"
+// iterationName marks a loop's condition. It is not valid CEL, so no user's expression can contain it.
+const iterationName = "@iteration"
 
 // planTracked returns a program under the API server's own cost tracker.
 //
-// That tracker keeps a stack of values, which it searches at most steps, and each turn of a loop leaves two
-// on it. So its time grows with the square of a list's length. Marking each turn empties the stack again.
+// That tracker keeps a stack of values and searches it at most steps. Each iteration of a loop leaves two values on
+// it, so its time grows with the square of a list's length. Wrapping each loop's condition in an iteration call
+// makes the tracker pop them.
 func planTracked(checked *ast.AST) (cel.Program, error) {
 	marked, factory, nextID := ast.Copy(checked), ast.NewExprFactory(), ast.MaxID(checked)
 	ast.PostOrderVisit(marked.Expr(), ast.NewExprVisitor(func(e ast.Expr) {
@@ -24,29 +25,29 @@ func planTracked(checked *ast.AST) (cel.Program, error) {
 			loop := e.AsComprehension()
 			nextID++
 			e.SetKindCase(factory.NewComprehensionTwoVar(e.ID(), loop.IterRange(), loop.IterVar(), loop.IterVar2(), loop.AccuVar(),
-				loop.AccuInit(), factory.NewCall(nextID, turnName, loop.LoopCondition()), loop.LoopStep(), loop.Result()))
+				loop.AccuInit(), factory.NewCall(nextID, iterationName, loop.LoopCondition()), loop.LoopStep(), loop.Result()))
 		}
 	}))
 	return patchEnv().PlanProgram(marked,
 		cel.InterruptCheckFrequency(celconfig.CheckFrequency),
-		cel.CostTrackerOptions(interpreter.OverloadCostTracker(turnName, func([]ref.Val, ref.Val) *uint64 { return new(uint64) })),
+		cel.CostTrackerOptions(interpreter.OverloadCostTracker(iterationName, func([]ref.Val, ref.Val) *uint64 { return new(uint64) })),
 		cel.CustomDecoratorV2(func(step interpreter.InterpretableV2) (interpreter.InterpretableV2, error) {
 			if call, ok := step.(interpreter.InterpretableCall); ok {
 				switch call.Function() {
-				case turnName:
-					return &turn{InterpretableV2: call.Args()[0], id: call.ID()}, nil
+				case iterationName:
+					return &iteration{InterpretableV2: call.Args()[0], id: call.ID()}, nil
 				case "sets.contains", "sets.intersects", "sets.equivalent", "distinct":
-					return skippedPastTheLimit(call), nil
+					return withPairLimit(call), nil
 				}
 			}
 			return step, nil
 		}))
 }
 
-// skippedPastTheLimit is for a call that compares each item of one list with each of another, or of the same.
+// withPairLimit is for a call that compares each item of one list with each of another, or of the same.
 // The tracker charges for every pair, but only after the call, which no deadline interrupts. Where that charge
 // is sure to end the program, the work is left out.
-func skippedPastTheLimit(call interpreter.InterpretableCall) interpreter.InterpretableV2 {
+func withPairLimit(call interpreter.InterpretableCall) interpreter.InterpretableV2 {
 	binding := declaredFunctions()[call.Function()][0]
 	return interpreter.NewCall(call.ID(), call.Function(), call.OverloadID(), call.Args(), func(args ...ref.Val) ref.Val {
 		switch {
@@ -67,14 +68,14 @@ func itemsIn(value ref.Val) types.Int {
 	return 0
 }
 
-// A turn is a loop's condition, posing as a free call whose argument is the turn before. The tracker takes
-// that off its stack, with all that lies above it.
-type turn struct {
+// An iteration wraps a loop's condition. To the tracker it is a call that costs nothing, whose argument is the
+// previous iteration. The tracker pops that argument off its stack, with all that was pushed since.
+type iteration struct {
 	interpreter.InterpretableV2
 	id int64
 }
 
-func (t *turn) ID() int64                           { return t.id }
-func (*turn) Function() string                      { return turnName }
-func (*turn) OverloadID() string                    { return turnName }
-func (t *turn) Args() []interpreter.InterpretableV2 { return []interpreter.InterpretableV2{t} }
+func (t *iteration) ID() int64                           { return t.id }
+func (*iteration) Function() string                      { return iterationName }
+func (*iteration) OverloadID() string                    { return iterationName }
+func (t *iteration) Args() []interpreter.InterpretableV2 { return []interpreter.InterpretableV2{t} }

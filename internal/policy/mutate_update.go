@@ -8,9 +8,9 @@ import (
 	"github.com/belay-k8s/belay/internal/lock"
 )
 
-// withinLimits takes back what a mutation did to an update that would only get the update refused: its
-// changes to locked fields, whomever the lock binds, and to the fixed parts of a Pod.
-func (s *session) withinLimits(before, after map[string]any) map[string]any {
+// withoutForbiddenChanges undoes those of a mutation's changes that would get an update refused: changes to locked
+// fields, whomever the lock binds, and to the fields of a Pod that cannot change.
+func (s *session) withoutForbiddenChanges(before, after map[string]any) map[string]any {
 	on := s.subject
 	if on.Kind.Kind == "Pod" && on.isCore("pods") {
 		after = jsonvalue.With(after, podUpdate{
@@ -25,7 +25,7 @@ func (s *session) withinLimits(before, after map[string]any) map[string]any {
 	}
 	for _, p := range s.set.validating.candidates(on) {
 		if p.lock != nil {
-			s.whileLocked(p, &Result{}, func(*invocation) { after, _ = p.lock.restore(on, before, after, true) })
+			s.ifLocks(p, &Result{}, func(*invocation) { after, _ = p.lock.restore(on, before, after, true) })
 		}
 	}
 	return after
@@ -58,7 +58,8 @@ func (u podUpdate) allowed(subresource string) map[string]any {
 	case "":
 		take("containers", "image")
 		take("initContainers", "image")
-		if deadline, limit := jsonvalue.At[int64](u.after, "activeDeadlineSeconds"), jsonvalue.At[int64](u.stored, "activeDeadlineSeconds"); deadline > 0 && (limit == 0 || deadline <= limit) {
+		deadline := jsonvalue.At[int64](u.after, "activeDeadlineSeconds")
+		if limit := jsonvalue.At[int64](u.stored, "activeDeadlineSeconds"); deadline > 0 && (limit == 0 || deadline <= limit) {
 			spec["activeDeadlineSeconds"] = deadline
 		}
 		if tolerations := jsonvalue.At[[]any](u.after, "tolerations"); len(tolerations) > 0 &&
@@ -67,7 +68,8 @@ func (u podUpdate) allowed(subresource string) map[string]any {
 		}
 		if gates := jsonvalue.At[[]any](u.after, "schedulingGates"); spec["schedulingGates"] != nil &&
 			containsAll(jsonvalue.At[[]any](u.stored, "schedulingGates"), gates) {
-			if spec["schedulingGates"] = gates; len(gates) == 0 {
+			spec["schedulingGates"] = gates
+			if len(gates) == 0 {
 				delete(spec, "schedulingGates")
 			}
 		}
@@ -88,11 +90,11 @@ func (u podUpdate) allowed(subresource string) map[string]any {
 
 // containsAll reports whether each wanted object is in the list, but for some keys.
 func containsAll(list, wanted []any, ignoredKeys ...string) bool {
-	essence := func(item any) map[string]any {
+	compared := func(item any) map[string]any {
 		fields, _ := item.(map[string]any)
 		return jsonvalue.Without(fields, ignoredKeys...)
 	}
 	return !slices.ContainsFunc(wanted, func(item any) bool {
-		return !slices.ContainsFunc(list, func(other any) bool { return jsonvalue.Equal(essence(item), essence(other)) })
+		return !slices.ContainsFunc(list, func(other any) bool { return jsonvalue.Equal(compared(item), compared(other)) })
 	})
 }

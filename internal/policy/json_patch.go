@@ -62,7 +62,7 @@ func hasLargeInteger(value any) bool {
 	return false
 }
 
-// converted answers the patcher, which only marshals what it gets, with JSON.
+// converted gives the patcher a JSON value, whatever type it asks for. The patcher only marshals the result.
 type converted struct {
 	ref.Val
 	json any

@@ -10,13 +10,13 @@ import (
 	"k8s.io/apiserver/pkg/cel/library"
 )
 
-// A tariff says what the cost of a call grows with. Each is at least what cel-go's and the API server's
+// A costRule says what the cost of a call grows with. Each is at least what cel-go's and the API server's
 // trackers charge, which the tests check for every function.
-type tariff int
+type costRule int
 
 const (
 	// unbounded functions are always tracked.
-	unbounded tariff = iota
+	unbounded costRule = iota
 	flat
 	// bySizes costs the sum of the arguments' sizes.
 	bySizes
@@ -36,7 +36,7 @@ const (
 	authorization
 )
 
-var tariffs = byName(map[tariff]string{
+var costRules = byName(map[costRule]string{
 	flat: `_&&_ _||_ !_ _?_:_ _-_ -_ _*_ _/_ _%_ _[_] _[?_] _?._ @not_strictly_false cel.@mapInsert
 		size type dyn bool int uint double duration timestamp charAt isURL
 		optional.of optional.ofNonZeroValue optional.none or orValue value hasValue first last
@@ -57,8 +57,8 @@ var tariffs = byName(map[tariff]string{
 	authorization: `check`,
 })
 
-func byName(lists map[tariff]string) map[string]tariff {
-	table := map[string]tariff{}
+func byName(lists map[costRule]string) map[string]costRule {
+	table := map[string]costRule{}
 	for t, names := range lists {
 		for name := range strings.FieldsSeq(names) {
 			table[name] = t

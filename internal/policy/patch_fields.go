@@ -12,14 +12,14 @@ import (
 	"github.com/belay-k8s/belay/internal/jsonvalue"
 )
 
-// A focus is the parts of an object that a patch can read or change: top-level fields, each with the keys
+// patchFields are the parts of an object that a patch can read or change: top-level fields, each with the keys
 // below it, or with none for all of it. The patchers encode or check all that they are given, so they are
-// given no more. A nil focus is the whole object.
+// given no more. Nil stands for the whole object.
 //
 // It goes no deeper, because below that a map may be atomic, and then a merge must see all of it.
-type focus map[string][]string
+type patchFields map[string][]string
 
-func (f focus) add(object map[string]any, field string, keys ...string) {
+func (f patchFields) add(object map[string]any, field string, keys ...string) {
 	known, seen := f[field]
 	if jsonvalue.At[map[string]any](object, field) == nil || len(keys) == 0 || seen && known == nil {
 		f[field] = nil
@@ -30,9 +30,9 @@ func (f focus) add(object map[string]any, field string, keys ...string) {
 
 var pointerUnescaper = strings.NewReplacer("~1", "/", "~0", "~")
 
-// focusOf takes the value of either kind of mutation. What is malformed is left for the patcher to refuse.
-func focusOf(patch ref.Val, object map[string]any) focus {
-	f := focus{"apiVersion": nil, "kind": nil}
+// fieldsOfPatch takes the value of either kind of mutation. What is malformed is left for the patcher to refuse.
+func fieldsOfPatch(patch ref.Val, object map[string]any) patchFields {
+	f := patchFields{"apiVersion": nil, "kind": nil}
 	if _, isList := patch.(traits.Lister); !isList {
 		fields, _ := patch.Value().(map[string]any)
 		for field, value := range fields {
@@ -56,13 +56,13 @@ func focusOf(patch ref.Val, object map[string]any) focus {
 	return f
 }
 
-// of returns the parts of the object that are in focus.
-func (f focus) of(object map[string]any) map[string]any {
+// of returns these parts of an object.
+func (f patchFields) of(object map[string]any) map[string]any {
 	return f.merge(nil, object)
 }
 
-// merge returns base with the parts that are in focus as they are in from.
-func (f focus) merge(base, from map[string]any) map[string]any {
+// merge returns base with these parts as they are in from.
+func (f patchFields) merge(base, from map[string]any) map[string]any {
 	if f == nil {
 		return from
 	}

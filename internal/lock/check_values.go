@@ -31,14 +31,15 @@ func CheckValues(req Request) Verdict {
 			if slices.Contains(OptionAnnotations, key) && LockedBy(proposed) == "" && !turnedOff(proposed) {
 				warnings = append(warnings, fmt.Sprintf(`annotation %s locks nothing without %s: "true"`, key, CreateOnlyAnnotation))
 			}
-		case strings.HasPrefix(keyword(key), annotationPrefix):
+		case strings.HasPrefix(trimLower(key), annotationPrefix):
 			warnings = append(warnings, fmt.Sprintf("annotation %s is unknown to Belay, and locks nothing", quote(key)))
 		}
 	}
-	if LockedBy(stored) != "" && turnedOff(proposed) { // Nothing may stand in the way out.
+	if LockedBy(stored) != "" && turnedOff(proposed) {
+		// An unlock must always pass, so a bad value beside it is only a warning.
 		warnings, faults = append(faults, warnings...), nil
 	}
-	warnings = slices.Concat(warnings, written.doubts(req.Proposed), req.changesWhileLocking(stored, proposed))
+	warnings = slices.Concat(warnings, written.optionWarnings(req.Proposed), req.changesWhileLocking(stored, proposed))
 
 	verdict := Verdict{}
 	for _, warning := range warnings[:min(len(warnings), maxWarnings)] {
@@ -51,11 +52,11 @@ func CheckValues(req Request) Verdict {
 	return verdict
 }
 
-// doubts are about options that are legal, but may lock less than their author meant.
-func (l Lock) doubts(object map[string]any) (warnings []string) {
+// optionWarnings name the options that are legal, but may lock less than their author meant.
+func (l Lock) optionWarnings(object map[string]any) (warnings []string) {
 	for _, path := range l.LockedFields {
-		about := fmt.Sprintf("annotation %s: %s", LockedFieldsAnnotation, harmless(path.String(), maxPathText))
-		if slices.ContainsFunc(neverCounted, func(free Path) bool { return len(free) <= len(path) && slices.Equal(free, path[:len(free)]) }) {
+		about := fmt.Sprintf("annotation %s: %s", LockedFieldsAnnotation, sanitize(path.String(), maxPathText))
+		if slices.ContainsFunc(neverLocked, func(free Path) bool { return len(free) <= len(path) && slices.Equal(free, path[:len(free)]) }) {
 			warnings = append(warnings, about+" cannot be locked")
 		} else if !path.exists(object) {
 			warnings = append(warnings, about+" is not in the object, so it is locked as absent. A key with dots is written data['tls.key']")
@@ -70,7 +71,8 @@ func (l Lock) doubts(object map[string]any) (warnings []string) {
 	return warnings
 }
 
-// changesWhileLocking warns of the upgrade that adds on-update: ignore to keep a value, and is the last to replace it.
+// changesWhileLocking warns of an update that adds on-update: ignore and also changes a locked field. Its author
+// probably expects the stored value to stay, but the lock holds only from the next update.
 func (req Request) changesWhileLocking(stored, proposed map[string]string) []string {
 	lock, _ := Judge{}.LockOf(proposed)
 	if req.Stored == nil || LockedBy(stored) != "" || lock.OnUpdate != Ignore {
