@@ -14,6 +14,8 @@ import (
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"github.com/belay-k8s/belay/internal/install"
 )
 
 // +kubebuilder:rbac:groups=coordination.k8s.io,namespace=belay-system,resources=leases,verbs=create
@@ -21,23 +23,22 @@ import (
 
 // The timing is that of the control plane's own elections.
 const (
-	leaseName     = "belay"
 	leaseDuration = 15 * time.Second
 	renewDeadline = 10 * time.Second
 	retryPeriod   = 2 * time.Second
 )
 
-// A duty is work for the leader. It returns when ctx ends, and is called again in any later term.
-type duty func(ctx context.Context)
+// A leaderTask returns when ctx ends, and is called again each time this replica becomes the leader.
+type leaderTask func(ctx context.Context)
 
-// election stands in for the manager's own, which ends the process when the Lease is lost. An API
-// server that is away for ten seconds would then take a replica of the webhook down with it.
+// election replaces the manager's leader election, which ends the process when the Lease is lost. With that, an API
+// server that is away for ten seconds would take a replica of the webhook down with it.
 type election struct {
-	lock   resourcelock.Interface
-	duties []duty
+	lock  resourcelock.Interface
+	tasks []leaderTask
 }
 
-func newElection(mgr manager.Manager, namespace string, duties ...duty) (*election, error) {
+func newElection(mgr manager.Manager, namespace string, tasks ...leaderTask) (*election, error) {
 	host, err := os.Hostname()
 	if err != nil {
 		return nil, err
@@ -48,8 +49,8 @@ func newElection(mgr manager.Manager, namespace string, duties ...duty) (*electi
 	if err != nil {
 		return nil, err
 	}
-	return &election{duties: duties, lock: &resourcelock.LeaseLock{
-		LeaseMeta:  metav1.ObjectMeta{Namespace: namespace, Name: leaseName},
+	return &election{tasks: tasks, lock: &resourcelock.LeaseLock{
+		LeaseMeta:  metav1.ObjectMeta{Namespace: namespace, Name: install.Name},
 		Client:     client,
 		LockConfig: resourcelock.ResourceLockConfig{Identity: host + "_" + string(uuid.NewUUID())},
 	}}, nil
@@ -69,36 +70,36 @@ func (e *election) Start(ctx context.Context) error {
 	return nil
 }
 
-// term waits for the Lease, and does the duties until it is lost or ctx ends.
+// term waits for the Lease, and runs the tasks until it is lost or ctx ends.
 func (e *election) term(ctx context.Context) error {
 	won := make(chan context.Context, 1)
 	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
-		Lock: e.lock, Name: leaseName, ReleaseOnCancel: true,
+		Lock: e.lock, Name: install.Name, ReleaseOnCancel: true,
 		LeaseDuration: leaseDuration, RenewDeadline: renewDeadline, RetryPeriod: retryPeriod,
 		Callbacks: leaderelection.LeaderCallbacks{
-			OnStartedLeading: func(office context.Context) { won <- office },
+			OnStartedLeading: func(leading context.Context) { won <- leading },
 			OnStoppedLeading: func() {},
 		},
 	})
 	if err != nil {
 		return err
 	}
-	// The Lease is released only after the duties have stopped, so that a successor never overlaps them.
-	candidacy, withdraw := context.WithCancel(context.WithoutCancel(ctx))
-	var electing sync.WaitGroup
-	electing.Go(func() { elector.Run(candidacy) })
-	defer electing.Wait()
-	defer withdraw()
+	// The Lease is released only after the tasks have stopped, so that the next leader never writes beside them.
+	electing, stopElecting := context.WithCancel(context.WithoutCancel(ctx))
+	var running sync.WaitGroup
+	running.Go(func() { elector.Run(electing) })
+	defer running.Wait()
+	defer stopElecting()
 
 	select {
 	case <-ctx.Done():
-	case office := <-won:
-		office, resign := context.WithCancel(office)
-		defer resign()
-		defer context.AfterFunc(ctx, resign)()
+	case leading := <-won:
+		leading, stopLeading := context.WithCancel(leading)
+		defer stopLeading()
+		defer context.AfterFunc(ctx, stopLeading)()
 		var working sync.WaitGroup
-		for _, duty := range e.duties {
-			working.Go(func() { duty(office) })
+		for _, task := range e.tasks {
+			working.Go(func() { task(leading) })
 		}
 		working.Wait()
 		log.FromContext(ctx).Info("no longer the leader")

@@ -9,30 +9,25 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/belay-k8s/belay/internal/server/catalog"
+	"github.com/belay-k8s/belay/internal/server/registrar"
+	"github.com/belay-k8s/belay/internal/server/status"
 )
 
 const (
-	// pause follows each pass, so that a burst of changes is a few writes, and another writer of the
-	// same fields starts no hot loop.
+	// pause follows each pass. It turns a burst of changes into a few writes, and keeps a fight with another writer
+	// of the same fields from running at full speed.
 	pause      = 100 * time.Millisecond
 	retryAfter = 2 * time.Second
 )
 
-// leader registers the policies' webhook entries, and then says in each status how that went.
-type leader struct {
-	catalog   *catalog.Catalog
-	registrar *registrar
-}
-
-// lead runs for one term of office.
+// lead reconciles whenever the policies or the webhook configurations change, until ctx ends.
 func lead(ctx context.Context, policies *catalog.Catalog) {
-	l := &leader{catalog: policies, registrar: newRegistrar(policies.Clients.Dynamic)}
-	l.registrar.watch(ctx)
+	webhooks := registrar.Start(ctx, policies.Clients.Dynamic)
 	for {
-		policiesChanged, entriesChanged := l.catalog.Changed.Next(), l.registrar.changed.Next()
+		policiesChanged, entriesChanged := policies.Changed.Next(), webhooks.Changed.Next()
 		var again <-chan time.Time
-		if state := l.catalog.Current(); state != nil && l.registrar.loaded() {
-			wait, err := l.reconcile(ctx, state)
+		if state := policies.Current(); state != nil && webhooks.Loaded() {
+			wait, err := reconcile(ctx, policies, state, webhooks)
 			if err != nil && ctx.Err() == nil {
 				wait = retryAfter
 				if !apierrors.IsConflict(err) {
@@ -52,13 +47,14 @@ func lead(ctx context.Context, policies *catalog.Catalog) {
 	}
 }
 
-// reconcile returns how long its work holds if nothing changes.
-func (l *leader) reconcile(ctx context.Context, state *catalog.State) (time.Duration, error) {
-	unregistered, registerErr := l.registrar.register(ctx, state)
+// reconcile registers the policies' webhook entries, and then says in each status how that went. It returns when
+// to run again if nothing changes.
+func reconcile(ctx context.Context, policies *catalog.Catalog, state *catalog.State, webhooks *registrar.Registrar) (time.Duration, error) {
+	unregistered, registerErr := webhooks.Register(ctx, state)
 	if apierrors.IsConflict(registerErr) {
-		return 0, registerErr // The watch brings the other write, and another pass with it.
+		return 0, registerErr // The watch will deliver the other write, which starts another pass.
 	}
-	policiesErr := l.reportPolicies(ctx, state, unregistered)
-	wait, exceptionsErr := l.reportExceptions(ctx, state, time.Now())
+	policiesErr := status.WritePolicies(ctx, policies, state, unregistered)
+	wait, exceptionsErr := status.WriteExceptions(ctx, policies, state, time.Now())
 	return wait, errors.Join(registerErr, policiesErr, exceptionsErr)
 }

@@ -5,8 +5,10 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/belay-k8s/belay/api/v1alpha1"
+	"github.com/belay-k8s/belay/internal/policy"
 	"github.com/belay-k8s/belay/internal/server/catalog"
 )
 
@@ -17,34 +19,48 @@ var (
 		"When the PolicyException expires, for those that do.", []string{"exception"}, nil)
 	exceptionExpiring = prometheus.NewDesc("belay_policy_exception_expiring",
 		"1 in the last week of a PolicyException that expires, and 0 before and after.", []string{"exception"}, nil)
+	backgroundObjects = prometheus.NewDesc("belay_background_objects",
+		"Existing objects that the Policy matches, by outcome: pass, fail, error or excepted.", []string{"policy", "outcome"}, nil)
+	backgroundLastRun = prometheus.NewDesc("belay_background_last_run_timestamp_seconds",
+		"When the Policy's last full background run ended.", []string{"policy"}, nil)
+	backgroundScanned = prometheus.NewDesc("belay_background_scanned",
+		"1 if the Policy's condition Scanned is true, and 0 if it is false.", []string{"policy", "reason"}, nil)
 )
 
-// collector reads the stored objects at each scrape, so that every replica reports the same, and a
-// series goes with its object.
+// collector reads the stored objects at each scrape, so that every replica reports the same, and a series disappears
+// when its object is deleted.
 type collector struct{ catalog *catalog.Catalog }
 
 func (c collector) Describe(out chan<- *prometheus.Desc) {
-	out <- policyReady
-	out <- exceptionExpiry
-	out <- exceptionExpiring
+	for _, metric := range []*prometheus.Desc{policyReady, exceptionExpiry, exceptionExpiring, backgroundObjects, backgroundLastRun, backgroundScanned} {
+		out <- metric
+	}
 }
 
 func (c collector) Collect(out chan<- prometheus.Metric) {
+	gauge := func(metric *prometheus.Desc, value int64, labels ...string) {
+		out <- prometheus.MustNewConstMetric(metric, prometheus.GaugeValue, float64(value), labels...)
+	}
+	oneIf := map[bool]int64{true: 1}
 	for _, stored := range c.catalog.Policies.List("") {
-		out <- flag(policyReady, meta.IsStatusConditionTrue(stored.Status.Conditions, v1alpha1.ConditionReady), stored.Name)
+		gauge(policyReady, oneIf[meta.IsStatusConditionTrue(stored.Status.Conditions, v1alpha1.ConditionReady)], stored.Name)
+		if scanned := meta.FindStatusCondition(stored.Status.Conditions, v1alpha1.ConditionScanned); scanned != nil {
+			gauge(backgroundScanned, oneIf[scanned.Status == metav1.ConditionTrue], stored.Name, scanned.Reason)
+		}
+		if background := stored.Status.Background; background != nil {
+			gauge(backgroundObjects, background.Pass, stored.Name, string(policy.Pass))
+			gauge(backgroundObjects, background.Fail, stored.Name, string(policy.Fail))
+			gauge(backgroundObjects, background.Error, stored.Name, string(policy.Error))
+			gauge(backgroundObjects, background.Excepted, stored.Name, string(policy.Excepted))
+			if background.LastRunTime != nil {
+				gauge(backgroundLastRun, background.LastRunTime.Unix(), stored.Name)
+			}
+		}
 	}
 	for _, stored := range c.catalog.Exceptions.List("") {
 		if expires := stored.Spec.Expires; expires != nil {
-			out <- prometheus.MustNewConstMetric(exceptionExpiry, prometheus.GaugeValue, float64(expires.Unix()), stored.Name)
-			out <- flag(exceptionExpiring, catalog.ExpiryOf(expires, time.Now()).Phase == catalog.ExpiresSoon, stored.Name)
+			gauge(exceptionExpiry, expires.Unix(), stored.Name)
+			gauge(exceptionExpiring, oneIf[catalog.ExpiryOf(expires, time.Now()).Phase == catalog.ExpiresSoon], stored.Name)
 		}
 	}
-}
-
-func flag(metric *prometheus.Desc, set bool, name string) prometheus.Metric {
-	value := 0.0
-	if set {
-		value = 1
-	}
-	return prometheus.MustNewConstMetric(metric, prometheus.GaugeValue, value, name)
 }

@@ -1,5 +1,5 @@
-// Package server holds everything that writes on behalf of policies: the webhook entries, status and
-// background runs. That happens on the leader alone. What every replica needs is in catalog.
+// Package server wires up the policy side of the webhook server. Every replica runs the catalog and reports metrics.
+// The elected leader also runs all that writes: the packages registrar, status and audit.
 package server
 
 import (
@@ -22,7 +22,7 @@ type Options struct {
 	ExemptNamespaces []string
 }
 
-// Setup adds the catalog and the leader's duties to the manager.
+// Setup adds the catalog and the leader's tasks to the manager.
 func Setup(mgr manager.Manager, options Options) (*catalog.Catalog, error) {
 	clients, err := clusterdata.NewClients(mgr.GetConfig(), mgr.GetHTTPClient())
 	if err != nil {
@@ -41,6 +41,5 @@ func Setup(mgr manager.Manager, options Options) (*catalog.Catalog, error) {
 		mgr.AddReadyzCheck("policies", policies.Ready),
 		mgr.Add(election),
 		metrics.Registry.Register(collector{policies}),
-		metrics.Registry.Register(audit.Collector{Catalog: policies}),
 	)
 }

@@ -25,10 +25,10 @@ type Authorizer struct {
 	Reviews authorizationclient.SubjectAccessReviewInterface
 }
 
-// Authorize tries three times while the fault may pass.
+// Authorize tries three times if the error is transient.
 func (a Authorizer) Authorize(ctx context.Context, attributes authorizer.Attributes) (authorizer.Decision, string, error) {
 	var answer *authorizationv1.SubjectAccessReview
-	err := retry.OnError(wait.Backoff{Duration: 100 * time.Millisecond, Factor: 2, Steps: 3}, mayPass, func() (err error) {
+	err := retry.OnError(wait.Backoff{Duration: 100 * time.Millisecond, Factor: 2, Steps: 3}, isTransient, func() (err error) {
 		answer, err = a.Reviews.Create(ctx, &authorizationv1.SubjectAccessReview{Spec: policy.AccessReviewSpec(attributes)}, metav1.CreateOptions{})
 		return err
 	})
@@ -43,7 +43,7 @@ func (a Authorizer) Authorize(ctx context.Context, attributes authorizer.Attribu
 	return authorizer.DecisionNoOpinion, answer.Status.Reason, nil
 }
 
-// mayPass leaves out answers with a Retry-After, such as a 429, which the client retries by itself.
-func mayPass(err error) bool {
+// isTransient leaves out answers with a Retry-After, such as a 429, which the client retries by itself.
+func isTransient(err error) bool {
 	return utilnet.IsConnectionReset(err) || utilnet.IsHTTP2ConnectionLost(err) || apierrors.IsInternalError(err) || apierrors.IsTimeout(err)
 }

@@ -13,15 +13,15 @@ import (
 )
 
 // A real API server cannot be made to fail on cue. The policies' suite has the answers that one gives.
-func TestOnlyAFaultThatMayPassIsTriedAgain(t *testing.T) {
+func TestOnlyATransientErrorIsRetried(t *testing.T) {
 	for name, c := range map[string]struct {
 		code            int
 		failures, calls int32
 		want            authorizer.Decision
 	}{
-		"a passing fault": {http.StatusInternalServerError, 2, 3, authorizer.DecisionAllow},
-		"a lasting fault": {http.StatusInternalServerError, 9, 3, authorizer.DecisionNoOpinion},
-		"a refusal":       {http.StatusForbidden, 9, 1, authorizer.DecisionNoOpinion},
+		"a transient error": {http.StatusInternalServerError, 2, 3, authorizer.DecisionAllow},
+		"a lasting error":   {http.StatusInternalServerError, 9, 3, authorizer.DecisionNoOpinion},
+		"a refusal":         {http.StatusForbidden, 9, 1, authorizer.DecisionNoOpinion},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -1,9 +1,9 @@
-// Package audit judges the objects that already exist, and says what it found in each Policy's status,
-// in OpenReports and, by a policy's patches, on the objects themselves. It runs on the leader alone.
+// Package audit does the background runs: it judges the objects that already exist, and says what it found in each
+// Policy's status, in OpenReports and, by a policy's patches, on the objects themselves. It runs on the leader alone.
 //
-// No object is cached. A scanner streams one resource from the API server, judges each object and lets it
-// go. What stays is a ledger with each matched object's name and a pointer for each policy, and all that
-// is written is made from that.
+// The runner gives each resource a scanner, which streams its objects from the API server, judges each and drops it. No
+// object is cached. The resultStore keeps each matched object's name and verdicts, and the statuses and reports are
+// built from that.
 package audit
 
 // Pods, the workloads that make them and what exposes them are scanned out of the box. Every other

@@ -21,8 +21,8 @@ const (
 	maxMessage = 1024
 )
 
-// A source is a resource as one scanner reads it. Policies that patch it have a scanner apart from those
-// that do not, so that slow writes hold up no mere audit.
+// A source is a resource as one scanner reads it. Policies that patch it get a separate scanner, so that slow writes do
+// not delay the policies that only report.
 type source struct {
 	schema.GroupVersionResource
 	kind       string
@@ -56,11 +56,11 @@ type finding struct {
 	rule     string
 	messages []string
 	// refusal is set if one of the policy's patches was not applied.
-	refusal trouble
+	refusal scanFailure
 }
 
-// creation returns the request that would create an object.
-func creation(from *source, object *unstructured.Unstructured) *policy.Request {
+// createRequest returns the request that would create an object.
+func createRequest(from *source, object *unstructured.Unstructured) *policy.Request {
 	return policy.NewStoredRequest(
 		from.GroupVersionResource, object.Object, admissionregistrationv1.Create, authenticationv1.UserInfo{})
 }

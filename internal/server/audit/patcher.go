@@ -26,39 +26,40 @@ type patcher struct {
 	stream  stream
 	limiter flowcontrol.RateLimiter
 
-	histories map[cache.ObjectName]*history
+	histories map[cache.ObjectName]history
 	retries   map[cache.ObjectName]*retry
 	// denied holds, by policy, the last patch that Belay had no permission for.
-	denied   map[string]authorizationv1.ResourceAttributes
-	nextAsks time.Time
-	// writing is all the time spent so far in waiting for writes.
-	writing time.Duration
+	denied          map[string]authorizationv1.ResourceAttributes
+	nextAccessCheck time.Time
+	// writeTime is all the time spent so far in waiting for writes.
+	writeTime time.Duration
 }
 
-// A history is what it takes to keep writes from causing more writes.
+// A history is what the patcher remembers of an object, so that its own writes do not cause more writes.
 type history struct {
-	// version is the last that was judged or written.
+	// version is the last resourceVersion that was judged or written.
 	version string
-	// content stands for all but the status.
-	content uint64
-	stamps  map[string]stamp
-	// rewrites outlive a change of content, which is what they count.
-	rewrites rewrites
+	// content is a digest of the object without its status.
+	content     uint64
+	resultTimes map[string]resultTime
+	// patchLimits are kept when the content changes, since they count how often another writer undoes a patch.
+	patchLimits patchLimits
 }
 
-// A stamp is a policy's last result.time for an object. It is used again while nothing but the status
-// has changed: a controller that answers each patch with a write of status would keep a loop going.
-type stamp struct {
+// A resultTime is the last result.time that a policy's patches saw for an object. It is reused while only the status
+// has changed. Otherwise a controller that answers each patch by writing the status would cause a new time, and so a
+// new patch, forever.
+type resultTime struct {
 	run     int64
 	finding uint64
 	time    time.Time
 }
 
-// hasSeen reports whether this version of an object, or a later one, was judged or was Belay's own write.
-// Each write names the version before it, so no one else's lies between.
+// hasSeen reports whether this version of an object, or a later one, was judged or was Belay's own write. Each patch is
+// conditional on the version that was judged, so no other writer's change can be skipped this way.
 func (p *patcher) hasSeen(object *unstructured.Unstructured) bool {
-	past := p.histories[cache.MetaObjectToName(object)]
-	if past == nil {
+	past, ok := p.histories[cache.MetaObjectToName(object)]
+	if !ok {
 		return false
 	}
 	order, err := resourceversion.CompareResourceVersion(object.GetResourceVersion(), past.version)
@@ -78,70 +79,69 @@ func (p *patcher) forget(gone func(cache.ObjectName) bool) {
 	}
 }
 
-// A review is one visit to an object.
-type review struct {
+// An objectPatcher applies the policies' patches to one object, once.
+type objectPatcher struct {
 	*patcher
 	// object is as the last write left it.
 	object  *unstructured.Unstructured
 	decode  func([]byte) (*unstructured.Unstructured, error)
-	history *history
-	// attempt counts the visits just before this one that had to be repeated, and again is set if this one must.
+	history history
+	// attempt counts the tries in a row that had to be repeated, and again is set if this one must be too.
 	attempt int
 	again   bool
 }
 
-// review judges and patches an object, policy by policy. Each sees what those before it wrote: one that is
-// not due runs too if such a write changes its finding, since no event of the watch will bring that.
-func (p *patcher) review(
+// judgeAndPatch runs the due jobs on an object, in order. Each sees what those before it wrote. After such a write, a
+// job that is not due runs too if its finding has changed, since the scanner skips the event for Belay's own write.
+func (p *patcher) judgeAndPatch(
 	ctx context.Context, object *unstructured.Unstructured, jobs, due []*job, decode func([]byte) (*unstructured.Unstructured, error),
 ) (ran []*job, verdicts []verdict) {
 	name := cache.MetaObjectToName(object)
-	r := &review{patcher: p, object: object, decode: decode, history: p.histories[name]}
-	if r.history == nil {
-		r.history = &history{}
-	}
-	if content := contentOf(object); r.history.stamps == nil || r.history.content != content {
-		r.history = &history{content: content, stamps: map[string]stamp{}, rewrites: r.history.rewrites}
+	o := &objectPatcher{patcher: p, object: object, decode: decode, history: p.histories[name]}
+	if content := contentDigest(object); o.history.resultTimes == nil || o.history.content != content {
+		o.history = history{content: content, resultTimes: map[string]resultTime{}, patchLimits: o.history.patchLimits}
 	}
 	if pending := p.retries[name]; pending != nil {
-		r.attempt = pending.attempts
+		o.attempt = pending.attempts
 	}
 	everyJob := !p.hasSeen(object) || p.retries[name] != nil && p.retries[name].fetched
 	for _, j := range jobs {
 		isDue := includes(due, j.Name())
-		if !isDue && r.object == object {
+		if !isDue && o.object == object {
 			continue
 		}
-		request := creation(p.source, r.object)
+		request := createRequest(p.source, o.object)
 		found, matched := j.judge(ctx, request)
 		switch {
 		case !matched || found.outcome == policy.Excepted:
-			delete(r.history.stamps, j.Name())
-		case !isDue && r.history.stamps[j.Name()].finding == found.digest():
+			delete(o.history.resultTimes, j.Name())
+		case !isDue && o.history.resultTimes[j.Name()].finding == found.digest():
 			continue
 		case j.SelectsItself(request, j.cluster):
-			r.applyPatches(ctx, j, request, &found)
+			o.applyPatches(ctx, j, request, &found)
 		}
-		if ran = append(ran, j); matched {
+		ran = append(ran, j)
+		if matched {
 			verdicts = append(verdicts, found.verdict(j.Name()))
 		}
 	}
-	if r.object != object {
-		r.history.content = contentOf(r.object)
+	if o.object != object {
+		o.history.content = contentDigest(o.object)
 	}
-	r.history.version, p.histories[name] = r.object.GetResourceVersion(), r.history
-	if r.again {
-		p.retries[name] = newRetry(r.attempt + 1)
+	o.history.version = o.object.GetResourceVersion()
+	p.histories[name] = o.history
+	if o.again {
+		p.retries[name] = newRetry(o.attempt + 1)
 	} else if everyJob {
 		delete(p.retries, name)
 	}
 	return ran, verdicts
 }
 
-// applyPatches applies every patch while the run passes, and from then on only the marked status patches.
-// A refusal becomes part of the finding.
-func (r *review) applyPatches(ctx context.Context, j *job, request *policy.Request, found *finding) {
-	now := r.stamp(j, *found)
+// applyPatches applies every patch while the outcome is a pass. After that it applies only the status patches that set
+// ignoreHookError. A refused patch becomes part of the finding.
+func (o *objectPatcher) applyPatches(ctx context.Context, j *job, request *policy.Request, found *finding) {
+	now := o.resultTime(j, *found)
 	for _, patch := range j.patches {
 		if found.outcome != policy.Pass && (!patch.Status || !patch.IgnoreHookError) {
 			continue
@@ -150,36 +150,37 @@ func (r *review) applyPatches(ctx context.Context, j *job, request *policy.Reque
 		for i, message := range found.messages {
 			messages[i] = message
 		}
-		err := r.apply(ctx, j, patch, request, map[string]any{"outcome": string(found.outcome), "messages": messages, "time": now})
+		err := o.apply(ctx, j, patch, request, map[string]any{"outcome": string(found.outcome), "messages": messages, "time": now})
 		if err == nil {
 			continue
 		}
-		refusal := r.refusal(j, patch, err)
-		if refusal == (trouble{}) || errors.Is(ctx.Err(), context.Canceled) {
+		refusal := o.refusal(j, patch, err)
+		if refusal == (scanFailure{}) || errors.Is(ctx.Err(), context.Canceled) {
 			return
 		}
 		if found.outcome == policy.Pass {
-			found.outcome, found.rule = policy.Error, patch.Field
+			found.outcome = policy.Error
+			found.rule = patch.Field
 		}
-		if found.refusal == (trouble{}) {
+		if found.refusal == (scanFailure{}) {
 			found.refusal = refusal
 		}
 		found.messages = append(found.messages, fmt.Sprintf("%s was not applied: %s", patch.Field, refusal.message))
 	}
 }
 
-func (r *review) stamp(j *job, found finding) time.Time {
-	next := stamp{run: j.run, finding: found.digest(), time: time.Now().UTC().Truncate(time.Second)}
-	if last := r.history.stamps[j.Name()]; last.run == next.run && last.finding == next.finding {
+func (o *objectPatcher) resultTime(j *job, found finding) time.Time {
+	next := resultTime{run: j.run, finding: found.digest(), time: time.Now().UTC().Truncate(time.Second)}
+	if last := o.history.resultTimes[j.Name()]; last.run == next.run && last.finding == next.finding {
 		return last.time
 	}
-	r.history.stamps[j.Name()] = next
+	o.history.resultTimes[j.Name()] = next
 	return next.time
 }
 
 func (f finding) digest() uint64 { return maphash.Comparable(hashSeed, f.verdict("")) }
 
-func contentOf(object *unstructured.Unstructured) uint64 {
+func contentDigest(object *unstructured.Unstructured) uint64 {
 	content := jsonvalue.Without(object.Object, "status")
 	content["metadata"] = jsonvalue.Without(jsonvalue.At[map[string]any](content, "metadata"), "resourceVersion", "generation", "managedFields")
 	text, _ := json.Marshal(content) // It was decoded from JSON.

@@ -11,32 +11,31 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/belay-k8s/belay/internal/install"
 	"github.com/belay-k8s/belay/internal/policy"
 )
 
 const (
-	// reportName is that of each Report and of the ClusterReport, and their source.
-	reportName = "belay"
-	// digestAnnotation stands for a report's content, so that no leader needs to read or keep that.
+	// digestAnnotation holds a digest of a report's content, so that the leader needs to watch only metadata.
 	digestAnnotation = "reports.belay.dev/digest"
 
 	maxResults     = 500
 	maxResultBytes = 256 << 10
 )
 
-var results = map[policy.Outcome]reportsv1alpha1.Result{policy.Fail: "fail", policy.Error: "error", policy.Excepted: "skip"}
+var reportResults = map[policy.Outcome]reportsv1alpha1.Result{policy.Fail: "fail", policy.Error: "error", policy.Excepted: "skip"}
 
 // buildReport returns the Report of a namespace or, for "", the ClusterReport, which has the same fields.
 // It returns nil if no policy matches anything there.
-func buildReport(verdicts *ledger, namespace string) *reportsv1alpha1.Report {
-	total, lines := verdicts.ofNamespace(namespace, maxResults)
-	if total == (tally{}) {
+func buildReport(results *resultStore, namespace string) *reportsv1alpha1.Report {
+	total, listed := results.ofNamespace(namespace, maxResults)
+	if total == (counts{}) {
 		return nil
 	}
 	report := &reportsv1alpha1.Report{
 		TypeMeta:   metav1.TypeMeta{APIVersion: reportsv1alpha1.GroupVersion.String(), Kind: "Report"},
-		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: reportName, Labels: map[string]string{"app.kubernetes.io/managed-by": "belay"}},
-		Source:     reportName,
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: install.Name, Labels: map[string]string{"app.kubernetes.io/managed-by": install.Name}},
+		Source:     install.Name,
 		Summary:    reportsv1alpha1.ReportSummary{Pass: total.pass, Fail: total.fail, Error: total.err, Skip: total.excepted},
 		Configuration: &reportsv1alpha1.ReportConfiguration{
 			Limits: reportsv1alpha1.Limits{MaxResults: maxResults, StatusFilter: []reportsv1alpha1.StatusFilter{"fail", "error", "skip"}},
@@ -45,17 +44,19 @@ func buildReport(verdicts *ledger, namespace string) *reportsv1alpha1.Report {
 	if namespace == "" {
 		report.Kind = "ClusterReport"
 	}
-	digest, size := sha256.New(), 0
+	digest := sha256.New()
+	size := 0
 	digest.Write(marshal(report))
-	for _, found := range lines {
+	for _, found := range listed {
 		result := reportsv1alpha1.ReportResult{
-			Source: reportName, Policy: found.policy, Rule: found.rule, Result: results[found.outcome], Scored: true,
+			Source: install.Name, Policy: found.policy, Rule: found.rule, Result: reportResults[found.outcome], Scored: true,
 			Subjects: []corev1.ObjectReference{found.object}, Description: found.message,
 		}
-		// The time is left out of the digest: a new leader finds everything anew.
+		// The time is left out of the digest, or each new leader would rewrite every report with its own times.
 		text := marshal(result)
 		result.Timestamp.Seconds = found.changed
-		if size += len(marshal(result)) + len(","); size > maxResultBytes {
+		size += len(marshal(result)) + len(",")
+		if size > maxResultBytes {
 			break
 		}
 		digest.Write(text)

@@ -2,7 +2,6 @@ package audit
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"sync"
 	"time"
@@ -15,7 +14,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/belay-k8s/belay/internal/server/catalog"
-	"github.com/belay-k8s/belay/internal/server/mirror"
 )
 
 const (
@@ -23,22 +21,22 @@ const (
 	planEvery = 250 * time.Millisecond
 	// patchesPerSecond is shared by all policies.
 	patchesPerSecond = 50
-	// reportsPatience is how long a new leader leaves the old reports standing while its first runs last.
-	reportsPatience = 2 * time.Minute
+	// maxReportDelay is how long a new leader keeps the old reports while it waits for its first runs to end.
+	maxReportDelay = 2 * time.Minute
 )
 
 // A runner decides which policies run on which resources and when, and writes their status.
 type runner struct {
 	catalog   *catalog.Catalog
-	directory *directory
-	ledger    *ledger
+	discovery *discoveryCache
+	results   *resultStore
 	reporter  *reporter
 	throttle  *throttle
 	limiter   flowcontrol.RateLimiter
 	working   sync.WaitGroup
 
-	audits     map[string]*audit
-	cadences   map[string]*cadence
+	audits     map[string]*policyAudit
+	statusGaps *flowcontrol.Backoff
 	scanners   map[source]*scanner
 	namespaces map[string]*corev1.Namespace // nil until they have loaded
 	runs       int64
@@ -49,60 +47,57 @@ type runner struct {
 func Run(ctx context.Context, policies *catalog.Catalog, ownNamespace string) {
 	ctx = log.IntoContext(ctx, log.FromContext(ctx).WithName("background"))
 	r := &runner{
-		catalog: policies, ledger: newLedger(verdictBudget), throttle: &throttle{},
-		directory: &directory{clients: policies.Clients, listings: map[string]listing{}, asking: map[string]bool{}},
+		catalog: policies, results: newResultStore(verdictBudget), throttle: &throttle{},
+		discovery: &discoveryCache{clients: policies.Clients, byGroup: map[string]groupDiscovery{}, refreshing: map[string]bool{}},
 		limiter:   flowcontrol.NewTokenBucketRateLimiter(patchesPerSecond, patchesPerSecond),
-		audits:    map[string]*audit{}, cadences: map[string]*cadence{}, scanners: map[source]*scanner{},
+		audits:    map[string]*policyAudit{}, statusGaps: flowcontrol.NewBackOff(writeGap, maxWriteGap), scanners: map[source]*scanner{},
 	}
-	r.reporter = newReporter(policies, r.ledger, ownNamespace)
+	r.reporter = newReporter(policies, r.results, ownNamespace)
 	defer r.working.Wait()
 	startReports := sync.OnceFunc(func() { r.working.Go(func() { r.reporter.run(ctx) }) })
 
-	var policiesChanged, dataChanged <-chan struct{}
+	var seenChanges int64
 	for began := time.Now(); ctx.Err() == nil; sleep(ctx, planEvery) {
-		// The new signals are taken before the old are read, or a change between the two would be in neither.
-		nextPolicies, nextData := policies.Changed.Next(), policies.DataChanged.Next()
-		changed := r.namespaces == nil || isClosed(policiesChanged) || isClosed(dataChanged)
-		policiesChanged, dataChanged = nextPolicies, nextData
+		changes := policies.Changed.Count() + policies.DataChanged.Count()
+		changed := r.namespaces == nil || changes != seenChanges
+		seenChanges = changes
 		state := policies.Current()
-		if state == nil || errors.Is(policies.Namespaces.Err(), mirror.ErrLoading) {
+		if state == nil || policies.Namespaces.Loading() {
 			continue
 		}
-		if settled := r.plan(ctx, state, changed); settled || time.Since(began) > reportsPatience {
+		complete := r.plan(ctx, state, changed)
+		if complete || time.Since(began) > maxReportDelay {
 			startReports()
 		}
 		r.writeStatuses(ctx, state)
 	}
 }
 
-func isClosed(signal <-chan struct{}) bool {
-	select {
-	case <-signal:
-		return true
-	default:
-		return false
-	}
+func (r *runner) nextRun() int64 {
+	r.runs++
+	return r.runs
 }
 
-// plan gives the scanners their orders, and reports whether every policy has settled.
-func (r *runner) plan(ctx context.Context, state *catalog.State, dataChanged bool) (settled bool) {
-	maps.DeleteFunc(r.audits, func(name string, _ *audit) bool { return state.Policies[name] == nil })
-	orders := map[source][]*job{}
-	var running []*audit
+// plan assigns the jobs to scanners, and reports whether every policy's results are complete.
+func (r *runner) plan(ctx context.Context, state *catalog.State, dataChanged bool) (complete bool) {
+	maps.DeleteFunc(r.audits, func(name string, _ *policyAudit) bool { return state.Policies[name] == nil })
+	assignments := map[source][]*job{}
+	var running []*policyAudit
 	for _, p := range state.Set.Policies() {
 		a := r.audits[p.Name()]
 		if a == nil || a.policy != p {
-			a = newAudit(p, state.Policies[p.Name()].Errors)
+			a = newPolicyAudit(p, state.Policies[p.Name()].Errors)
 			r.audits[p.Name()] = a
 		}
 		if !a.runs() {
 			continue
 		}
 		running = append(running, a)
-		a.cover(ctx, r.directory)
-		if a.plan(ctx, state, dataChanged, func() int64 { r.runs++; return r.runs }); a.job != nil {
+		a.cover(ctx, r.discovery)
+		a.plan(ctx, state, dataChanged, r.nextRun)
+		if a.job != nil {
 			for _, from := range a.coverage.sources {
-				orders[from] = append(orders[from], a.job)
+				assignments[from] = append(assignments[from], a.job)
 			}
 		}
 	}
@@ -112,29 +107,29 @@ func (r *runner) plan(ctx context.Context, state *catalog.State, dataChanged boo
 		namespaces = r.changedNamespaces()
 	}
 	for from, s := range r.scanners {
-		if orders[from] == nil {
+		if assignments[from] == nil {
 			s.stop()
 			delete(r.scanners, from)
 		}
 	}
-	for from, jobs := range orders {
+	for from, jobs := range assignments {
 		if s := r.scanners[from]; s != nil {
-			s.order(jobs, namespaces)
+			s.assign(jobs, namespaces)
 		} else {
 			r.scanners[from] = r.startScanner(ctx, &from, jobs)
 		}
 	}
 
-	settled = true
+	complete = true
 	for _, a := range running {
-		a.observe(r.scanners)
-		settled = settled && a.settled
+		a.updateProgress(r.scanners)
+		complete = complete && a.complete
 	}
-	return settled
+	return complete
 }
 
-// changedNamespaces returns those that selectors, overrides or expressions may now see otherwise. That
-// includes new ones, whose first objects may have been judged before their last change.
+// changedNamespaces returns those whose labels or annotations have changed since the last call. It includes new ones,
+// whose first objects may have been judged against an earlier state of the namespace.
 func (r *runner) changedNamespaces() (names []string) {
 	before := r.namespaces
 	r.namespaces = map[string]*corev1.Namespace{}
@@ -152,13 +147,13 @@ func (r *runner) startScanner(ctx context.Context, from *source, jobs []*job) *s
 	ctx, stop := context.WithCancel(ctx)
 	s := &scanner{
 		source: from, stream: stream{r.catalog.Clients.Discovery.RESTClient(), from.GroupVersionResource},
-		ledger: r.ledger, throttle: r.throttle, stop: stop, ordered: make(chan struct{}, 1),
-		orders: jobs, namespaces: sets.New[string](), finished: map[string]int64{},
+		results: r.results, throttle: r.throttle, stop: stop, assigned: make(chan struct{}, 1),
+		assignedJobs: jobs, namespaces: sets.New[string](), finished: map[string]int64{},
 	}
 	if from.patched {
 		s.patcher = &patcher{
 			source: from, stream: s.stream, limiter: r.limiter,
-			histories: map[cache.ObjectName]*history{}, retries: map[cache.ObjectName]*retry{}, denied: map[string]authorizationv1.ResourceAttributes{},
+			histories: map[cache.ObjectName]history{}, retries: map[cache.ObjectName]*retry{}, denied: map[string]authorizationv1.ResourceAttributes{},
 		}
 	}
 	r.working.Go(func() { s.run(ctx) })

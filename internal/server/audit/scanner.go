@@ -27,77 +27,77 @@ const (
 	toleratedFailures = 3
 )
 
-// A scanner keeps the ledger current for one source. It judges each object that changes, and sweeps
-// through them all when a policy's run is due.
+// A scanner keeps the results current for one source. It judges each object that changes, and scans them all when a
+// policy's run is due.
 type scanner struct {
 	source   *source
 	stream   stream
-	ledger   *ledger
+	results  *resultStore
 	throttle *throttle
 	patcher  *patcher // nil unless the source is patched
 	stop     context.CancelFunc
-	ordered  chan struct{}
+	assigned chan struct{}
 
 	mu sync.Mutex
-	// orders and namespaces wait to be taken up.
-	orders     []*job
-	namespaces sets.Set[string]
+	// assignedJobs and namespaces are set by the runner, and picked up by takeAssignment.
+	assignedJobs []*job
+	namespaces   sets.Set[string]
 	// finished is each policy's last complete run.
-	finished map[string]int64
-	trouble  trouble
+	finished    map[string]int64
+	readFailure scanFailure
 
 	// The rest belongs to the scanner's goroutine.
 	jobs     []*job
-	changes  <-chan change
+	events   <-chan watchEvent
 	ticks    <-chan time.Time
 	schedule schedule
-	// touched are the objects that were judged apart from the sweep in progress, whose copies may be older.
-	touched  sets.Set[cache.ObjectName]
-	failures int
-	// doubts is how many more refusals are not believed.
-	doubts int
+	// newerThanList are the objects that were judged or deleted during the current scan, whose copies may be older.
+	newerThanList sets.Set[cache.ObjectName]
+	failedReads   int
+	// refusalsToIgnore is how many more refusals count as an API server that is still starting.
+	refusalsToIgnore int
 }
 
-// order sets the jobs, and asks for the objects in some namespaces to be judged again.
-func (s *scanner) order(jobs []*job, namespaces []string) {
+// assign sets the jobs, and asks for the objects in some namespaces to be judged again.
+func (s *scanner) assign(jobs []*job, namespaces []string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !s.source.namespaced {
 		namespaces = nil
 	}
-	if slices.Equal(jobs, s.orders) && len(namespaces) == 0 {
+	if slices.Equal(jobs, s.assignedJobs) && len(namespaces) == 0 {
 		return
 	}
-	s.orders = jobs
+	s.assignedJobs = jobs
 	s.namespaces.Insert(namespaces...)
 	select {
-	case s.ordered <- struct{}{}:
+	case s.assigned <- struct{}{}:
 	default:
 	}
 }
 
 // progress returns a policy's last complete run, and why the source cannot be read.
-func (s *scanner) progress(policy string) (int64, trouble) {
+func (s *scanner) progress(policy string) (int64, scanFailure) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.finished[policy], s.trouble
+	return s.finished[policy], s.readFailure
 }
 
-func (s *scanner) takeOrders() {
+func (s *scanner) takeAssignment() {
 	s.mu.Lock()
 	before := s.jobs
-	s.jobs = s.orders
+	s.jobs = s.assignedJobs
 	s.schedule.namespaces.Insert(s.namespaces.UnsortedList()...)
 	s.namespaces.Clear()
 	dropped := func(name string) bool { return !includes(s.jobs, name) }
 	maps.DeleteFunc(s.finished, func(name string, _ int64) bool { return dropped(name) })
 	s.mu.Unlock()
-	maps.DeleteFunc(s.schedule.swept, func(name string, _ sweptFor) bool { return dropped(name) })
+	maps.DeleteFunc(s.schedule.scanned, func(name string, _ jobVersion) bool { return dropped(name) })
 	if s.patcher != nil {
 		maps.DeleteFunc(s.patcher.denied, func(name string, _ authorizationv1.ResourceAttributes) bool { return dropped(name) })
 	}
 	if slices.ContainsFunc(before, func(j *job) bool { return dropped(j.Name()) }) {
-		s.ledger.prune(s.source, func(_ cache.ObjectName, name string) bool { return dropped(name) })
+		s.results.prune(s.source, func(_ cache.ObjectName, name string) bool { return dropped(name) })
 	}
 }
 
@@ -107,70 +107,71 @@ func includes(jobs []*job, name string) bool {
 
 func (s *scanner) run(ctx context.Context) {
 	defer s.forget(func(cache.ObjectName) bool { return true })
-	ticker := time.NewTicker(tick)
-	defer ticker.Stop()
-	s.ticks = ticker.C
+	s.ticks = time.Tick(tick)
 	for ctx.Err() == nil {
-		if err := s.follow(ctx); ctx.Err() == nil {
-			s.failed(ctx, err)
-			sleep(ctx, wait.Jitter(min(tick<<min(s.failures-1, 8), maxReadBackoff), 0.2))
+		err := s.listAndWatch(ctx)
+		if ctx.Err() == nil {
+			s.handleReadError(ctx, err)
+			sleep(ctx, wait.Jitter(min(tick<<min(s.failedReads-1, 8), maxReadBackoff), 0.2))
 		}
 	}
 }
 
-// failed keeps the last verdicts while the API server gives no answer, and drops them when it says no.
-func (s *scanner) failed(ctx context.Context, err error) {
+// handleReadError keeps the last verdicts while the API server gives no answer, and drops them when it refuses.
+func (s *scanner) handleReadError(ctx context.Context, err error) {
 	refused := apierrors.IsForbidden(err) || apierrors.IsNotFound(err)
-	switch s.failures++; {
+	s.failedReads++
+	switch {
 	case !refused:
-		if s.doubts = toleratedFailures; s.failures <= toleratedFailures {
+		s.refusalsToIgnore = toleratedFailures
+		if s.failedReads <= toleratedFailures {
 			return
 		}
-	case s.doubts > 0:
+	case s.refusalsToIgnore > 0:
 		// An API server that is starting refuses everyone until it has loaded the roles.
-		s.doubts--
+		s.refusalsToIgnore--
 		return
 	default:
 		s.forget(func(cache.ObjectName) bool { return true })
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	// A passing cause names ports and times. The first stands for all, or each would be a write of status.
-	if now := unreadable(s.source, err); now.reason != s.trouble.reason {
-		s.trouble = now
+	// Only a new reason is stored. Network errors differ in ports and times, and each would cause a write of status.
+	if now := unreadable(s.source, err); now.reason != s.readFailure.reason {
+		s.readFailure = now
 		log.FromContext(ctx).Info("cannot read objects; retrying", "resource", s.source.name(), "cause", err.Error())
 	}
 }
 
 func (s *scanner) forget(gone func(cache.ObjectName) bool) {
-	s.ledger.prune(s.source, func(name cache.ObjectName, _ string) bool { return gone(name) })
+	s.results.prune(s.source, func(name cache.ObjectName, _ string) bool { return gone(name) })
 	if s.patcher != nil {
 		s.patcher.forget(gone)
 	}
 }
 
-// follow returns when it can no longer be sure to see every change.
-func (s *scanner) follow(ctx context.Context) error {
+// listAndWatch runs the due scans and judges each change. It returns when it may have missed a change.
+func (s *scanner) listAndWatch(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	s.schedule = newSchedule()
-	s.takeOrders()
+	s.schedule = schedule{scanned: map[string]jobVersion{}, namespaces: sets.New[string]()}
+	s.takeAssignment()
 	version, err := s.stream.version(ctx)
 	if err == nil {
-		s.changes, err = s.stream.watch(ctx, version)
+		s.events, err = s.stream.watch(ctx, version)
 	}
 	for err == nil {
 		if due, ok := s.schedule.next(s.jobs); ok {
-			err = s.sweep(ctx, due)
+			err = s.scan(ctx, due)
 			continue
 		}
 		select {
 		case <-ctx.Done():
 			err = ctx.Err()
-		case <-s.ordered:
-			s.takeOrders()
-		case c := <-s.changes:
-			err = s.changed(ctx, c)
+		case <-s.assigned:
+			s.takeAssignment()
+		case event := <-s.events:
+			err = s.handleEvent(ctx, event)
 		case <-s.ticks:
 			s.retry(ctx)
 		}
@@ -178,34 +179,34 @@ func (s *scanner) follow(ctx context.Context) error {
 	return err
 }
 
-func (s *scanner) changed(ctx context.Context, c change) error {
-	if c.err != nil {
-		return c.err
+func (s *scanner) handleEvent(ctx context.Context, event watchEvent) error {
+	if event.err != nil {
+		return event.err
 	}
-	object, err := s.decode(c.Object)
+	object, err := s.decode(event.Object)
 	if err != nil {
 		return err
 	}
 	name := cache.MetaObjectToName(object)
-	// Belay's own write can be the one that deletes an object, by taking its last finalizer.
-	if s.patcher != nil && c.Type != watch.Deleted && s.patcher.hasSeen(object) {
+	// A deletion is never skipped: Belay's own patch can cause one, by removing the last finalizer.
+	if s.patcher != nil && event.Type != watch.Deleted && s.patcher.hasSeen(object) {
 		return nil
 	}
-	s.touch(name)
-	if c.Type == watch.Deleted {
-		s.ledger.remove(s.source, name)
+	s.markNewer(name)
+	if event.Type == watch.Deleted {
+		s.results.remove(s.source, name)
 		if s.patcher != nil {
 			s.patcher.drop(name)
 		}
 		return nil
 	}
-	s.examine(ctx, object, s.jobs)
+	s.judge(ctx, object, s.jobs)
 	return nil
 }
 
-func (s *scanner) touch(name cache.ObjectName) {
-	if s.touched != nil {
-		s.touched.Insert(name)
+func (s *scanner) markNewer(name cache.ObjectName) {
+	if s.newerThanList != nil {
+		s.newerThanList.Insert(name)
 	}
 }
 
@@ -216,22 +217,22 @@ func (s *scanner) decode(text []byte) (*unstructured.Unstructured, error) {
 	}
 	fields, err := decode(text)
 	object := &unstructured.Unstructured{Object: fields}
-	// The items of a built-in kind's list come without.
+	// The items in a list of a built-in kind have no apiVersion and kind.
 	object.SetGroupVersionKind(s.source.GroupVersion().WithKind(s.source.kind))
 	return object, err
 }
 
-// examine runs jobs on an object, and reports whether any policy matches it.
-func (s *scanner) examine(ctx context.Context, object *unstructured.Unstructured, jobs []*job) bool {
+// judge runs jobs on an object, and reports whether any policy matches it.
+func (s *scanner) judge(ctx context.Context, object *unstructured.Unstructured, jobs []*job) bool {
 	var verdicts []verdict
 	if s.patcher != nil {
-		// A sweep for some jobs can meet a change before the watch does, which then passes it over.
+		// A scan can see a new version before the watch does. Its event is then skipped, so every job must run now.
 		if !s.patcher.hasSeen(object) {
 			jobs = s.jobs
 		}
-		jobs, verdicts = s.patcher.review(ctx, object, s.jobs, jobs, s.decode)
+		jobs, verdicts = s.patcher.judgeAndPatch(ctx, object, s.jobs, jobs, s.decode)
 	} else {
-		request := creation(s.source, object)
+		request := createRequest(s.source, object)
 		for _, j := range jobs {
 			if found, matched := j.judge(ctx, request); matched {
 				verdicts = append(verdicts, found.verdict(j.Name()))
@@ -242,7 +243,7 @@ func (s *scanner) examine(ctx context.Context, object *unstructured.Unstructured
 		return false
 	}
 	name := cache.MetaObjectToName(object)
-	matched := s.ledger.enter(s.source, name, object.GetUID(), func(policy string) bool { return includes(jobs, policy) }, verdicts)
+	matched := s.results.set(s.source, name, object.GetUID(), func(policy string) bool { return includes(jobs, policy) }, verdicts)
 	if !matched && s.patcher != nil {
 		s.patcher.drop(name)
 	}

@@ -16,8 +16,9 @@ import (
 	"k8s.io/client-go/tools/cache"
 )
 
-func TestOnlyARefusalThatIsMeantDropsTheVerdicts(t *testing.T) {
-	forbidden, away := apierrors.NewForbidden(pods.GroupResource(), "", nil), syscall.ECONNREFUSED
+func TestOnlyALastingRefusalDropsTheVerdicts(t *testing.T) {
+	forbidden := apierrors.NewForbidden(pods.GroupResource(), "", nil)
+	away := syscall.ECONNREFUSED
 	for name, c := range map[string]struct {
 		errs   []error
 		kept   int
@@ -31,25 +32,25 @@ func TestOnlyARefusalThatIsMeantDropsTheVerdicts(t *testing.T) {
 		"it is back, and goes on refusing":         {[]error{away, forbidden, forbidden, forbidden, forbidden}, 0, permissionMissing},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := &scanner{source: pods, ledger: newLedger(verdictBudget)}
-			fillWithFailures(s.ledger, 3, "")
+			s := &scanner{source: pods, results: newResultStore(verdictBudget)}
+			fillWithFailures(s.results, 3, "")
 			for _, err := range c.errs {
-				s.failed(t.Context(), err)
+				s.handleReadError(t.Context(), err)
 			}
-			if total, _ := s.ledger.ofPolicy("p"); total.fail != c.kept || s.trouble.reason != c.reason {
-				t.Errorf("%d verdicts are kept and the reason is %q, want %d and %q", total.fail, s.trouble.reason, c.kept, c.reason)
+			if total, _ := s.results.ofPolicy("p"); total.fail != c.kept || s.readFailure.reason != c.reason {
+				t.Errorf("%d verdicts are kept and the reason is %q, want %d and %q", total.fail, s.readFailure.reason, c.kept, c.reason)
 			}
 		})
 	}
 }
 
 // Each retry can hang for as long as a webhook does, and would go on patching for a policy that is gone.
-func TestRetriesGiveWayToNewOrders(t *testing.T) {
-	s := &scanner{source: pods, ordered: make(chan struct{}, 1), orders: []*job{{}}, patcher: &patcher{retries: map[cache.ObjectName]*retry{}}}
+func TestRetriesGiveWayToANewAssignment(t *testing.T) {
+	s := &scanner{source: pods, assigned: make(chan struct{}, 1), assignedJobs: []*job{{}}, patcher: &patcher{retries: map[cache.ObjectName]*retry{}}}
 	var reads atomic.Int32
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		reads.Add(1)
-		s.order(nil, nil)
+		s.assign(nil, nil)
 		fmt.Fprint(w, `{}`)
 	}))
 	defer server.Close()
@@ -72,7 +73,8 @@ func TestRetriesGiveWayToNewOrders(t *testing.T) {
 
 func TestNobodyAsksForThePermissionOfAPolicyThatIsGone(t *testing.T) {
 	s := &scanner{namespaces: sets.New[string](), patcher: &patcher{denied: map[string]authorizationv1.ResourceAttributes{"gone": {}}}}
-	if s.takeOrders(); len(s.patcher.denied) > 0 {
+	s.takeAssignment()
+	if len(s.patcher.denied) > 0 {
 		t.Errorf("it still asks for %v", s.patcher.denied)
 	}
 }

@@ -21,11 +21,11 @@ import (
 )
 
 const (
-	// leastPage keeps each of the API server's bursts of work short.
-	leastPage = 100
-	// pageShare is the part of what remains that a page takes, if that is more. For each page, etcd walks all
-	// the keys that remain, so pages of one size would make its work grow with the square of their number.
-	pageShare = 50
+	// minPageSize keeps each of the API server's bursts of work short.
+	minPageSize = 100
+	// pageDivisor makes a page a fiftieth of what remains, if that is more than minPageSize. For each page, etcd walks
+	// all remaining keys, so with pages of a fixed size its work would grow with the square of their number.
+	pageDivisor = 50
 	// readAhead bounds how much of a page is held. Most pages fit, and so keep no request open while they are judged.
 	readAhead   = 2 << 20
 	watchBuffer = 8
@@ -55,7 +55,7 @@ func (s stream) version(ctx context.Context) (string, error) {
 	return page.ResourceVersion, err
 }
 
-// get visits one object, if it exists. As a list, it takes no further permission.
+// get visits one object, if it exists. It lists by name, so that Belay needs no permission to get.
 func (s stream) get(ctx context.Context, name cache.ObjectName, visit func([]byte) error) error {
 	_, err := readPage(ctx, s.request("GET", name.Namespace).Param("fieldSelector", fields.OneTermEqualSelector("metadata.name", name.Name).String()), visit)
 	return err
@@ -64,10 +64,11 @@ func (s stream) get(ctx context.Context, name cache.ObjectName, visit func([]byt
 // list visits the objects of a namespace, or of all for "". It tells fetched how long each page took to come.
 func (s stream) list(ctx context.Context, namespace string, fetched func(since time.Time), visit func([]byte) error) error {
 	var objects, bytes int64
-	for token, limit := "", int64(leastPage); ; {
+	for token, limit := "", int64(minPageSize); ; {
 		asked := time.Now()
 		page, err := readPage(ctx, s.request("GET", namespace).Param("limit", strconv.FormatInt(limit, 10)).Param("continue", token), func(object []byte) error {
-			objects, bytes = objects+1, bytes+int64(len(object))
+			objects++
+			bytes += int64(len(object))
 			if !asked.IsZero() {
 				fetched(asked)
 				asked = time.Time{}
@@ -78,11 +79,12 @@ func (s stream) list(ctx context.Context, namespace string, fetched func(since t
 		if status, ok := errors.AsType[*apierrors.StatusError](err); ok && apierrors.IsResourceExpired(err) && status.ErrStatus.Continue != "" {
 			page, err = status.ErrStatus.ListMeta, nil
 		}
-		if token = page.Continue; err != nil || token == "" {
+		token = page.Continue
+		if err != nil || token == "" {
 			return err
 		}
 		if page.RemainingItemCount != nil && bytes > 0 {
-			limit = max(leastPage, min(*page.RemainingItemCount/pageShare, readAhead*objects/bytes))
+			limit = max(minPageSize, min(*page.RemainingItemCount/pageDivisor, readAhead*objects/bytes))
 		}
 	}
 }
@@ -118,7 +120,9 @@ func (b *batch) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
 	for err == nil && decoder.PeekKind() != ']' {
 		var item jsontext.Value
 		item, err = decoder.ReadValue()
-		if b.items, b.size = append(b.items, item.Clone()), b.size+len(item); err == nil && b.size > readAhead {
+		b.items = append(b.items, item.Clone())
+		b.size += len(item)
+		if err == nil && b.size > readAhead {
 			err = b.flush()
 		}
 	}
@@ -139,23 +143,23 @@ func (b *batch) flush() error {
 	return nil
 }
 
-// A change is an event of a watch or, if err is set, why there will be no more.
-type change struct {
+// A watchEvent is an event of a watch or, if err is set, why there will be no more.
+type watchEvent struct {
 	Type   watch.EventType `json:"type"`
 	Object jsontext.Value  `json:"object"`
 	err    error
 }
 
 // watch sends every change after a version, across as many requests as it takes.
-func (s stream) watch(ctx context.Context, version string) (<-chan change, error) {
+func (s stream) watch(ctx context.Context, version string) (<-chan watchEvent, error) {
 	body, err := s.openWatch(ctx, version)
 	if err != nil {
 		return nil, err
 	}
-	changes := make(chan change, watchBuffer)
-	send := func(c change) {
+	events := make(chan watchEvent, watchBuffer)
+	send := func(event watchEvent) {
 		select {
-		case changes <- c:
+		case events <- event:
 		case <-ctx.Done():
 		}
 	}
@@ -163,14 +167,15 @@ func (s stream) watch(ctx context.Context, version string) (<-chan change, error
 		var err error
 		for err == nil {
 			opened := time.Now()
-			if err = relay(body, &version, send); err == nil {
+			err = readEvents(body, &version, send)
+			if err == nil {
 				sleep(ctx, time.Second-time.Since(opened))
 				body, err = s.openWatch(ctx, version)
 			}
 		}
-		send(change{err: err})
+		send(watchEvent{err: err})
 	}()
-	return changes, nil
+	return events, nil
 }
 
 // openWatch asks for five to ten minutes, as an informer does. Each new request is authorized anew.
@@ -179,11 +184,12 @@ func (s stream) openWatch(ctx context.Context, version string) (io.ReadCloser, e
 		Param("resourceVersion", version).Param("timeoutSeconds", strconv.Itoa(300+rand.IntN(300))).Stream(ctx)
 }
 
-// relay returns nil when the response ends, however it does, unless the API server says why.
-func relay(body io.ReadCloser, version *string, send func(change)) error {
+// readEvents sends on the events of one watch response, and keeps version at the last one seen. A broken connection is
+// no error, since the watch can be resumed. An error event from the API server is.
+func readEvents(body io.ReadCloser, version *string, send func(watchEvent)) error {
 	defer body.Close()
 	decoder := jsontext.NewDecoder(body, jsontext.AllowInvalidUTF8(true))
-	for event := (change{}); json.UnmarshalDecode(decoder, &event) == nil; event = (change{}) {
+	for event := (watchEvent{}); json.UnmarshalDecode(decoder, &event) == nil; event = (watchEvent{}) {
 		if event.Type == watch.Error {
 			status := &apierrors.StatusError{}
 			return errors.Join(json.Unmarshal(event.Object, &status.ErrStatus), status)
@@ -194,7 +200,8 @@ func relay(body io.ReadCloser, version *string, send func(change)) error {
 		if err := json.Unmarshal(event.Object, &object, jsontext.AllowInvalidUTF8(true)); err != nil {
 			return err
 		}
-		if *version = object.Metadata.ResourceVersion; event.Type != watch.Bookmark {
+		*version = object.Metadata.ResourceVersion
+		if event.Type != watch.Bookmark {
 			send(event)
 		}
 	}

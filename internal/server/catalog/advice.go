@@ -12,9 +12,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/belay-k8s/belay/api/v1alpha1"
+	"github.com/belay-k8s/belay/internal/policy/match"
 )
 
-// adviceTimeout keeps a slow aggregated API from costing a Policy its check.
+// adviceTimeout keeps a slow aggregated API from timing out the webhook call that checks a Policy.
 const adviceTimeout = 2 * time.Second
 
 // AdviseOnPolicy warns of rules that name nothing the cluster serves. Such a policy is Ready, since a CRD
@@ -35,17 +36,18 @@ func (c *Catalog) AdviseOnPolicy(ctx context.Context, written *v1alpha1.Policy) 
 	return warnings
 }
 
-// unserved returns the rule's resources that none of its groups and versions has. In doubt it returns none.
+// unserved returns the rule's resources that none of its groups and versions has. If discovery fails, it returns none.
 func (c *Catalog) unserved(ctx context.Context, rule admissionregistrationv1.Rule) []string {
-	if slices.Contains(rule.APIGroups, "*") {
+	if slices.Contains(rule.APIGroups, match.Wildcard) {
 		return nil
 	}
-	missing := slices.DeleteFunc(slices.Clone(rule.Resources), func(resource string) bool { return strings.Contains(resource, "*") })
+	missing := slices.DeleteFunc(slices.Clone(rule.Resources), func(resource string) bool { return strings.Contains(resource, match.Wildcard) })
 	for _, group := range rule.APIGroups {
 		versions := rule.APIVersions
-		if slices.Contains(versions, "*") {
+		if slices.Contains(versions, match.Wildcard) {
 			var err error
-			if versions, err = c.Clients.Versions(ctx, group); err != nil {
+			versions, err = c.Clients.Versions(ctx, group)
+			if err != nil {
 				return nil
 			}
 		}

@@ -1,5 +1,5 @@
 // Package catalog keeps the cluster's policies compiled, on every replica, with the data that they read.
-// It only reads: what the leader writes is in the parent package.
+// It only reads: the packages registrar, status and audit do the writing.
 package catalog
 
 import (
@@ -39,24 +39,24 @@ type Catalog struct {
 	// DataChanged fires when a namespace, a parameter or a looked-up object changes.
 	DataChanged mirror.Signal
 
-	feeder  clusterdata.Feeder
-	cluster policy.Cluster // all but Objects, which each State has its own of
+	watcher clusterdata.Watcher
+	cluster policy.Cluster // each State copies this, and adds its own Objects
 
-	stored  mirror.Signal
-	current atomic.Pointer[State]
-	warm    atomic.Bool
+	stored   mirror.Signal
+	current  atomic.Pointer[State]
+	wasReady atomic.Bool
 
-	superseded *lru.Cache // routes that Current is known to be no older than
-	catchingUp singleflight.Group
+	knownRoutes *lru.Cache // routes for which this replica is known not to be behind
+	catchingUp  singleflight.Group
 }
 
 // New returns a Catalog that has nothing until it is started. No policy applies in the exempt namespaces.
 func New(clients clusterdata.Clients, exemptNamespaces []string) *Catalog {
-	c := &Catalog{Clients: clients, superseded: lru.New(rememberedRoutes)}
+	c := &Catalog{Clients: clients, knownRoutes: lru.New(rememberedRoutes)}
 	c.Policies = mirror.Typed[v1alpha1.Policy]("policies", clients.Dynamic.Resource(PolicyResource), mirror.Filter{}, c.stored.Notify)
 	c.Exceptions = mirror.Typed[v1alpha1.PolicyException]("policyexceptions", clients.Dynamic.Resource(ExceptionResource), mirror.Filter{}, c.stored.Notify)
 	c.Namespaces = clusterdata.NewNamespaces(clients, c.DataChanged.Notify)
-	c.feeder = clusterdata.Feeder{Clients: clients, OnHealth: c.Changed.Notify, OnChange: c.DataChanged.Notify}
+	c.watcher = clusterdata.Watcher{Clients: clients, OnErrChange: c.Changed.Notify, OnChange: c.DataChanged.Notify}
 	c.cluster = policy.Cluster{
 		Namespaces: c.Namespaces, Schemas: clusterdata.NewSchemas(clients), Serves: clusterdata.Serves(clients), ExemptNamespaces: exemptNamespaces,
 	}
@@ -77,7 +77,7 @@ func (c *Catalog) Start(ctx context.Context) error {
 	go c.Namespaces.Run(ctx)
 	for {
 		changed := c.stored.Next()
-		// Once loaded, the last known policies stay in force whatever befalls the watches.
+		// Once loaded, the last known policies stay in force even if the watches fail.
 		if c.Current() != nil || c.loadError() == nil {
 			c.rebuild(ctx)
 			c.Changed.Notify()
@@ -101,18 +101,18 @@ func (c *Catalog) loadError() error {
 }
 
 // Ready is the readiness check. It fails until the policies have loaded, and their data has loaded or
-// failed to. It never fails again: a later policy's trouble must not take the replica out of service.
+// failed to. It never fails again: a later policy whose data is missing must not take the replica out of service.
 func (c *Catalog) Ready(*http.Request) error {
-	if c.warm.Load() {
+	if c.wasReady.Load() {
 		return nil
 	}
 	state := c.Current()
 	if state == nil {
 		return errors.Join(errors.New("the policies have not loaded"), c.loadError())
 	}
-	if errors.Is(c.Namespaces.Err(), mirror.ErrLoading) || !state.Objects.Settled() {
+	if c.Namespaces.Loading() || state.Objects.Loading() {
 		return errors.New("the policies' data has not loaded")
 	}
-	c.warm.Store(true)
+	c.wasReady.Store(true)
 	return nil
 }

@@ -11,35 +11,36 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/belay-k8s/belay/internal/policy"
 	"github.com/belay-k8s/belay/internal/policy/entries"
 )
 
 const (
-	// rememberedRoutes bounds the memory of old routes. Forgetting one costs two lists.
+	// rememberedRoutes bounds the memory of old routes. A request by a forgotten one costs two list calls.
 	rememberedRoutes = 2048
 	catchUpTimeout   = 10 * time.Second
 	relistAfter      = 500 * time.Millisecond
 )
 
-// An Entry is a webhook entry with the end of its URL path.
+// An Entry is a webhook entry with its Route, the end of its URL path.
 //
-// The API server and each replica learn of a change at different moments. So Route starts with a digest
-// of the revisions that the entry was made from, by which a replica can tell that it is behind. A
-// mutating entry's goes on with its policies' names, so that each runs once whoever is behind.
+// The API server and each replica learn of a change at different moments. So Route starts with a digest of the
+// revisions that the entry was made from, by which a replica can tell that it is behind. The Route of a mutating entry
+// also lists its policies, so that each mutation runs exactly once even while one side is behind.
 type Entry struct {
 	entries.Entry
 	Route string
 }
 
 func (s *State) addRoutes() {
-	exceptionsOf := map[string][]revision{}
+	s.ExceptionsOf = map[string][]*policy.Exception{}
+	exceptionRevisions := map[string][]revision{}
 	for _, name := range slices.Sorted(maps.Keys(s.Exceptions)) {
-		exception := s.Exceptions[name].Source
-		for _, lifted := range exception.Spec.Policies {
-			exceptionsOf[lifted] = append(exceptionsOf[lifted], revisionOf(exception))
+		exception := s.Exceptions[name]
+		for _, lifted := range exception.Source.Spec.Policies {
+			s.ExceptionsOf[lifted] = append(s.ExceptionsOf[lifted], exception.Program)
+			exceptionRevisions[lifted] = append(exceptionRevisions[lifted], revisionOf(exception.Source))
 		}
 	}
 	s.routes = map[string]*policy.Set{}
@@ -47,7 +48,7 @@ func (s *State) addRoutes() {
 		digest := sha256.New()
 		fmt.Fprintln(digest, entry.Key)
 		for _, name := range entry.Policies {
-			fmt.Fprintln(digest, revisionOf(s.Policies[name].Source), exceptionsOf[name])
+			fmt.Fprintln(digest, revisionOf(s.Policies[name].Source), exceptionRevisions[name])
 		}
 		route := hex.EncodeToString(digest.Sum(nil)[:8])
 		if entry.Mutating {
@@ -58,13 +59,13 @@ func (s *State) addRoutes() {
 	}
 }
 
-// Resolve returns the policies to run for a request that came by a route, and what they may read. It
-// waits until this replica knows all that the route's author knew.
+// Resolve returns the policies to run for a request that came by a route, and what they may read. If the route is
+// unknown, it first waits until this replica has loaded all that the leader had when it wrote the entry.
 func (c *Catalog) Resolve(ctx context.Context, route string) (*policy.Set, policy.Cluster, error) {
 	if state := c.Current(); state != nil && state.routes[route] != nil {
 		return state.routes[route], state.Cluster, nil
 	}
-	if _, known := c.superseded.Get(route); !known {
+	if _, known := c.knownRoutes.Get(route); !known {
 		select {
 		case <-ctx.Done():
 			return nil, policy.Cluster{}, fmt.Errorf("this replica has not loaded the latest policies: %w", ctx.Err())
@@ -91,7 +92,7 @@ func (c *Catalog) catchUp(route string) error {
 	// Requests share this wait, so none of their deadlines may end it.
 	ctx, cancel := context.WithTimeout(context.Background(), catchUpTimeout)
 	defer cancel()
-	var policies, exceptions []metav1.PartialObjectMetadata
+	var policies, exceptions *metav1.PartialObjectMetadataList
 	var listed time.Time
 	for {
 		changed := c.Changed.Next()
@@ -102,16 +103,18 @@ func (c *Catalog) catchUp(route string) error {
 			// What was listed may have been deleted since, and would then never arrive.
 			if time.Since(listed) >= relistAfter {
 				var err error
-				if policies, err = c.listRevisions(ctx, PolicyResource); err != nil {
+				policies, err = c.Clients.Metadata.Resource(PolicyResource).List(ctx, metav1.ListOptions{})
+				if err != nil {
 					return err
 				}
-				if exceptions, err = c.listRevisions(ctx, ExceptionResource); err != nil {
+				exceptions, err = c.Clients.Metadata.Resource(ExceptionResource).List(ctx, metav1.ListOptions{})
+				if err != nil {
 					return err
 				}
 				listed = time.Now()
 			}
-			if covers(state.Policies, policies) && covers(state.Exceptions, exceptions) {
-				c.superseded.Add(route, nil)
+			if hasLoaded(state.Policies, policies.Items) && hasLoaded(state.Exceptions, exceptions.Items) {
+				c.knownRoutes.Add(route, nil)
 				return nil
 			}
 		}
@@ -124,15 +127,7 @@ func (c *Catalog) catchUp(route string) error {
 	}
 }
 
-func (c *Catalog) listRevisions(ctx context.Context, resource schema.GroupVersionResource) ([]metav1.PartialObjectMetadata, error) {
-	list, err := c.Clients.Metadata.Resource(resource).List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return nil, err
-	}
-	return list.Items, nil
-}
-
-func covers[Source metav1.Object, Program any](loaded map[string]*Compiled[Source, Program], listed []metav1.PartialObjectMetadata) bool {
+func hasLoaded[Source metav1.Object, Program any](loaded map[string]*Compiled[Source, Program], listed []metav1.PartialObjectMetadata) bool {
 	return !slices.ContainsFunc(listed, func(object metav1.PartialObjectMetadata) bool {
 		have := loaded[object.Name]
 		return have == nil || have.Source.GetUID() != object.UID || have.Source.GetGeneration() < object.Generation

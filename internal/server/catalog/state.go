@@ -2,7 +2,6 @@ package catalog
 
 import (
 	"context"
-	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -23,13 +22,15 @@ type State struct {
 	// Policies and Exceptions are keyed by name.
 	Policies   map[string]*Compiled[*v1alpha1.Policy, *policy.Policy]
 	Exceptions map[string]*Compiled[*v1alpha1.PolicyException, *policy.Exception]
+	// ExceptionsOf has, by a policy's name, the exceptions that name it, sorted by their own names.
+	ExceptionsOf map[string][]*policy.Exception
 	// Entries are the webhook entries that the policies need, in order.
 	Entries []Entry
 
 	routes map[string]*policy.Set
 }
 
-// Compiled is one generation of an object, and what became of it.
+// Compiled is one generation of an object, with its compiled form and its compile errors.
 type Compiled[Source metav1.Object, Program any] struct {
 	// Source's status and metadata may be out of date.
 	Source  Source
@@ -52,11 +53,6 @@ func (c *Compiled[Source, Program]) Describes(object Source) bool {
 	return c != nil && revisionOf(c.Source) == revisionOf(object)
 }
 
-// Missing returns those of the names that no Policy has.
-func (s *State) Missing(names []string) []string {
-	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return s.Policies[name] != nil })
-}
-
 // rebuild replaces Current if any spec has changed. It compiles only those.
 func (c *Catalog) rebuild(ctx context.Context) {
 	previous := c.Current()
@@ -76,7 +72,7 @@ func (c *Catalog) rebuild(ctx context.Context) {
 	state := &State{
 		Set:        policy.NewSet(policies, exceptions),
 		Cluster:    c.cluster,
-		Objects:    c.feeder.Follow(ctx, queries),
+		Objects:    c.watcher.Watch(ctx, queries),
 		Policies:   compiledPolicies,
 		Exceptions: compiledExceptions,
 	}
@@ -84,7 +80,7 @@ func (c *Catalog) rebuild(ctx context.Context) {
 	state.addRoutes()
 	c.current.Store(state)
 	for route := range state.routes {
-		c.superseded.Add(route, nil)
+		c.knownRoutes.Add(route, nil)
 	}
 	log.FromContext(ctx).V(1).Info("loaded", "policies", len(policies), "exceptions", len(exceptions), "entries", len(state.Entries))
 }
@@ -98,7 +94,8 @@ func compileAll[Source metav1.Object, Program any](
 		if !compiled.Describes(source) {
 			changed = true
 			compiled = &Compiled[Source, Program]{Source: source}
-			if compiled.Program, compiled.Errors = compile(source); len(compiled.Errors) > 0 {
+			compiled.Program, compiled.Errors = compile(source)
+			if len(compiled.Errors) > 0 {
 				log.FromContext(ctx).Info("does not compile", "name", source.GetName(), "cause", compiled.Errors.ToAggregate().Error())
 			}
 		}

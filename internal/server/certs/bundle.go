@@ -14,12 +14,14 @@ import (
 	certutil "k8s.io/client-go/util/cert"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/belay-k8s/belay/internal/install"
 )
 
 // +kubebuilder:rbac:groups=admissionregistration.k8s.io,resources=validatingwebhookconfigurations;mutatingwebhookconfigurations,verbs=list;watch
 // +kubebuilder:rbac:groups=admissionregistration.k8s.io,resources=validatingwebhookconfigurations;mutatingwebhookconfigurations,resourceNames=belay-locks;belay-policies,verbs=patch
 
-var configurationNames = []string{"belay-locks", "belay-policies"}
+var configurationNames = []string{install.LocksConfiguration, install.PoliciesConfiguration}
 
 func configurationKinds() []client.Object {
 	return []client.Object{
@@ -105,7 +107,7 @@ func encodeBundle(cas []*x509.Certificate) []byte {
 	return bundle
 }
 
-func inject(ctx context.Context, writer client.Writer, configurations []client.Object, bundle []byte) error {
+func injectCABundle(ctx context.Context, writer client.Writer, configurations []client.Object, bundle []byte) error {
 	for _, configuration := range configurations {
 		patch := client.StrategicMergeFrom(configuration.DeepCopyObject().(client.Object), client.MergeFromWithOptimisticLock{})
 		stale := false
@@ -116,7 +118,7 @@ func inject(ctx context.Context, writer client.Writer, configurations []client.O
 		if !stale {
 			continue
 		}
-		if err := writer.Patch(ctx, configuration, patch, client.FieldOwner("belay")); err != nil {
+		if err := writer.Patch(ctx, configuration, patch, client.FieldOwner(install.FieldManager)); err != nil {
 			return fmt.Errorf("setting caBundle in %s: %w", configuration.GetName(), err)
 		}
 	}

@@ -24,21 +24,18 @@ func (*Files) NeedLeaderElection() bool { return false }
 
 // Start runs until the context ends. The last good pair stays in use while the files are missing or do not match.
 func (f *Files) Start(ctx context.Context) error {
-	var lastFault string
+	var lastError string
 	wait.UntilWithContext(ctx, func(context.Context) {
 		certificate, err := tls.LoadX509KeyPair(filepath.Join(f.Dir, corev1.TLSCertKey), filepath.Join(f.Dir, corev1.TLSPrivateKeyKey))
 		if err != nil {
-			if err.Error() != lastFault {
+			if err.Error() != lastError {
 				f.Log.Info("waiting for a usable certificate", "cause", err.Error())
 			}
-			lastFault = err.Error()
+			lastError = err.Error()
 			return
 		}
-		lastFault = ""
-		if current := f.Serving.current.Load(); current == nil || !current.Leaf.Equal(certificate.Leaf) {
-			f.Log.Info("serving a new certificate", "expires", certificate.Leaf.NotAfter)
-		}
-		f.Serving.use(&certificate)
+		lastError = ""
+		f.Serving.use(&certificate, f.Log)
 	}, time.Second)
 	return nil
 }

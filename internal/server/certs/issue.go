@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-// clockSkew is how far an API server's clock may lag. The library's own Sign allows for none.
+// clockSkew is how far an API server's clock may lag. cert-manager's Sign allows for none, so it is not used.
 const clockSkew = 5 * time.Minute
 
 // issue returns a new key with a serving certificate. The key never leaves this process.

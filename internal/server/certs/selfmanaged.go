@@ -14,12 +14,11 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"github.com/belay-k8s/belay/internal/install"
 )
 
 const (
-	secretName  = "belay-ca"
-	serviceName = "belay-webhook"
-
 	// caLifetime is renewed by cert-manager's library when a third of it is left.
 	caLifetime = 365 * 24 * time.Hour
 	// retryDelay follows a failed round. The usual cause is a conflict with the other replica.
@@ -33,7 +32,7 @@ const (
 // SelfManaged keeps a CA in a Secret, puts it into the webhook configurations, and serves a certificate
 // that it signs. Every replica runs one, and they need no leader.
 //
-// cert-manager's library replaces the CA at a stroke. So that no call fails, a replica first adds the new CA
+// cert-manager's library replaces the CA with no overlap. So that no call fails, a replica first adds the new CA
 // to caBundle, gives the API servers time to see it, then changes its certificate, and much later drops the old CA.
 type SelfManaged struct {
 	Manager   manager.Manager
@@ -66,14 +65,14 @@ func (s *SelfManaged) Start(ctx context.Context) error {
 	if err := watchConfigurations(ctx, s.Manager.GetCache(), changed); err != nil {
 		return err
 	}
-	keeper := &authority.DynamicAuthority{
-		SecretNamespace: s.Namespace, SecretName: secretName, SecretLabels: map[string]string{"app.kubernetes.io/name": "belay"},
-		CommonName: secretName, CADuration: caLifetime, RESTConfig: s.Manager.GetConfig(),
+	caKeeper := &authority.DynamicAuthority{
+		SecretNamespace: s.Namespace, SecretName: install.CASecret, SecretLabels: map[string]string{"app.kubernetes.io/name": install.Name},
+		CommonName: install.CASecret, CADuration: caLifetime, RESTConfig: s.Manager.GetConfig(),
 	}
-	keeper.WatchRotation(changed)
+	caKeeper.WatchRotation(changed)
 
 	group, ctx := errgroup.WithContext(logr.NewContext(ctx, s.Log))
-	group.Go(func() error { return keeper.Run(ctx) })
+	group.Go(func() error { return caKeeper.Run(ctx) })
 	group.Go(func() error {
 		for backoff := retryDelay; ; {
 			delay := s.settleTime() / 2
@@ -83,7 +82,8 @@ func (s *SelfManaged) Start(ctx context.Context) error {
 				if !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) && ctx.Err() == nil {
 					s.Log.Error(err, "could not bring the certificate up to date")
 				}
-				delay, backoff = min(delay, backoff), min(2*backoff, 10*time.Second)
+				delay = min(delay, backoff)
+				backoff = min(2*backoff, 10*time.Second)
 			}
 			select {
 			case <-ctx.Done():
@@ -111,7 +111,7 @@ func (s *SelfManaged) sync(ctx context.Context) error {
 	if !ca.Leaf.Equal(s.issuer) || time.Since(s.issuerSince) < s.overlapTime() {
 		trusted = append(append(trusted, s.issuer), trustedBy(configurations)...)
 	}
-	if err := inject(ctx, s.Manager.GetClient(), configurations, encodeBundle(trusted)); err != nil {
+	if err := injectCABundle(ctx, s.Manager.GetClient(), configurations, encodeBundle(trusted)); err != nil {
 		return err
 	}
 	if !ca.Leaf.Equal(s.published) {
@@ -121,15 +121,14 @@ func (s *SelfManaged) sync(ctx context.Context) error {
 		return nil
 	}
 
-	certificate, err := issue(ca, serviceName+"."+s.Namespace+".svc", s.Lifetime)
+	certificate, err := issue(ca, install.Service+"."+s.Namespace+".svc", s.Lifetime)
 	if err != nil {
 		return err
 	}
 	if !ca.Leaf.Equal(s.issuer) {
 		s.issuer, s.issuerSince = ca.Leaf, time.Now()
 	}
-	s.Serving.use(certificate)
-	s.Log.Info("serving a new certificate", "expires", certificate.Leaf.NotAfter)
+	s.Serving.use(certificate, s.Log)
 	return nil
 }
 
@@ -146,15 +145,15 @@ func (s *SelfManaged) isDue() bool {
 
 func (s *SelfManaged) readCA(ctx context.Context) (*tls.Certificate, error) {
 	var secret corev1.Secret
-	if err := s.Manager.GetAPIReader().Get(ctx, client.ObjectKey{Namespace: s.Namespace, Name: secretName}, &secret); err != nil {
+	if err := s.Manager.GetAPIReader().Get(ctx, client.ObjectKey{Namespace: s.Namespace, Name: install.CASecret}, &secret); err != nil {
 		return nil, err
 	}
 	ca, err := tls.X509KeyPair(secret.Data[corev1.TLSCertKey], secret.Data[corev1.TLSPrivateKeyKey])
 	if err != nil {
-		return nil, fmt.Errorf("reading the CA in Secret %s: %w", secretName, err)
+		return nil, fmt.Errorf("reading the CA in Secret %s: %w", install.CASecret, err)
 	}
 	if time.Now().After(ca.Leaf.NotAfter) {
-		return nil, fmt.Errorf("the CA in Secret %s has expired, and has not been replaced yet", secretName)
+		return nil, fmt.Errorf("the CA in Secret %s has expired, and has not been replaced yet", install.CASecret)
 	}
 	return &ca, nil
 }

@@ -1,8 +1,9 @@
-// Package clusterdata gives policies what they read from the cluster: namespaces, parameters,
-// lookups, schemas and authorization decisions. Nothing here stores anything in the cluster.
+// Package clusterdata gives policies what they read from the cluster: namespaces, parameters, lookups and schemas.
+// Nothing here writes to the cluster.
 package clusterdata
 
 import (
+	"cmp"
 	"net/http"
 
 	"k8s.io/client-go/discovery"
@@ -19,13 +20,9 @@ type Clients struct {
 }
 
 // NewClients returns clients that share one HTTP client.
-func NewClients(config *rest.Config, client *http.Client) (clients Clients, err error) {
-	if clients.Dynamic, err = dynamic.NewForConfigAndClient(config, client); err != nil {
-		return clients, err
-	}
-	if clients.Metadata, err = metadata.NewForConfigAndClient(config, client); err != nil {
-		return clients, err
-	}
-	clients.Discovery, err = discovery.NewDiscoveryClientForConfigAndClient(config, client)
-	return clients, err
+func NewClients(config *rest.Config, client *http.Client) (Clients, error) {
+	dynamicClient, dynamicErr := dynamic.NewForConfigAndClient(config, client)
+	metadataClient, metadataErr := metadata.NewForConfigAndClient(config, client)
+	discoveryClient, discoveryErr := discovery.NewDiscoveryClientForConfigAndClient(config, client)
+	return Clients{dynamicClient, metadataClient, discoveryClient}, cmp.Or(dynamicErr, metadataErr, discoveryErr)
 }

@@ -25,9 +25,11 @@ type Namespaces struct {
 func NewNamespaces(clients Clients, onChange func()) *Namespaces {
 	live := clients.Dynamic.Resource(corev1.SchemeGroupVersion.WithResource("namespaces"))
 	return &Namespaces{live: live, Mirror: mirror.New(mirror.Config[*corev1.Namespace]{
-		Name:     "namespaces",
-		Open:     func(context.Context) (cache.ListerWatcher, error) { return mirror.Source(live, mirror.Filter{}), nil },
-		Keep:     asNamespace,
+		Name: "namespaces",
+		Open: func(context.Context) (cache.ListerWatcherWithContext, error) {
+			return mirror.Source(live, mirror.Filter{}), nil
+		},
+		Convert:  asNamespace,
 		OnChange: onChange,
 	})}
 }

@@ -1,88 +1,101 @@
 package clusterdata
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"maps"
+	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/tools/cache"
 
 	"github.com/belay-k8s/belay/internal/policy"
+	"github.com/belay-k8s/belay/internal/server/mirror"
 )
 
 // Objects holds the parameters and lookups of one set of policies, and nothing that they do not name.
 // It is immutable, so a request that began under an older set still finds that set's objects.
 type Objects struct {
-	feeds map[feedKey]*feed
+	watches map[queryKey]*queryWatch
 }
 
-// feedKey is a Query in comparable form.
-type feedKey struct {
+// queryKey is a Query in comparable form.
+type queryKey struct {
 	kind                      schema.GroupVersionKind
 	namespace, name, selector string
 	metadataOnly              bool
 }
 
-func keyOf(query policy.Query) feedKey {
-	return feedKey{query.Kind, query.Namespace, query.Name, query.Selector.String(), query.MetadataOnly}
+func keyOf(query policy.Query) queryKey {
+	return queryKey{query.Kind, query.Namespace, query.Name, query.Selector.String(), query.MetadataOnly}
 }
 
-// Feeder starts and stops the watches behind Objects. It is for one goroutine.
-type Feeder struct {
+// Watcher starts and stops the watches behind Objects. It is for one goroutine.
+type Watcher struct {
 	Clients Clients
-	// OnHealth is called when a query's data becomes available or unavailable, and OnChange when it changes.
-	OnHealth, OnChange func()
+	// OnErrChange is called when a query's data becomes available or unavailable, and OnChange when it changes.
+	OnErrChange, OnChange func()
 
-	running map[feedKey]*feed
+	running map[queryKey]*queryWatch
 }
 
-// Follow returns the Objects for these queries. It starts the watches that they newly need, which last
+// Watch returns the Objects for these queries. It starts the watches that they newly need, which last
 // until ctx ends, and stops those that they no longer need.
-func (f *Feeder) Follow(ctx context.Context, queries []policy.Query) *Objects {
-	feeds := make(map[feedKey]*feed, len(f.running))
+func (w *Watcher) Watch(ctx context.Context, queries []policy.Query) *Objects {
+	watches := make(map[queryKey]*queryWatch, len(w.running))
 	for _, query := range queries {
 		key := keyOf(query)
-		if feeds[key] == nil {
-			feeds[key] = f.running[key]
-		}
-		if feeds[key] == nil {
-			feeds[key] = f.start(ctx, key)
+		watches[key] = cmp.Or(watches[key], w.running[key])
+		if watches[key] == nil {
+			watches[key] = w.start(ctx, key)
 		}
 	}
-	for key, feed := range f.running {
-		if feeds[key] == nil {
-			feed.stop()
+	for key, running := range w.running {
+		if watches[key] == nil {
+			running.stop()
 		}
 	}
-	f.running = feeds
-	return &Objects{feeds: feeds}
+	w.running = watches
+	return &Objects{watches: watches}
 }
 
-// Err says why a query cannot be answered now, as an *Unavailable.
-func (o *Objects) Err(query policy.Query) error { return o.feeds[keyOf(query)].problem() }
+func (w *Watcher) start(ctx context.Context, key queryKey) *queryWatch {
+	ctx, stop := context.WithCancel(ctx)
+	watch := &queryWatch{key: key, started: time.Now(), stop: stop}
+	watch.Mirror = mirror.New(mirror.Config[map[string]any]{
+		Name:        key.kind.GroupKind().String(),
+		Open:        func(ctx context.Context) (cache.ListerWatcherWithContext, error) { return watch.open(ctx, w.Clients) },
+		Convert:     watch.convert,
+		OnChange:    w.OnChange,
+		OnErrChange: w.OnErrChange,
+	})
+	go watch.Run(ctx)
+	return watch
+}
 
-// Settled reports whether every query has loaded or failed.
-func (o *Objects) Settled() bool {
-	for _, feed := range o.feeds {
-		select {
-		case <-feed.Settled():
-		default:
-			return false
-		}
-	}
-	return true
+// Unavailable says why a query cannot be answered now, or returns nil if it can.
+func (o *Objects) Unavailable(query policy.Query) *Unavailable {
+	return o.watches[keyOf(query)].unavailable()
+}
+
+// Loading reports whether any query has yet to load or fail.
+func (o *Objects) Loading() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(o.watches)), (*queryWatch).Loading)
 }
 
 // Namespaced reports the scope of a kind that the policies name.
 func (o *Objects) Namespaced(kind schema.GroupVersionKind) (bool, error) {
-	var candidate *feed
-	for key, feed := range o.feeds {
+	var candidate *queryWatch
+	for key, w := range o.watches {
 		if key.kind != kind {
 			continue
 		}
-		if resource := feed.resource.Load(); resource != nil {
+		if resource := w.resource.Load(); resource != nil {
 			return resource.Namespaced, nil
 		}
-		candidate = feed
+		candidate = w
 	}
 	if candidate == nil {
 		return false, fmt.Errorf("no policy names the kind %s", kind.Kind)
@@ -96,21 +109,21 @@ func (o *Objects) Namespaced(kind schema.GroupVersionKind) (bool, error) {
 // Find answers one of the policies' queries. The query may add a namespace to one that named none.
 func (o *Objects) Find(ctx context.Context, query policy.Query) ([]map[string]any, error) {
 	key := keyOf(query)
-	feed := o.feeds[key]
-	if feed == nil {
+	w := o.watches[key]
+	if w == nil {
 		key.namespace = ""
-		feed = o.feeds[key]
+		w = o.watches[key]
 	}
-	if feed == nil {
+	if w == nil {
 		return nil, fmt.Errorf("no policy names these objects of kind %s", query.Kind.Kind)
 	}
-	if err := feed.await(ctx); err != nil {
+	if err := w.await(ctx); err != nil {
 		return nil, err
 	}
-	if query.Name == "" || (query.Namespace == "" && feed.resource.Load().Namespaced) {
-		return feed.List(query.Namespace), nil
+	if query.Name == "" || (query.Namespace == "" && w.resource.Load().Namespaced) {
+		return w.List(query.Namespace), nil
 	}
-	if object, ok := feed.Get(query.Namespace, query.Name); ok {
+	if object, ok := w.Get(query.Namespace, query.Name); ok {
 		return []map[string]any{object}, nil
 	}
 	return nil, nil

@@ -106,6 +106,7 @@ func (v *versionSchema) refresh(client openapi.ClientWithContext, version schema
 	if err != nil {
 		return err
 	}
-	v.converter, v.url = converter, document.ServerRelativeURL()
+	v.converter = converter
+	v.url = document.ServerRelativeURL()
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"sync"
 
@@ -23,13 +24,13 @@ type Config[T any] struct {
 	// Name describes the objects in logs.
 	Name string
 	// Open is called before each attempt to list and watch.
-	Open func(context.Context) (cache.ListerWatcher, error)
-	// Keep turns an object into what is stored.
-	Keep func(runtime.Object) (T, error)
+	Open func(context.Context) (cache.ListerWatcherWithContext, error)
+	// Convert turns an object into what is stored.
+	Convert func(runtime.Object) (T, error)
 	// OnChange, if set, is called after any change to the objects. It must not block.
 	OnChange func()
-	// OnHealth, if set, is called when Err changes. It must not block.
-	OnHealth func()
+	// OnErrChange, if set, is called when Err changes. It must not block.
+	OnErrChange func()
 }
 
 // Mirror is a copy of some objects. Callers must not modify what it returns.
@@ -39,22 +40,22 @@ type Mirror[T any] struct {
 
 	mu     sync.RWMutex
 	items  map[cache.ObjectName]T
-	sorted *sortedView[T] // nil after a change, until it is next read
+	sorted func() ([]cache.ObjectName, []T) // calls sort at most once after each change
 	err    error
-}
-
-type sortedView[T any] struct {
-	names []cache.ObjectName
-	items []T
 }
 
 // New returns a Mirror that is empty until Run has loaded it.
 func New[T any](config Config[T]) *Mirror[T] {
-	return &Mirror[T]{config: config, settled: make(chan struct{}), items: map[cache.ObjectName]T{}, err: ErrLoading}
+	m := &Mirror[T]{config: config, settled: make(chan struct{}), items: map[cache.ObjectName]T{}, err: ErrLoading}
+	m.sorted = sync.OnceValues(m.sort)
+	return m
 }
 
 // Settled is closed once the first attempt to load has succeeded or failed.
 func (m *Mirror[T]) Settled() <-chan struct{} { return m.settled }
+
+// Loading reports whether the first attempt to load is still under way.
+func (m *Mirror[T]) Loading() bool { return errors.Is(m.Err(), ErrLoading) }
 
 // Err says why the copy cannot be relied on. It stays nil while the API server is merely
 // unreachable: the last known objects are then the best answer.
@@ -74,40 +75,27 @@ func (m *Mirror[T]) Get(namespace, name string) (T, bool) {
 
 // List returns the objects of one namespace, or of all for "", sorted by namespace and name.
 func (m *Mirror[T]) List(namespace string) []T {
-	view := m.view()
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	names, items := m.sorted()
 	if namespace == "" {
-		return view.items
+		return items
 	}
-	start, _ := slices.BinarySearchFunc(view.names, cache.NewObjectName(namespace, ""), compareNames)
+	start, _ := slices.BinarySearchFunc(names, cache.NewObjectName(namespace, ""), compareNames)
 	end := start
-	for end < len(view.names) && view.names[end].Namespace == namespace {
+	for end < len(names) && names[end].Namespace == namespace {
 		end++
 	}
-	return view.items[start:end:end]
+	return items[start:end:end]
 }
 
-func (m *Mirror[T]) view() *sortedView[T] {
-	m.mu.RLock()
-	view := m.sorted
-	m.mu.RUnlock()
-	if view != nil {
-		return view
+func (m *Mirror[T]) sort() ([]cache.ObjectName, []T) {
+	names := slices.SortedFunc(maps.Keys(m.items), compareNames)
+	items := make([]T, len(names))
+	for i, name := range names {
+		items[i] = m.items[name]
 	}
-
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.sorted == nil {
-		view = &sortedView[T]{names: make([]cache.ObjectName, 0, len(m.items)), items: make([]T, len(m.items))}
-		for name := range m.items {
-			view.names = append(view.names, name)
-		}
-		slices.SortFunc(view.names, compareNames)
-		for i, name := range view.names {
-			view.items[i] = m.items[name]
-		}
-		m.sorted = view
-	}
-	return m.sorted
+	return names, items
 }
 
 func compareNames(a, b cache.ObjectName) int {
@@ -117,14 +105,14 @@ func compareNames(a, b cache.ObjectName) int {
 func (m *Mirror[T]) edit(change func()) {
 	m.mu.Lock()
 	change()
-	m.sorted = nil
+	m.sorted = sync.OnceValues(m.sort)
 	m.mu.Unlock()
 	if m.config.OnChange != nil {
 		m.config.OnChange()
 	}
 }
 
-// setErr reports whether the error is news.
+// setErr stores the error, and reports whether it differs from the last.
 func (m *Mirror[T]) setErr(err error) bool {
 	m.mu.Lock()
 	before := m.err
@@ -135,8 +123,8 @@ func (m *Mirror[T]) setErr(err error) bool {
 	m.mu.Unlock()
 
 	changed := (before == nil) != (err == nil) || (err != nil && before.Error() != err.Error())
-	if changed && m.config.OnHealth != nil {
-		m.config.OnHealth()
+	if changed && m.config.OnErrChange != nil {
+		m.config.OnErrChange()
 	}
 	return changed
 }

@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
-	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/tools/cache"
 )
 
@@ -35,7 +34,7 @@ func (f Filter) apply(options metav1.ListOptions) metav1.ListOptions {
 }
 
 // Source lists and watches a resource.
-func Source[List runtime.Object](resource Resource[List], filter Filter) cache.ListerWatcher {
+func Source[List runtime.Object](resource Resource[List], filter Filter) cache.ListerWatcherWithContext {
 	return &cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 			return resource.List(ctx, filter.apply(options))
@@ -46,19 +45,22 @@ func Source[List runtime.Object](resource Resource[List], filter Filter) cache.L
 	}
 }
 
-// Typed returns a Mirror of objects as their Go type T, without the bookkeeping that doubles their
-// size. It calls notify after any change to the objects or to Err.
-func Typed[T any](name string, resource dynamic.ResourceInterface, filter Filter, notify func()) *Mirror[*T] {
+// Typed returns a Mirror of objects as their Go type T, after Trim, which halves their size. It calls notify, if that
+// is set, after any change to the objects or to Err.
+func Typed[T any, List runtime.Object](name string, resource Resource[List], filter Filter, notify func()) *Mirror[*T] {
 	return New(Config[*T]{
 		Name: name,
-		Open: func(context.Context) (cache.ListerWatcher, error) { return Source(resource, filter), nil },
-		Keep: func(object runtime.Object) (*T, error) {
+		Open: func(context.Context) (cache.ListerWatcherWithContext, error) { return Source(resource, filter), nil },
+		Convert: func(object runtime.Object) (*T, error) {
 			Trim(object)
+			if typed, ok := any(object).(*T); ok {
+				return typed, nil
+			}
 			typed := new(T)
 			return typed, runtime.DefaultUnstructuredConverter.FromUnstructured(object.(*unstructured.Unstructured).Object, typed)
 		},
-		OnChange: notify,
-		OnHealth: notify,
+		OnChange:    notify,
+		OnErrChange: notify,
 	})
 }
 

@@ -1,4 +1,4 @@
-package server
+package registrar
 
 import (
 	"context"
@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/dynamic"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/belay-k8s/belay/internal/install"
 	"github.com/belay-k8s/belay/internal/server/mirror"
 )
 
@@ -35,7 +36,7 @@ func (c *configuration) stored() (*admissionregistrationv1.MutatingWebhookConfig
 	return stored, nil
 }
 
-// write stores as much of the entries as the API server accepts.
+// write stores as much of the entries as the API server accepts, and reports whether it changed anything.
 func (c *configuration) write(ctx context.Context, stored *admissionregistrationv1.MutatingWebhookConfiguration, wanted []webhook) (bool, error) {
 	c.refusals.expire()
 	for {
@@ -43,24 +44,18 @@ func (c *configuration) write(ctx context.Context, stored *admissionregistration
 		if equality.Semantic.DeepEqual(hooks, stored.Webhooks) {
 			return false, nil
 		}
-		// The resourceVersion keeps this from undoing a new caBundle.
-		patch, err := json.Marshal(entriesPatch{Metadata: metav1.ObjectMeta{ResourceVersion: stored.ResourceVersion}, Webhooks: hooks})
+		// The patch replaces all entries. With the resourceVersion, it fails instead of undoing a new caBundle.
+		patch, err := json.Marshal(map[string]any{"metadata": metav1.ObjectMeta{ResourceVersion: stored.ResourceVersion}, "webhooks": hooks})
 		if err != nil {
 			return false, err
 		}
-		_, err = c.client.Patch(ctx, c.name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: fieldManager})
+		_, err = c.client.Patch(ctx, c.name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: install.FieldManager})
 		if err == nil {
 			log.FromContext(ctx).Info("registered", "kind", c.kind, "entries", len(hooks))
 			return true, nil
 		}
-		if !c.refusals.learn(ctx, err, hooks) {
+		if !c.refusals.record(ctx, err, hooks) {
 			return false, fmt.Errorf("writing the %s %s: %w", c.kind, c.name, err)
 		}
 	}
-}
-
-// entriesPatch is a merge patch that replaces a configuration's entries, or removes them if nil.
-type entriesPatch struct {
-	Metadata metav1.ObjectMeta `json:"metadata"`
-	Webhooks []webhook         `json:"webhooks"`
 }

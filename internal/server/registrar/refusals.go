@@ -1,4 +1,4 @@
-package server
+package registrar
 
 import (
 	"context"
@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 )
 
-// refusalLifetime is when a refusal is put to the test again: the API server may have been upgraded.
+// refusalLifetime is how long refused parts are left out. They are then tried again, in case of an upgrade.
 const refusalLifetime = time.Hour
 
 // refusals are the parts of entries that the API server will not store. It refuses a configuration
@@ -44,8 +44,8 @@ func (r *refusals) filter(wanted []webhook) (hooks []webhook) {
 	return hooks
 }
 
-// learn notes the parts of hooks that err blames, and reports whether there were any.
-func (r *refusals) learn(ctx context.Context, err error, hooks []webhook) (learnt bool) {
+// record notes the parts of hooks that err blames, and reports whether there were any.
+func (r *refusals) record(ctx context.Context, err error, hooks []webhook) (recorded bool) {
 	var refusal *apierrors.StatusError
 	if !apierrors.IsInvalid(err) || !errors.As(err, &refusal) || refusal.ErrStatus.Details == nil {
 		return false
@@ -62,7 +62,7 @@ func (r *refusals) learn(ctx context.Context, err error, hooks []webhook) (learn
 			r.entries[hooks[hook].Name] = fmt.Errorf("the API server refuses the policy's webhook entry: %s: %s", cause.Field, cause.Message)
 		}
 		log.FromContext(ctx).Info("leaving out what the API server refuses", "entry", hooks[hook].Name, "field", cause.Field, "cause", cause.Message)
-		learnt = true
+		recorded = true
 	}
-	return learnt
+	return recorded
 }

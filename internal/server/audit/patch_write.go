@@ -21,22 +21,22 @@ import (
 
 const (
 	patchTimeout = 40 * time.Second
-	// quietAttempts is how often a write may meet a passing fault before the run counts as failed. It is
+	// toleratedAttempts is how often a write may fail with a transient error before the run counts as failed. It is
 	// still retried after that.
-	quietAttempts  = 4
-	maxRetryDelay  = 5 * time.Minute
-	retriesPerTick = 25
-	askEvery       = 5 * time.Second
+	toleratedAttempts   = 4
+	maxRetryDelay       = 5 * time.Minute
+	retriesPerTick      = 25
+	accessCheckInterval = 5 * time.Second
 )
 
 var errNoStatus = errors.New("no status subresource")
 
-// An evaluationError is one of a patch's expression. It never quotes a Secret.
+// An evaluationError comes from a patch's expression. It never quotes a Secret.
 type evaluationError struct{ error }
 
 // apply writes what a patch would change, if anything.
-func (r *review) apply(ctx context.Context, j *job, patch policy.Patch, request *policy.Request, result map[string]any) error {
-	if patch.Status && !r.source.hasStatus {
+func (o *objectPatcher) apply(ctx context.Context, j *job, patch policy.Patch, request *policy.Request, result map[string]any) error {
+	if patch.Status && !o.source.hasStatus {
 		return errNoStatus
 	}
 	ctx, cancel := context.WithTimeout(ctx, patchTimeout)
@@ -46,35 +46,36 @@ func (r *review) apply(ctx context.Context, j *job, patch policy.Patch, request 
 		return evaluationError{err}
 	}
 	for _, document := range documents {
-		if !changes(r.object.Object, document) {
+		if !changes(o.object.Object, document) {
 			continue
 		}
-		// No version is ever used twice, so this also keeps the patch off a new object of the same name.
-		body, err := json.Marshal(jsonvalue.With(document, r.object.GetResourceVersion(), "metadata", "resourceVersion"))
+		// The resourceVersion makes the patch fail if the object has changed, or has been deleted and re-created.
+		body, err := json.Marshal(jsonvalue.With(document, o.object.GetResourceVersion(), "metadata", "resourceVersion"))
 		if err != nil {
 			return evaluationError{err}
 		}
-		allowed, before := r.history.rewrites.of(j, patch, documents), r.object.GetResourceVersion()
-		if allowed.Tokens() < 1 {
+		limit := o.history.patchLimits.of(j, patch, documents)
+		before := o.object.GetResourceVersion()
+		if limit.Tokens() < 1 {
 			return errContested
 		}
-		if err := r.send(ctx, body, patch.Status); err != nil {
+		if err := o.send(ctx, body, patch.Status); err != nil {
 			return err
 		}
-		// Only a write that changed something can have been undone. The API server drops many an empty value.
-		if r.object.GetResourceVersion() != before {
-			allowed.Allow()
+		// Only a write that changed the object uses up the limit. Many do not: the API server drops empty values.
+		if o.object.GetResourceVersion() != before {
+			limit.Allow()
 		}
 	}
 	return nil
 }
 
-func (r *review) send(ctx context.Context, body []byte, toStatus bool) error {
-	defer func(began time.Time) { r.writing += time.Since(began) }(time.Now())
-	if err := r.limiter.Wait(ctx); err != nil {
+func (o *objectPatcher) send(ctx context.Context, body []byte, toStatus bool) error {
+	defer func(began time.Time) { o.writeTime += time.Since(began) }(time.Now())
+	if err := o.limiter.Wait(ctx); err != nil {
 		return err
 	}
-	write := r.stream.request(http.MethodPatch, r.object.GetNamespace()).Name(r.object.GetName())
+	write := o.stream.request(http.MethodPatch, o.object.GetNamespace()).Name(o.object.GetName())
 	if toStatus {
 		write = write.SubResource("status")
 	}
@@ -84,9 +85,9 @@ func (r *review) send(ctx context.Context, body []byte, toStatus bool) error {
 		return err
 	}
 	text, _ := answer.Raw() // Its error is the one above.
-	written, err := r.decode(text)
+	written, err := o.decode(text)
 	if err == nil {
-		r.object = written
+		o.object = written
 	}
 	return err
 }
@@ -97,7 +98,7 @@ func changes(object, patch map[string]any) bool {
 		wantedFields, merges := wanted.(map[string]any)
 		storedFields, exists := object[key].(map[string]any)
 		switch {
-		// What has no such map has nothing in it to remove.
+		// Where the object lacks the map, a patch that only removes keys from it changes nothing.
 		case merges && (exists || object[key] == nil && len(wantedFields) > 0):
 			if changes(storedFields, wantedFields) {
 				return true
@@ -109,43 +110,44 @@ func changes(object, patch map[string]any) bool {
 	return false
 }
 
-// refusal says why a patch was not applied. It is none if the object has changed or gone, or if it is too
-// early to tell: then another review follows.
-func (r *review) refusal(j *job, patch policy.Patch, err error) trouble {
+// refusal says why a patch was not applied. It returns no failure if the object has changed or gone, or if the error
+// may still be transient. A retry follows in those cases.
+func (o *objectPatcher) refusal(j *job, patch policy.Patch, err error) scanFailure {
 	status, answered := errors.AsType[*apierrors.StatusError](err)
 	_, unevaluated := errors.AsType[evaluationError](err)
 	cause := fmt.Sprintf("%.*s", maxMessage, err)
 	switch {
 	case errors.Is(err, errNoStatus):
-		return withoutStatus(r.source)
+		return withoutStatus(o.source)
 	case errors.Is(err, errContested):
-		r.again = true
+		o.again = true
 	case unevaluated:
-		return trouble{patchRefused, "it could not be evaluated: " + cause}
+		return scanFailure{patchRefused, "it could not be evaluated: " + cause}
 	case apierrors.IsNotFound(err), apierrors.IsConflict(err) && strings.Contains(cause, "the object has been modified"):
-		r.again = true
-		return trouble{}
+		o.again = true
+		return scanFailure{}
 	case apierrors.IsForbidden(err) && strings.Contains(cause, "cannot patch resource"):
 		denied := authorizationv1.ResourceAttributes{
-			Verb: "patch", Group: r.source.Group, Resource: r.source.Resource, Namespace: r.object.GetNamespace(), Name: r.object.GetName(),
+			Verb: "patch", Group: o.source.Group, Resource: o.source.Resource, Namespace: o.object.GetNamespace(), Name: o.object.GetName(),
 		}
 		if patch.Status {
 			denied.Subresource = "status"
 		}
-		r.denied[j.Name()] = denied
-		return unpatchable(r.source, denied.Subresource)
+		o.denied[j.Name()] = denied
+		return unpatchable(o.source, denied.Subresource)
 	case !answered, apierrors.IsConflict(err), apierrors.IsTooManyRequests(err), apierrors.IsUnauthorized(err), status.ErrStatus.Code >= http.StatusInternalServerError:
-		if r.again = true; r.attempt < quietAttempts {
-			return trouble{}
+		o.again = true
+		if o.attempt < toleratedAttempts {
+			return scanFailure{}
 		}
 	}
-	if answered && j.SeesSecrets(r.source.GroupResource()) {
+	if answered && j.SeesSecrets(o.source.GroupResource()) {
 		cause = fmt.Sprintf("the API server answered %d; the cause is withheld, since it could quote a Secret", status.ErrStatus.Code)
 	}
-	return trouble{patchRefused, cause}
+	return scanFailure{patchRefused, cause}
 }
 
-// A retry is an object's next review, unless it changes first.
+// A retry is the next try at patching an object, unless it changes first.
 type retry struct {
 	attempts int
 	due      time.Time
@@ -157,13 +159,15 @@ func newRetry(attempts int) *retry {
 	return &retry{attempts: attempts, due: time.Now().Add(wait.Jitter(min(tick<<min(attempts-1, 16), maxRetryDelay), 0.2))}
 }
 
-// dueRetries yields some objects to review again, and puts each off in case that it cannot be read.
+// dueRetries yields some objects to try again. It postpones each first, in case the object cannot be read.
 func (p *patcher) dueRetries(yield func(cache.ObjectName) bool) {
 	left := retriesPerTick
 	for name, pending := range p.retries {
 		if time.Now().After(pending.due) {
-			pending.due, pending.fetched = newRetry(pending.attempts+1).due, true
-			if left--; !yield(name) || left == 0 {
+			pending.due = newRetry(pending.attempts + 1).due
+			pending.fetched = true
+			left--
+			if !yield(name) || left == 0 {
 				return
 			}
 		}
@@ -173,15 +177,15 @@ func (p *patcher) dueRetries(yield func(cache.ObjectName) bool) {
 // newlyPermitted returns the policies that have been granted the permission which they lacked. Asking
 // costs one call for each policy, where trying would cost a refused write for each object.
 func (p *patcher) newlyPermitted(ctx context.Context) (policies []string) {
-	if time.Now().Before(p.nextAsks) {
+	if time.Now().Before(p.nextAccessCheck) {
 		return nil
 	}
-	p.nextAsks = time.Now().Add(askEvery)
+	p.nextAccessCheck = time.Now().Add(accessCheckInterval)
 	for name, attributes := range p.denied {
 		question := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &attributes}}
 		body, _ := json.Marshal(question) // API types always marshal.
 		reviews := stream{p.stream.client, authorizationv1.SchemeGroupVersion.WithResource("selfsubjectaccessreviews")}
-		answer, err := reviews.request(http.MethodPost, "").SetHeader("Content-Type", "application/json").Timeout(askEvery).Body(body).DoRaw(ctx)
+		answer, err := reviews.request(http.MethodPost, "").SetHeader("Content-Type", "application/json").Timeout(accessCheckInterval).Body(body).DoRaw(ctx)
 		if err == nil && json.Unmarshal(answer, question) == nil && question.Status.Allowed {
 			policies = append(policies, name)
 			delete(p.denied, name)

@@ -1,4 +1,4 @@
-package server
+package registrar
 
 import (
 	"context"
@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/dynamic"
 
+	"github.com/belay-k8s/belay/internal/install"
 	"github.com/belay-k8s/belay/internal/policy"
 	"github.com/belay-k8s/belay/internal/policy/entries"
 	"github.com/belay-k8s/belay/internal/server/catalog"
@@ -56,13 +57,12 @@ func TestWhatTheAPIServerRefusesHoldsUpNoOtherPolicy(t *testing.T) {
 	register := func(entries ...catalog.Entry) (map[string]error, *admissionregistrationv1.ValidatingWebhookConfiguration) {
 		ctx, stop := context.WithCancel(t.Context())
 		defer stop()
-		r := newRegistrar(client)
-		r.watch(ctx)
+		r := Start(ctx, client)
 		for _, configuration := range r.all() {
 			<-configuration.Settled()
 		}
-		unregistered, _ := r.register(ctx, &catalog.State{Entries: entries, Cluster: policy.Cluster{ExemptNamespaces: []string{"belay-system"}}})
-		stored, err := cluster.Clientset.AdmissionregistrationV1().ValidatingWebhookConfigurations().Get(ctx, policiesConfiguration, metav1.GetOptions{})
+		unregistered, _ := r.Register(ctx, &catalog.State{Entries: entries, Cluster: policy.Cluster{ExemptNamespaces: []string{"belay-system"}}})
+		stored, err := cluster.Clientset.AdmissionregistrationV1().ValidatingWebhookConfigurations().Get(ctx, install.PoliciesConfiguration, metav1.GetOptions{})
 		e2e.Must(t, err)
 		return unregistered, stored
 	}

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/go-logr/logr"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
@@ -41,7 +42,10 @@ func (s *Serving) Ready(*http.Request) error {
 	return err
 }
 
-func (s *Serving) use(certificate *tls.Certificate) {
-	s.current.Store(certificate)
+func (s *Serving) use(certificate *tls.Certificate, log logr.Logger) {
+	before := s.current.Swap(certificate)
+	if before == nil || !before.Leaf.Equal(certificate.Leaf) {
+		log.Info("serving a new certificate", "expires", certificate.Leaf.NotAfter)
+	}
 	expirySeconds.WithLabelValues().Set(float64(certificate.Leaf.NotAfter.Unix()))
 }

@@ -3,12 +3,15 @@ package clusterdata
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/cache"
 )
 
 // Versions asks the API server which versions of a group it serves. An unknown group has none.
@@ -50,4 +53,26 @@ func (c Clients) ResourceFor(ctx context.Context, kind schema.GroupVersionKind) 
 		}
 	}
 	return metav1.APIResource{}, &meta.NoKindMatchError{GroupKind: kind.GroupKind(), SearchedVersions: []string{kind.Version}}
+}
+
+const (
+	servedLifetime = 5 * time.Second
+	servedTimeout  = 2 * time.Second
+)
+
+// Serves returns a test of whether the cluster has a version of a resource, which matchPolicy: Equivalent needs when a
+// request comes in another version. If discovery fails, the answer is yes.
+func Serves(clients Clients) func(schema.GroupVersionResource) bool {
+	answers := cache.NewExpiring()
+	return func(resource schema.GroupVersionResource) bool {
+		if served, ok := answers.Get(resource); ok {
+			return served.(bool)
+		}
+		ctx, cancel := context.WithTimeout(context.Background(), servedTimeout)
+		defer cancel()
+		all, err := clients.Resources(ctx, resource.GroupVersion())
+		served := err != nil || slices.ContainsFunc(all, func(r metav1.APIResource) bool { return r.Name == resource.Resource })
+		answers.Set(resource, served, servedLifetime)
+		return served
+	}
 }

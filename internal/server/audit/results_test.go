@@ -17,32 +17,33 @@ var pods = &source{GroupVersionResource: schema.GroupVersionResource{Version: "v
 
 func everyPolicy(string) bool { return true }
 
-func TestTheLedgerAgreesWithAPlainRecount(t *testing.T) {
+func TestTheResultStoreAgreesWithAPlainRecount(t *testing.T) {
 	type key struct {
 		object cache.ObjectName
 		policy string
 	}
 	random := rand.New(rand.NewPCG(1, 2))
-	l, model := newLedger(verdictBudget), map[key]verdict{}
+	s := newResultStore(verdictBudget)
+	model := map[key]verdict{}
 	for step := range 5000 {
 		k := key{cache.NewObjectName(fmt.Sprint("n", random.IntN(3)), fmt.Sprint("o", random.IntN(30))), fmt.Sprint("p", random.IntN(3))}
 		ran := func(name string) bool { return name == k.policy }
 		switch roll := random.IntN(200); {
 		case roll == 0:
-			l.prune(pods, func(_ cache.ObjectName, name string) bool { return ran(name) })
+			s.prune(pods, func(_ cache.ObjectName, name string) bool { return ran(name) })
 			maps.DeleteFunc(model, func(other key, _ verdict) bool { return other.policy == k.policy })
 		case roll < 15:
-			l.remove(pods, k.object)
+			s.remove(pods, k.object)
 			maps.DeleteFunc(model, func(other key, _ verdict) bool { return other.object == k.object })
 		case roll < 30:
-			l.enter(pods, k.object, "uid", ran, nil)
+			s.set(pods, k.object, "uid", ran, nil)
 			delete(model, k)
 		default:
 			model[k] = verdict{policy: k.policy, outcome: []policy.Outcome{policy.Pass, policy.Fail, policy.Error, policy.Excepted}[roll%4], message: fmt.Sprint(roll % 7)}
-			l.enter(pods, k.object, "uid", ran, []verdict{model[k]})
+			s.set(pods, k.object, "uid", ran, []verdict{model[k]})
 		}
 
-		var ofPolicy, ofNamespace tally
+		var ofPolicy, ofNamespace counts
 		for other, v := range model {
 			if other.policy == k.policy {
 				ofPolicy.add(&v, 1)
@@ -51,44 +52,44 @@ func TestTheLedgerAgreesWithAPlainRecount(t *testing.T) {
 				ofNamespace.add(&v, 1)
 			}
 		}
-		total, sample := l.ofPolicy(k.policy)
-		local, lines := l.ofNamespace(k.object.Namespace, maxResults)
-		if total != ofPolicy || len(sample.violations) != min(maxViolations, total.fail+total.err) || local != ofNamespace || len(lines) != local.fail+local.err+local.excepted {
-			t.Fatalf("step %d: got %+v with %d violations and %+v with %d lines, want %+v and %+v", step, total, len(sample.violations), local, len(lines), ofPolicy, ofNamespace)
+		total, sample := s.ofPolicy(k.policy)
+		local, listed := s.ofNamespace(k.object.Namespace, maxResults)
+		if total != ofPolicy || len(sample.violations) != min(maxViolations, total.fail+total.err) || local != ofNamespace || len(listed) != local.fail+local.err+local.excepted {
+			t.Fatalf("step %d: got %+v with %d violations and %+v with %d listed, want %+v and %+v", step, total, len(sample.violations), local, len(listed), ofPolicy, ofNamespace)
 		}
-		for _, found := range append(lines, sample.violations...) {
+		for _, found := range append(listed, sample.violations...) {
 			if model[key{cache.NewObjectName(found.object.Namespace, found.object.Name), found.policy}] != found.verdict {
 				t.Fatalf("step %d: %+v is out of date", step, found)
 			}
 		}
 	}
-	l.prune(pods, func(cache.ObjectName, string) bool { return true })
-	if len(l.pages)+len(l.accounts)+len(l.verdicts) > 0 || l.room != verdictBudget {
-		t.Errorf("an empty ledger holds %d pages, %d accounts, %d verdicts and %d bytes", len(l.pages), len(l.accounts), len(l.verdicts), verdictBudget-l.room)
+	s.prune(pods, func(cache.ObjectName, string) bool { return true })
+	if len(s.namespaces)+len(s.policies)+len(s.verdicts) > 0 || s.freeBytes != verdictBudget {
+		t.Errorf("an empty store holds %d namespaces, %d policies, %d verdicts and %d bytes", len(s.namespaces), len(s.policies), len(s.verdicts), verdictBudget-s.freeBytes)
 	}
 }
 
-func fillWithFailures(l *ledger, count int, message string) {
+func fillWithFailures(s *resultStore, count int, message string) {
 	for i := range count {
 		name := fmt.Sprintf("o%04d", i)
-		l.enter(pods, cache.NewObjectName("n", name), "uid", everyPolicy, []verdict{{policy: "p", outcome: policy.Fail, message: name + message}})
+		s.set(pods, cache.NewObjectName("n", name), "uid", everyPolicy, []verdict{{policy: "p", outcome: policy.Fail, message: name + message}})
 	}
 }
 
 func TestMessagesPastTheBudgetAreLeftOutAndStillCount(t *testing.T) {
-	l := newLedger(10 * (verdictOverhead + len("o0000")))
-	fillWithFailures(l, 100, "")
-	total, lines := l.ofNamespace("n", maxResults)
-	if total.fail != 100 || len(l.verdicts) != 11 || lines[9].message != "o0009" || lines[10].message != messageLeftOut {
-		t.Errorf("%d failures have %d verdicts, and the messages %q and %q", total.fail, len(l.verdicts), lines[9].message, lines[10].message)
+	s := newResultStore(10 * (verdictOverhead + len("o0000")))
+	fillWithFailures(s, 100, "")
+	total, listed := s.ofNamespace("n", maxResults)
+	if total.fail != 100 || len(s.verdicts) != 11 || listed[9].message != "o0009" || listed[10].message != messageLeftOut {
+		t.Errorf("%d failures have %d verdicts, and the messages %q and %q", total.fail, len(s.verdicts), listed[9].message, listed[10].message)
 	}
 }
 
 func TestAReportStaysUnderItsSizeWhateverTheMessages(t *testing.T) {
-	l := newLedger(verdictBudget)
+	s := newResultStore(verdictBudget)
 	// JSON takes six bytes for each of these.
-	fillWithFailures(l, 1000, strings.Repeat("<", maxMessage))
-	report := buildReport(l, "n")
+	fillWithFailures(s, 1000, strings.Repeat("<", maxMessage))
+	report := buildReport(s, "n")
 	if size := len(marshal(report)); size > maxResultBytes+1024 || len(report.Results) == 0 || report.Summary.Fail != 1000 {
 		t.Errorf("the report has %d bytes, %d results and the summary %+v", size, len(report.Results), report.Summary)
 	}

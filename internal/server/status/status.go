@@ -1,9 +1,10 @@
-package server
+// Package status writes the conditions Ready, Stalled and Active of Policies and PolicyExceptions, on the leader.
+// Background runs write the rest of a Policy's status through Apply, under a field manager of their own.
+package status
 
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -14,9 +15,11 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/client-go/dynamic"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/belay-k8s/belay/api/v1alpha1"
+	"github.com/belay-k8s/belay/internal/install"
 	"github.com/belay-k8s/belay/internal/policy"
 	"github.com/belay-k8s/belay/internal/server/catalog"
 	"github.com/belay-k8s/belay/internal/server/clusterdata"
@@ -24,32 +27,28 @@ import (
 
 // +kubebuilder:rbac:groups=belay.dev,resources=policies/status;policyexceptions/status,verbs=patch
 
-const (
-	// fieldManager owns observedGeneration and the conditions written here. Background runs write the
-	// rest of a Policy's status under another name.
-	fieldManager = "belay"
-	// maxMessage keeps a condition well under the 32,768 characters that its schema allows.
-	maxMessage = 4096
-)
+// maxMessage keeps a condition well under the 32,768 characters that its schema allows.
+const maxMessage = 4096
 
-func (l *leader) reportPolicies(ctx context.Context, state *catalog.State, unregistered map[string]error) (firstErr error) {
-	for _, stored := range l.catalog.Policies.List("") {
+// WritePolicies brings each Policy's conditions up to date. unregistered says, by name, why one has no webhook entry.
+func WritePolicies(ctx context.Context, policies *catalog.Catalog, state *catalog.State, unregistered map[string]error) (firstErr error) {
+	for _, stored := range policies.Policies.List("") {
 		compiled := state.Policies[stored.Name]
 		if !compiled.Describes(stored) {
-			continue // The next State has it.
+			continue // The Policy has changed since state was built, and another pass will follow.
 		}
 		conditions := notCompiled(compiled.Errors)
 		if conditions == nil {
 			conditions = []metav1.Condition{readiness(compiled.Program, state.Objects, unregistered[stored.Name])}
 		}
-		firstErr = cmp.Or(firstErr, l.writeStatus(ctx, catalog.PolicyResource, v1alpha1.PolicyKind, stored, stored.Status.Conditions, conditions))
+		firstErr = cmp.Or(firstErr, writeConditions(ctx, policies.Clients.Dynamic, stored, stored.Status.Conditions, conditions))
 	}
 	return firstErr
 }
 
 func readiness(compiled *policy.Policy, objects *clusterdata.Objects, unregistered error) metav1.Condition {
 	for _, query := range compiled.Queries() {
-		if unavailable, ok := errors.AsType[*clusterdata.Unavailable](objects.Err(query)); ok {
+		if unavailable := objects.Unavailable(query); unavailable != nil {
 			return condition(v1alpha1.ConditionReady, metav1.ConditionFalse, unavailable.Reason, unavailable.Message)
 		}
 	}
@@ -75,12 +74,13 @@ func condition(kind string, status metav1.ConditionStatus, reason, message strin
 	return metav1.Condition{Type: kind, Status: status, Reason: reason, Message: fmt.Sprintf("%.*s", maxMessage, message)}
 }
 
-// writeStatus applies the wanted conditions, unless the object has them already.
-func (l *leader) writeStatus(ctx context.Context, resource schema.GroupVersionResource, kind string, object metav1.Object, stored, wanted []metav1.Condition) error {
+// writeConditions applies the wanted conditions, unless the object has them already.
+func writeConditions(ctx context.Context, client dynamic.Interface, object metav1.Object, stored, wanted []metav1.Condition) error {
+	kind, _ := kindOf(object)
 	conditions := slices.DeleteFunc(slices.Clone(stored), func(have metav1.Condition) bool {
 		return meta.FindStatusCondition(wanted, have.Type) == nil
 	})
-	// Stalled is the one condition that comes and goes.
+	// Stalled is the only condition that is ever removed, which the loop below would not notice.
 	changed := meta.IsStatusConditionTrue(stored, v1alpha1.ConditionStalled) != meta.IsStatusConditionTrue(wanted, v1alpha1.ConditionStalled)
 	for _, want := range wanted {
 		want.ObservedGeneration = object.GetGeneration()
@@ -93,19 +93,32 @@ func (l *leader) writeStatus(ctx context.Context, resource schema.GroupVersionRe
 		return nil
 	}
 
-	// The two kinds have these fields in common.
-	status, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&v1alpha1.PolicyStatus{ObservedGeneration: object.GetGeneration(), Conditions: conditions})
+	err := Apply(ctx, client, install.FieldManager, object, v1alpha1.PolicyStatus{ObservedGeneration: object.GetGeneration(), Conditions: conditions})
+	if err == nil || apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
+		return nil // If the object has changed or gone, the watch will start another pass.
+	}
+	return fmt.Errorf("writing the status of %s %s: %w", kind, object.GetName(), err)
+}
+
+// Apply writes one field manager's part of the status of a Policy or a PolicyException, whose status has a subset of
+// a Policy's fields. It fails with a conflict if the object has been edited or re-created since it was read.
+func Apply(ctx context.Context, client dynamic.Interface, fieldManager string, object metav1.Object, status v1alpha1.PolicyStatus) error {
+	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&status)
 	if err != nil {
 		return err
 	}
-	patch := &unstructured.Unstructured{Object: map[string]any{"status": status}}
+	kind, resource := kindOf(object)
+	patch := &unstructured.Unstructured{Object: map[string]any{"status": fields}}
 	patch.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(kind))
 	patch.SetName(object.GetName())
-	// The resourceVersion keeps the verdict off an object that has since been edited or re-created.
 	patch.SetResourceVersion(object.GetResourceVersion())
-	_, err = l.catalog.Clients.Dynamic.Resource(resource).ApplyStatus(ctx, object.GetName(), patch, metav1.ApplyOptions{FieldManager: fieldManager, Force: true})
-	if err == nil || apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
-		return nil // The watch brings that change, and another pass with it.
+	_, err = client.Resource(resource).ApplyStatus(ctx, object.GetName(), patch, metav1.ApplyOptions{FieldManager: fieldManager, Force: true})
+	return err
+}
+
+func kindOf(object metav1.Object) (string, schema.GroupVersionResource) {
+	if _, ok := object.(*v1alpha1.PolicyException); ok {
+		return v1alpha1.PolicyExceptionKind, catalog.ExceptionResource
 	}
-	return fmt.Errorf("writing the status of %s %s: %w", kind, object.GetName(), err)
+	return v1alpha1.PolicyKind, catalog.PolicyResource
 }

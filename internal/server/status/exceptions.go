@@ -1,8 +1,9 @@
-package server
+package status
 
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 	"time"
 
@@ -12,10 +13,11 @@ import (
 	"github.com/belay-k8s/belay/internal/server/catalog"
 )
 
-// reportExceptions returns how long it is until one of them enters another phase, or at most an hour.
-func (l *leader) reportExceptions(ctx context.Context, state *catalog.State, now time.Time) (wait time.Duration, firstErr error) {
+// WriteExceptions brings each PolicyException's conditions up to date. It returns how long it is until one of them
+// enters another phase, or at most an hour.
+func WriteExceptions(ctx context.Context, policies *catalog.Catalog, state *catalog.State, now time.Time) (wait time.Duration, firstErr error) {
 	wait = time.Hour
-	for _, stored := range l.catalog.Exceptions.List("") {
+	for _, stored := range policies.Exceptions.List("") {
 		compiled := state.Exceptions[stored.Name]
 		if !compiled.Describes(stored) {
 			continue
@@ -35,7 +37,7 @@ func (l *leader) reportExceptions(ctx context.Context, state *catalog.State, now
 		} else {
 			active = condition(v1alpha1.ConditionActive, metav1.ConditionFalse, conditions[0].Reason, "the exception lifts nothing until it compiles")
 		}
-		err := l.writeStatus(ctx, catalog.ExceptionResource, v1alpha1.PolicyExceptionKind, stored, stored.Status.Conditions, append(conditions, active))
+		err := writeConditions(ctx, policies.Clients.Dynamic, stored, stored.Status.Conditions, append(conditions, active))
 		firstErr = cmp.Or(firstErr, err)
 	}
 	return wait, firstErr
@@ -43,7 +45,8 @@ func (l *leader) reportExceptions(ctx context.Context, state *catalog.State, now
 
 func loaded(exception *v1alpha1.PolicyException, state *catalog.State) metav1.Condition {
 	message := "the exception is loaded"
-	if missing := state.Missing(exception.Spec.Policies); len(missing) > 0 {
+	missing := slices.DeleteFunc(slices.Clone(exception.Spec.Policies), func(name string) bool { return state.Policies[name] != nil })
+	if len(missing) > 0 {
 		message += ", but there is no Policy named " + strings.Join(missing, " or ")
 	}
 	return condition(v1alpha1.ConditionReady, metav1.ConditionTrue, "Loaded", message)

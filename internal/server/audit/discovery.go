@@ -19,14 +19,14 @@ import (
 
 const discoveryTimeout = 10 * time.Second
 
-// A listing is what the cluster serves in one API group.
-type listing struct {
-	// asked is when the last question that has ended was put. After an error, the rest is from before.
-	asked time.Time
-	err   error
+// A groupDiscovery is what the cluster serves in one API group.
+type groupDiscovery struct {
+	// requested is when the last finished discovery began. If it failed, resources and groups are from the one before.
+	requested time.Time
+	err       error
 	// resources has every version, the preferred first.
 	resources []resource
-	// groups is set in the listing of the wildcard.
+	// groups is set only for the wildcard group, and names all the others.
 	groups []string
 }
 
@@ -35,36 +35,37 @@ type resource struct {
 	watchable bool
 }
 
-// A directory knows what the cluster serves. It never makes its caller wait: an aggregated API that hangs
-// must hold up no policy but those that name it.
-type directory struct {
-	clients  clusterdata.Clients
-	mu       sync.Mutex
-	listings map[string]listing
-	asking   map[string]bool
+// A discoveryCache knows what the cluster serves. It refreshes in the background and never makes its caller wait, so
+// that an aggregated API that hangs holds up only the policies that name it.
+type discoveryCache struct {
+	clients    clusterdata.Clients
+	mu         sync.Mutex
+	byGroup    map[string]groupDiscovery
+	refreshing map[string]bool
 }
 
-// lookUp returns a group's last listing, and asks for a new one if that is from before a time.
-func (d *directory) lookUp(ctx context.Context, group string, since time.Time) listing {
+// get returns what is known of a group, and starts a refresh if that was requested before since.
+func (d *discoveryCache) get(ctx context.Context, group string, since time.Time) groupDiscovery {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	last := d.listings[group]
-	if last.asked.Before(since) && !d.asking[group] {
-		d.asking[group] = true
+	last := d.byGroup[group]
+	if last.requested.Before(since) && !d.refreshing[group] {
+		d.refreshing[group] = true
 		go func() {
-			next := listing{asked: time.Now()}
+			next := groupDiscovery{requested: time.Now()}
 			if err := d.discover(ctx, group, &next); err != nil {
 				next.err, next.resources, next.groups = err, last.resources, last.groups
 			}
 			d.mu.Lock()
 			defer d.mu.Unlock()
-			d.listings[group], d.asking[group] = next, false
+			d.byGroup[group] = next
+			d.refreshing[group] = false
 		}()
 	}
 	return last
 }
 
-func (d *directory) discover(ctx context.Context, group string, into *listing) error {
+func (d *discoveryCache) discover(ctx context.Context, group string, into *groupDiscovery) error {
 	ctx, cancel := context.WithTimeout(ctx, discoveryTimeout)
 	defer cancel()
 	if group == match.Wildcard {
@@ -101,24 +102,24 @@ func (d *directory) discover(ctx context.Context, group string, into *listing) e
 	return nil
 }
 
-// A coverage is what a policy's rules come to in the cluster.
+// A coverage is the resources that a policy's rules select in the cluster.
 type coverage struct {
 	sources  []source
-	troubles []trouble
-	// asked is that of the oldest listing that it was made from.
-	asked time.Time
+	failures []scanFailure
+	// requested is the time of the oldest discovery result that was used.
+	requested time.Time
 }
 
 // cover finds each resource that the rules select, in the most preferred of the versions that they name.
-func (d *directory) cover(ctx context.Context, rules []policy.StoredRule, patches []policy.Patch, since time.Time) coverage {
-	c := coverage{asked: time.Now()}
-	read := func(group string) listing {
-		found := d.lookUp(ctx, group, since)
-		if found.asked.Before(c.asked) {
-			c.asked = found.asked
+func (d *discoveryCache) cover(ctx context.Context, rules []policy.StoredRule, patches []policy.Patch, since time.Time) coverage {
+	c := coverage{requested: time.Now()}
+	read := func(group string) groupDiscovery {
+		found := d.get(ctx, group, since)
+		if found.requested.Before(c.requested) {
+			c.requested = found.requested
 		}
 		if found.err != nil {
-			c.troubles = append(c.troubles, trouble{loadFailed, fmt.Sprintf("the API server does not say what it serves in API group %q", group)})
+			c.failures = append(c.failures, scanFailure{loadFailed, fmt.Sprintf("the API server does not say what it serves in API group %q", group)})
 		}
 		return found
 	}
@@ -131,13 +132,14 @@ func (d *directory) cover(ctx context.Context, rules []policy.StoredRule, patche
 		known := true
 		for _, group := range groups {
 			found := read(group)
-			served, known = append(served, found.resources...), known && found.err == nil
+			served = append(served, found.resources...)
+			known = known && found.err == nil
 		}
 		if known {
-			c.troubles = append(c.troubles, unserved(rule, served)...)
+			c.failures = append(c.failures, unserved(rule, served)...)
 		}
 		for _, r := range served {
-			// A report on reports would change with each write of itself.
+			// Reports are never judged: writing one would change the results, and so cause another write.
 			if r.watchable && r.Group != reportsv1alpha1.GroupName && rule.Selects(r.forRules()) {
 				r.patched = len(patches) > 0 && !rule.Templates
 				c.add(r.source, slices.ContainsFunc(patches, func(p policy.Patch) bool { return p.Status }))
@@ -147,16 +149,16 @@ func (d *directory) cover(ctx context.Context, rules []policy.StoredRule, patche
 	return c
 }
 
-// unserved has a trouble for each resource that a rule names in vain.
-func unserved(rule policy.StoredRule, served []resource) (troubles []trouble) {
+// unserved returns a failure for each resource that a rule names and the cluster does not serve.
+func unserved(rule policy.StoredRule, served []resource) (failures []scanFailure) {
 	for _, name := range rule.Resources {
 		named := rule.Rule
 		named.Resources, named.Scope = []string{name}, nil
 		if !slices.ContainsFunc(served, func(r resource) bool { return match.Covers(named, r.forRules()) }) {
-			troubles = append(troubles, notServed(schema.GroupResource{Group: strings.Join(rule.APIGroups, "|"), Resource: name}.String()))
+			failures = append(failures, notServed(schema.GroupResource{Group: strings.Join(rule.APIGroups, "|"), Resource: name}.String()))
 		}
 	}
-	return troubles
+	return failures
 }
 
 func (c *coverage) add(from source, needsStatus bool) {
@@ -164,7 +166,7 @@ func (c *coverage) add(from source, needsStatus bool) {
 		return
 	}
 	if from.patched && needsStatus && !from.hasStatus {
-		c.troubles = append(c.troubles, withoutStatus(&from))
+		c.failures = append(c.failures, withoutStatus(&from))
 	}
 	from.hasStatus = from.hasStatus && from.patched
 	c.sources = append(c.sources, from)

@@ -1,4 +1,4 @@
-package server
+package registrar
 
 import (
 	"net/url"
@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/belay-k8s/belay/internal/install"
+	"github.com/belay-k8s/belay/internal/policy/match"
 	"github.com/belay-k8s/belay/internal/server/catalog"
 )
 
@@ -24,12 +25,10 @@ const (
 // A webhook is an entry of either configuration. A validating one has no reinvocationPolicy.
 type webhook = admissionregistrationv1.MutatingWebhook
 
-func entryName(entry catalog.Entry) string { return entry.Key + ".policies.belay.dev" }
-
 // webhookFor spells out every default, so that the result equals what the API server stores.
-func webhookFor(entry catalog.Entry, server admissionregistrationv1.WebhookClientConfig, exemptNamespaces []string) webhook {
+func webhookFor(entry catalog.Entry, clientConfig admissionregistrationv1.WebhookClientConfig, exemptNamespaces []string) webhook {
 	hook := webhook{
-		Name:                    entryName(entry),
+		Name:                    entry.Key + install.PolicyEntrySuffix,
 		Rules:                   entry.Rules,
 		MatchPolicy:             new(entry.MatchPolicy),
 		NamespaceSelector:       entry.NamespaceSelector.DeepCopy(),
@@ -42,7 +41,8 @@ func webhookFor(entry catalog.Entry, server admissionregistrationv1.WebhookClien
 	}
 	exempt(&hook, sets.List(sets.New(exemptNamespaces...)))
 	if entry.FailClosed {
-		hook.FailurePolicy, hook.TimeoutSeconds = new(admissionregistrationv1.Fail), new(int32(timeoutSeconds))
+		hook.FailurePolicy = new(admissionregistrationv1.Fail)
+		hook.TimeoutSeconds = new(int32(timeoutSeconds))
 	}
 	path := "/validate-policies/"
 	if entry.Mutating {
@@ -52,16 +52,17 @@ func webhookFor(entry catalog.Entry, server admissionregistrationv1.WebhookClien
 			hook.ReinvocationPolicy = new(admissionregistrationv1.IfNeededReinvocationPolicy)
 		}
 	}
-	hook.ClientConfig = withPath(server, path+entry.Route)
+	hook.ClientConfig = withPath(clientConfig, path+entry.Route)
 	return hook
 }
 
-// exempt keeps the namespaces from an entry. A selector is the cheapest way, but an API server that cannot
-// find a namespace to match it with fails the request, whatever the failurePolicy. So an entry for deletes
-// gets no selector that its policies did not ask for, or what outlived its namespace could never go.
+// exempt keeps requests in the given namespaces away from an entry. A namespace selector is the cheapest way. But with
+// a selector, the API server fails any request whose namespace is gone, whatever the failurePolicy, and an object that
+// outlived its namespace could never be deleted. So an entry for deletes gets a match condition instead, unless its
+// policies have a selector anyway.
 func exempt(hook *webhook, namespaces []string) {
-	deletes := slices.ContainsFunc(hook.Rules, func(rule admissionregistrationv1.RuleWithOperations) bool {
-		return slices.Contains(rule.Operations, admissionregistrationv1.Delete) || slices.Contains(rule.Operations, admissionregistrationv1.OperationAll)
+	deletes := slices.ContainsFunc(hook.Rules, func(rule match.Rule) bool {
+		return match.Contains(rule.Operations, admissionregistrationv1.Delete)
 	})
 	if selector := hook.NamespaceSelector; !deletes || len(selector.MatchExpressions)+len(selector.MatchLabels) > 0 {
 		selector.MatchExpressions = append(selector.MatchExpressions, metav1.LabelSelectorRequirement{
@@ -69,14 +70,14 @@ func exempt(hook *webhook, namespaces []string) {
 		})
 		return
 	}
-	// A request for a Namespace has that Namespace's name here.
+	// In a request for a Namespace, request.namespace is that Namespace's own name.
 	hook.MatchConditions = append(hook.MatchConditions, admissionregistrationv1.MatchCondition{
 		Name: "belay.dev/not-exempt", Expression: "!(request.?namespace.orValue('') in ['" + strings.Join(namespaces, "', '") + "'])",
 	})
 }
 
-func withPath(server admissionregistrationv1.WebhookClientConfig, path string) admissionregistrationv1.WebhookClientConfig {
-	config := *server.DeepCopy()
+func withPath(clientConfig admissionregistrationv1.WebhookClientConfig, path string) admissionregistrationv1.WebhookClientConfig {
+	config := *clientConfig.DeepCopy()
 	if config.Service != nil {
 		config.Service.Path = &path
 	}

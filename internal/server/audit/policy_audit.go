@@ -1,0 +1,160 @@
+package audit
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"hash/maphash"
+	"slices"
+	"time"
+
+	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/belay-k8s/belay/internal/jsonvalue"
+	"github.com/belay-k8s/belay/internal/policy"
+	"github.com/belay-k8s/belay/internal/server/catalog"
+	"github.com/belay-k8s/belay/internal/server/clusterdata"
+)
+
+// How old a discovery result may be. A policy that waits for a missing kind has it refreshed sooner.
+const (
+	discoveryLifetime   = 30 * time.Second
+	missingKindLifetime = 3 * time.Second
+)
+
+// A policyAudit tracks the background runs of one generation of a Policy.
+type policyAudit struct {
+	policy *policy.Policy
+	spec   *policy.Background
+	rules  []policy.StoredRule
+	// skipped is why an enabled policy has no runs.
+	skipped scanFailure
+	began   time.Time
+
+	// job is nil until the policy's data has first loaded.
+	job          *job
+	coverage     coverage
+	dataDigest   uint64
+	dataFailures []scanFailure
+	// dependencies is a digest of the exceptions and mutations that the verdicts depend on.
+	dependencies uint64
+	firstRun     int64
+	// lastRun is when the run with the number endedRun ended.
+	endedRun int64
+	lastRun  time.Time
+	// complete is set once the results have all that can be known of the policy. Until then, the old status stays.
+	complete bool
+	failures []scanFailure
+}
+
+func newPolicyAudit(p *policy.Policy, compileErrs field.ErrorList) *policyAudit {
+	spec, errs := p.CompileBackground()
+	a := &policyAudit{policy: p, spec: spec, rules: p.StoredRules(admissionregistrationv1.Create), began: time.Now()}
+	errs = slices.Concat(compileErrs, errs)
+	switch inputs := policy.RequestInputs(spec.Reads); {
+	case len(errs) > 0:
+		a.skipped = scanFailure{compileFailed, errs.ToAggregate().Error()}
+	case len(a.rules) == 0:
+		a.skipped = scanFailure{nothingToJudge, "existing objects are judged as if they were being created, and the policy has no validation or patch for CREATE"}
+	case inputs != "":
+		a.skipped = scanFailure{needsRequest, "the policy reads " + inputs + ", which only a request has, so it is left out of background runs"}
+	}
+	return a
+}
+
+func (a *policyAudit) runs() bool { return a.spec.Enabled && a.skipped == scanFailure{} }
+
+// cover finds the resources that the policy's rules select.
+func (a *policyAudit) cover(ctx context.Context, discovery *discoveryCache) {
+	lifetime := discoveryLifetime
+	if slices.ContainsFunc(a.failures, func(f scanFailure) bool { return f.reason == kindNotFound || f.reason == noStatusSubresource }) {
+		lifetime = missingKindLifetime
+	}
+	a.coverage = discovery.cover(ctx, a.rules, a.spec.Patches, later(a.began, time.Now().Add(-lifetime)))
+}
+
+// plan brings the job up to date. It takes a number from nextRun if a full run is due.
+func (a *policyAudit) plan(ctx context.Context, state *catalog.State, dataChanged bool, nextRun func() int64) {
+	next := job{Policy: a.policy, patches: a.spec.Patches, set: state.Set, cluster: &state.Cluster, managedFields: a.spec.Reads.ManagedFields}
+	if a.job != nil {
+		next.run, next.data = a.job.run, a.job.data
+	}
+	if a.job == nil || dataChanged {
+		digest, failures, loading := readData(ctx, a.policy, state.Objects)
+		a.dataFailures = failures
+		if loading {
+			return
+		}
+		// Data that returns to an earlier value counts as a change too: objects may have been judged in between.
+		if digest != a.dataDigest {
+			next.data++
+			a.dataDigest = digest
+		}
+	}
+	var dependencies maphash.Hash
+	dependencies.SetSeed(hashSeed)
+	for _, exception := range state.ExceptionsOf[a.policy.Name()] {
+		next.managedFields = next.managedFields || exception.Reads().ManagedFields
+		fmt.Fprintln(&dependencies, exception.Source().UID, exception.Source().Generation, exception.Expired(time.Now()))
+	}
+	for _, p := range state.Set.Policies() {
+		if a.policy.Source().Spec.PodTemplates && len(p.Source().Spec.Mutations) > 0 {
+			fmt.Fprintln(&dependencies, p.Source().UID, p.Source().Generation)
+		}
+	}
+	if a.job == nil || dependencies.Sum64() != a.dependencies || a.endedRun == next.run && time.Since(a.lastRun) >= a.spec.Interval {
+		next.run = nextRun()
+		a.dependencies = dependencies.Sum64()
+		a.firstRun = cmp.Or(a.firstRun, next.run)
+	}
+	if a.job == nil || next.run != a.job.run || next.data != a.job.data || next.set != a.job.set {
+		a.job = &next
+	}
+}
+
+// readData returns a digest of a policy's parameters and lookups, and why any of them cannot be read.
+func readData(ctx context.Context, p *policy.Policy, objects *clusterdata.Objects) (digest uint64, failures []scanFailure, loading bool) {
+	var hash maphash.Hash
+	hash.SetSeed(hashSeed)
+	for _, query := range p.Queries() {
+		if unavailable := objects.Unavailable(query); unavailable != nil {
+			loading = loading || unavailable.Reason == "Loading"
+			failures = append(failures, scanFailure{unavailable.Reason, unavailable.Message})
+			hash.WriteString(unavailable.Reason)
+			continue
+		}
+		found, _ := objects.Find(ctx, query) // If the watch has failed since the check above, plan is called again.
+		for _, object := range found {
+			hash.WriteString(jsonvalue.At[string](object, "metadata", "resourceVersion"))
+			hash.WriteString(",")
+		}
+	}
+	return hash.Sum64(), failures, loading
+}
+
+// updateProgress notes how far the scanners are. One that cannot read its resource counts as finished.
+func (a *policyAudit) updateProgress(scanners map[source]*scanner) {
+	a.complete = a.job != nil && !a.coverage.requested.Before(a.began)
+	if !a.complete {
+		return
+	}
+	a.failures = slices.Concat(a.coverage.failures, a.dataFailures)
+	ended := true
+	for _, from := range a.coverage.sources {
+		finished, unread := scanners[from].progress(a.policy.Name())
+		if unread != (scanFailure{}) {
+			a.failures = append(a.failures, unread)
+			continue
+		}
+		a.complete = a.complete && finished >= a.firstRun
+		ended = ended && finished >= a.job.run
+	}
+	// The first run has ended even if the next is already due, and the status needs its time.
+	if a.complete && a.lastRun.IsZero() {
+		a.lastRun = time.Now()
+	}
+	if ended && a.endedRun != a.job.run {
+		a.endedRun, a.lastRun = a.job.run, time.Now()
+	}
+}

@@ -1,0 +1,213 @@
+package audit
+
+import (
+	"slices"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/belay-k8s/belay/internal/policy"
+)
+
+const (
+	// verdictBudget bounds the memory of distinct verdicts. A message that names its object makes each distinct.
+	verdictBudget = 24 << 20
+	// verdictOverhead is about what a verdict takes beside its text, with its place in the map.
+	verdictOverhead = 320
+	messageLeftOut  = "the message is left out, since there are too many different ones: kubectl belay scan shows it"
+)
+
+// A verdict is a finding in the form in which it is kept. Objects with equal verdicts share one.
+type verdict struct {
+	policy        string
+	outcome       policy.Outcome
+	rule, message string
+	refusal       scanFailure
+}
+
+func (v *verdict) size() int { return verdictOverhead + len(v.message) + len(v.refusal.message) }
+
+type sharedVerdict struct {
+	verdict
+	references int
+}
+
+// counts are the numbers of verdicts by outcome. One with a refused patch is counted in refused as well.
+type counts struct{ pass, fail, err, excepted, refused int }
+
+func (c *counts) add(v *verdict, n int) {
+	switch v.outcome {
+	case policy.Pass:
+		c.pass += n
+	case policy.Fail:
+		c.fail += n
+	case policy.Error:
+		c.err += n
+	case policy.Excepted:
+		c.excepted += n
+	}
+	if v.refusal != (scanFailure{}) {
+		c.refused += n
+	}
+}
+
+type recordKey struct {
+	source *source
+	name   string
+}
+
+// A record is all that is kept of an object.
+type record struct {
+	uid      types.UID
+	changed  int64 // Unix time
+	verdicts []*sharedVerdict
+}
+
+// namespaceResults holds the records of one namespace, or of the cluster-scoped objects.
+type namespaceResults struct {
+	records  map[recordKey]*record
+	order    []recordKey // nil after a record comes or goes, until it is next read
+	byPolicy map[string]*counts
+	// revision is what the store's revision was when this namespace last changed.
+	revision int64
+}
+
+// policyResults sums up one policy's verdicts in all namespaces.
+type policyResults struct {
+	counts
+	sample *sample // nil after a verdict other than a pass changes, until it is next read
+}
+
+// A resultStore holds the current verdict of every policy on every object that it matches.
+type resultStore struct {
+	mu         sync.Mutex
+	namespaces map[string]*namespaceResults
+	policies   map[string]*policyResults
+	verdicts   map[verdict]*sharedVerdict
+	// freeBytes is what is left of the memory budget for verdicts.
+	freeBytes int
+	revision  int64
+}
+
+func newResultStore(budget int) *resultStore {
+	return &resultStore{namespaces: map[string]*namespaceResults{}, policies: map[string]*policyResults{}, verdicts: map[verdict]*sharedVerdict{}, freeBytes: budget}
+}
+
+// set replaces an object's verdicts from the policies that ran, and reports whether it has any now.
+func (s *resultStore) set(from *source, name cache.ObjectName, uid types.UID, ran func(policy string) bool, verdicts []verdict) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	key := recordKey{from, name.Name}
+	var before []*sharedVerdict
+	var same bool
+	if ns := s.namespaces[name.Namespace]; ns != nil && ns.records[key] != nil {
+		before = ns.records[key].verdicts
+		same = ns.records[key].uid == uid
+	}
+	after := slices.DeleteFunc(slices.Clone(before), func(v *sharedVerdict) bool { return !same || ran(v.policy) })
+	for _, v := range verdicts {
+		after = append(after, s.intern(v))
+	}
+	if same && len(before) == len(after) && !slices.ContainsFunc(after, func(v *sharedVerdict) bool { return !slices.Contains(before, v) }) {
+		return true
+	}
+	s.replace(name.Namespace, key, uid, after)
+	return len(after) > 0
+}
+
+// remove forgets an object.
+func (s *resultStore) remove(from *source, name cache.ObjectName) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.replace(name.Namespace, recordKey{from, name.Name}, "", nil)
+}
+
+// prune forgets those of a source's verdicts for which gone is true.
+func (s *resultStore) prune(from *source, gone func(name cache.ObjectName, policy string) bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for namespace, ns := range s.namespaces {
+		for key, r := range ns.records {
+			isGone := func(v *sharedVerdict) bool { return gone(cache.NewObjectName(namespace, key.name), v.policy) }
+			if key.source == from && slices.ContainsFunc(r.verdicts, isGone) {
+				s.replace(namespace, key, r.uid, slices.DeleteFunc(slices.Clone(r.verdicts), isGone))
+			}
+		}
+	}
+}
+
+// intern returns the shared copy of a verdict. Once the budget is spent, a new one loses its message.
+func (s *resultStore) intern(v verdict) *sharedVerdict {
+	if s.verdicts[v] == nil && v.size() > s.freeBytes && v.message != "" {
+		v.message = messageLeftOut
+		if v.refusal.reason == patchRefused {
+			v.refusal.message = messageLeftOut
+		}
+	}
+	if s.verdicts[v] == nil {
+		s.verdicts[v] = &sharedVerdict{verdict: v}
+		s.freeBytes -= v.size()
+	}
+	return s.verdicts[v]
+}
+
+func (s *resultStore) replace(namespace string, key recordKey, uid types.UID, verdicts []*sharedVerdict) {
+	ns := s.namespaces[namespace]
+	if ns == nil {
+		ns = &namespaceResults{records: map[recordKey]*record{}, byPolicy: map[string]*counts{}}
+	}
+	old := ns.records[key]
+	if old == nil && len(verdicts) == 0 {
+		return
+	}
+	// Count the new verdicts first, so that one which is in both lists never drops to zero references.
+	for _, v := range verdicts {
+		s.count(ns, v, 1)
+	}
+	if old != nil {
+		for _, v := range old.verdicts {
+			s.count(ns, v, -1)
+		}
+	}
+	if old == nil || len(verdicts) == 0 {
+		ns.order = nil
+	}
+	delete(ns.records, key)
+	if len(verdicts) > 0 {
+		ns.records[key] = &record{uid: uid, changed: time.Now().Unix(), verdicts: slices.Clone(verdicts)}
+	}
+	s.revision++
+	ns.revision = s.revision
+	s.namespaces[namespace] = ns
+	if len(ns.records) == 0 {
+		delete(s.namespaces, namespace)
+	}
+}
+
+func (s *resultStore) count(ns *namespaceResults, v *sharedVerdict, n int) {
+	if ns.byPolicy[v.policy] == nil {
+		ns.byPolicy[v.policy] = &counts{}
+	}
+	if s.policies[v.policy] == nil {
+		s.policies[v.policy] = &policyResults{}
+	}
+	local, total := ns.byPolicy[v.policy], s.policies[v.policy]
+	local.add(&v.verdict, n)
+	if *local == (counts{}) {
+		delete(ns.byPolicy, v.policy)
+	}
+	total.add(&v.verdict, n)
+	if total.counts == (counts{}) {
+		delete(s.policies, v.policy)
+	}
+	if v.outcome != policy.Pass {
+		total.sample = nil
+	}
+	v.references += n
+	if v.references == 0 {
+		delete(s.verdicts, v.verdict)
+		s.freeBytes += v.size()
+	}
+}
