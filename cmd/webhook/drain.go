@@ -26,7 +26,7 @@ func newDrainingServer(bind address, serving *certs.Serving) *drainingServer {
 		Host: bind.host, Port: bind.port,
 		TLSOpts: []func(*tls.Config){func(config *tls.Config) {
 			config.GetCertificate = serving.GetCertificate
-			// It is all that an API server speaks to a Service, and HTTP/2 would only add ways to overload us.
+			// An API server speaks only HTTP/1.1 to a Service, and HTTP/2 would add ways to overload the server.
 			config.NextProtos = []string{"http/1.1"}
 		}},
 	})}
@@ -42,8 +42,8 @@ func (s *drainingServer) Register(path string, hook http.Handler) {
 	}))
 }
 
-// ready passes from the first TLS handshake that works until the drain. Later handshakes would wait in line
-// with the requests, and take a busy replica out of service.
+// ready passes from the first TLS handshake that works until the drain. It does not repeat the handshake, which under
+// load would queue behind requests, time out, and take a busy replica out of service.
 func (s *drainingServer) ready() healthz.Checker {
 	var listening atomic.Bool
 	handshake := s.StartedChecker()

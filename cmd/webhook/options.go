@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"net"
 	"strconv"
+	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/log/zap"
 
 	"github.com/belay-k8s/belay/internal/install"
@@ -37,7 +39,7 @@ type options struct {
 }
 
 func (o *options) register(flags *flag.FlagSet) {
-	flags.StringVar(&o.namespace, "namespace", "belay-system", "The namespace that Belay is installed in.")
+	flags.StringVar(&o.namespace, "namespace", install.Namespace, "The namespace that Belay is installed in.")
 	o.webhookAddress = address{port: 10250}
 	flags.Var(&o.webhookAddress, "webhook-bind-address", "The `HOST:PORT` to serve admission reviews on.")
 	flags.StringVar(&o.probeAddress, "health-probe-bind-address", ":8081", "The `HOST:PORT` to serve /healthz and /readyz on.")
@@ -88,5 +90,25 @@ func (a *address) Set(value string) error {
 		return fmt.Errorf("want a port from 1 to 65535, found %q", digits)
 	}
 	*a = address{host: host, port: int(port)}
+	return nil
+}
+
+// namespaces is a flag that lists namespaces, with commas between them.
+type namespaces []string
+
+func (n *namespaces) String() string { return strings.Join(*n, ",") }
+
+func (n *namespaces) Set(value string) error {
+	*n = nil
+	for name := range strings.SplitSeq(value, ",") {
+		name = strings.TrimSpace(name)
+		if name == "" {
+			continue
+		}
+		if len(validation.IsDNS1123Label(name)) > 0 {
+			return fmt.Errorf("%q is not the name of a namespace, and patterns are not supported", name)
+		}
+		*n = append(*n, name)
+	}
 	return nil
 }

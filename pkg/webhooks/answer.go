@@ -8,8 +8,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// A handler decides one request. An error means that it could not, and leaves the request to the
-// webhook entry's failurePolicy. It must not keep the bytes of the request's objects, which are used again.
+// A handler decides one request. An error means that it could not, and leaves the request to the webhook entry's
+// failurePolicy. It must not keep the bytes of the request's objects, since their buffer is reused.
 type handler func(context.Context, *admissionv1.AdmissionRequest) (answer, error)
 
 // An answer allows a request unless it has a refusal.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/go-logr/logr"
 	admissionv1 "k8s.io/api/admission/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
 const (
@@ -19,18 +20,18 @@ const (
 	maxTimeout     = 30 * time.Second
 )
 
-// An endpoint serves one handler over HTTP. It stands in for controller-runtime's admission.Webhook, which
-// caps reviews below what an API server can send, ignores the timeout, and turns a fault into a denial.
+// An endpoint serves one handler over HTTP. It replaces controller-runtime's admission.Webhook, which caps reviews
+// below what an API server can send, ignores the timeout, and turns an internal error into a denial.
 type endpoint struct {
 	name   string
 	handle handler
-	load   *limiter
+	limits *limiter
 	log    logr.Logger
 }
 
-func newEndpoint(name string, handle handler, load *limiter, log logr.Logger) *endpoint {
+func newEndpoint(name string, handle handler, limits *limiter, log logr.Logger) *endpoint {
 	initMetrics(name)
-	return &endpoint{name: name, handle: handle, load: load, log: log.WithValues("webhook", name)}
+	return &endpoint{name: name, handle: handle, limits: limits, log: log.WithValues("webhook", name)}
 }
 
 func (e *endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -41,7 +42,7 @@ func (e *endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func (e *endpoint) serve(w http.ResponseWriter, r *http.Request, start time.Time) (*admissionv1.AdmissionRequest, result) {
 	timeout := timeoutOf(r)
-	// These fail only where there is no connection to time out.
+	// Setting a deadline fails only where there is no connection, as in tests.
 	connection := http.NewResponseController(w)
 	_ = connection.SetReadDeadline(start.Add(timeout))
 	_ = connection.SetWriteDeadline(start.Add(timeout + time.Second))
@@ -57,11 +58,11 @@ func (e *endpoint) serve(w http.ResponseWriter, r *http.Request, start time.Time
 	if mediaType, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); mediaType != "application/json" {
 		return nil, reject(w, http.StatusUnsupportedMediaType, errors.New("want Content-Type: application/json"))
 	}
-	share := ticket{limiter: e.load}
-	defer share.release()
-	body, err := share.read(r.Body, r.ContentLength)
+	reserved := reservation{limiter: e.limits}
+	defer reserved.release()
+	body, err := reserved.read(r.Body, r.ContentLength)
 	if err == nil {
-		err = share.admit(ctx, r.URL.Path, len(body))
+		err = reserved.admit(ctx, r.URL.Path, len(body))
 	}
 	var req *admissionv1.AdmissionRequest
 	if err == nil {
@@ -92,7 +93,7 @@ func (e *endpoint) answer(ctx context.Context, w http.ResponseWriter, req *admis
 		e.log.Info("refused", append(logFields(req), "rule", decision.rule)...)
 	}
 	w.Header().Set("Content-Type", "application/json")
-	_, _ = w.Write(review) // A caller that has gone cannot be told.
+	_, _ = w.Write(review) // This fails only if the caller has gone.
 	return decision.result()
 }
 
@@ -140,8 +141,5 @@ func isDryRun(req *admissionv1.AdmissionRequest) bool { return req.DryRun != nil
 
 // resourceName returns the resource as kubectl takes it: deployments.apps.
 func resourceName(req *admissionv1.AdmissionRequest) string {
-	if req.Resource.Group == "" {
-		return req.Resource.Resource
-	}
-	return req.Resource.Resource + "." + req.Resource.Group
+	return schema.GroupVersionResource(req.Resource).GroupResource().String()
 }

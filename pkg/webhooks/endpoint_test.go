@@ -101,21 +101,21 @@ func TestAnUnfinishedBodyIsAnsweredWithoutTheRestOfIt(t *testing.T) {
 }
 
 func TestWhenLargeReviewsFillTheRoomOnlyTheyAreShed(t *testing.T) {
-	load := newLimiter()
-	endpoint := newEndpoint("test", allowAll, load, logr.Discard())
+	limits := newLimiter()
+	endpoint := newEndpoint("test", allowAll, limits, logr.Discard())
 	large := createReview + strings.Repeat(" ", smallReviewBytes)
-	if !load.largeBodies.TryAcquire(maxReviewBytes) {
+	if !limits.largeBodies.TryAcquire(maxReviewBytes) {
 		t.Fatal("a new limiter has no room")
 	}
 	wantHTTP(t, postReview(endpoint, strings.NewReader(large)), http.StatusServiceUnavailable, "overloaded")
 	wantHTTP(t, postReview(endpoint, strings.NewReader(createReview)), http.StatusOK, `"allowed":true`)
-	load.largeBodies.Release(maxReviewBytes)
+	limits.largeBodies.Release(maxReviewBytes)
 	wantHTTP(t, postReview(endpoint, strings.NewReader(large)), http.StatusOK, `"allowed":true`)
 }
 
 func TestWithNoRoomToJudgeAReviewIsShedAndGivesBackWhatItHeld(t *testing.T) {
-	load := newLimiter()
-	endpoint := newEndpoint("test", allowAll, load, logr.Discard())
+	limits := newLimiter()
+	endpoint := newEndpoint("test", allowAll, limits, logr.Discard())
 	large := createReview + strings.Repeat(" ", smallReviewBytes)
 	hurried := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		r.URL.RawQuery = "timeout=10ms"
@@ -128,17 +128,17 @@ func TestWithNoRoomToJudgeAReviewIsShedAndGivesBackWhatItHeld(t *testing.T) {
 		}
 	}
 
-	take(load.judging, maxJudging)
+	take(limits.judging, maxJudging)
 	for _, review := range []string{createReview, large} {
 		wantHTTP(t, postReview(endpoint, strings.NewReader(review)), http.StatusServiceUnavailable, "overloaded")
 	}
-	load.judging.Release(maxJudging)
+	limits.judging.Release(maxJudging)
 
-	take(load.largeDecoding, largeDecodingBytes)
+	take(limits.largeDecoding, largeDecodingBytes)
 	wantHTTP(t, postReview(hurried, strings.NewReader(large)), http.StatusServiceUnavailable, "overloaded")
 	wantHTTP(t, postReview(endpoint, strings.NewReader(createReview)), http.StatusOK, `"allowed":true`)
-	take(load.largeBodies, maxReviewBytes)
-	take(load.judging, maxJudging)
+	take(limits.largeBodies, maxReviewBytes)
+	take(limits.judging, maxJudging)
 }
 
 func TestAFaultIsAnHTTPErrorSoThatFailurePolicyDecides(t *testing.T) {

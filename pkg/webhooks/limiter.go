@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	// maxReviewBytes is above any review from an API server with default limits. That is a stored object of
-	// 2 MiB, beside itself grown by a 3 MiB patch that copies 3 MiB more, with every byte escaped to six.
+	// maxReviewBytes is above any review from an API server with default limits. The largest holds a stored object of 2
+	// MiB and its update, grown by a 3 MiB patch that copies 3 MiB more, with every byte escaped to six.
 	maxReviewBytes = 64 << 20
 	// smallReviewBytes covers most reviews. These never wait behind large ones.
 	smallReviewBytes = 64 << 10
@@ -43,8 +43,8 @@ func newLimiter() *limiter {
 	}
 }
 
-// A ticket is one request's share of a limiter.
-type ticket struct {
+// A reservation is one request's share of a limiter.
+type reservation struct {
 	*limiter
 	heldBody, heldDecoding, heldJudging int64
 	buffer                              *[]byte
@@ -54,9 +54,9 @@ type ticket struct {
 // buffers hold small reviews, which would otherwise be most of a request's garbage.
 var buffers = sync.Pool{New: func() any { return new([]byte) }}
 
-// read returns a body of the given length, or of any length if that is negative, which is good until release.
-// Room is taken as bytes arrive, so a client that announces much and sends little holds little.
-func (t *ticket) read(body io.Reader, length int64) ([]byte, error) {
+// read returns a body of the given length, or of any length if that is negative. The bytes are valid until release.
+// Memory is reserved as they arrive, so a client that announces much and sends little holds little.
+func (r *reservation) read(body io.Reader, length int64) ([]byte, error) {
 	if length > maxReviewBytes {
 		return nil, errTooLarge
 	}
@@ -65,9 +65,9 @@ func (t *ticket) read(body io.Reader, length int64) ([]byte, error) {
 		limit = maxReviewBytes + 1
 	}
 	first := int(min(limit, smallReviewBytes))
-	t.buffer = buffers.Get().(*[]byte)
-	*t.buffer = slices.Grow((*t.buffer)[:0], first)
-	buffer := (*t.buffer)[:0:first]
+	r.buffer = buffers.Get().(*[]byte)
+	*r.buffer = slices.Grow((*r.buffer)[:0], first)
+	buffer := (*r.buffer)[:0:first]
 	for {
 		n, err := io.ReadFull(body, buffer[len(buffer):cap(buffer)])
 		buffer = buffer[:len(buffer)+n]
@@ -81,42 +81,43 @@ func (t *ticket) read(body io.Reader, length int64) ([]byte, error) {
 		}
 		size := min(4*int64(len(buffer)), limit)
 		more := size - int64(len(buffer))
-		if !t.largeBodies.TryAcquire(more) {
+		if !r.largeBodies.TryAcquire(more) {
 			return nil, errOverloaded
 		}
-		t.heldBody += more
+		r.heldBody += more
 		buffer = append(make([]byte, 0, size), buffer...)
 	}
 }
 
 // admit waits until there is room to judge a review of the given size that came to the given path.
-func (t *ticket) admit(ctx context.Context, path string, size int) (err error) {
+func (r *reservation) admit(ctx context.Context, path string, size int) (err error) {
 	// The turn comes first, so that a line at one entry holds none of the room that all share.
-	if t.endTurn, err = t.turns.take(ctx, path); err != nil {
+	r.endTurn, err = r.turns.take(ctx, path)
+	if err != nil {
 		return err
 	}
 	if size > smallReviewBytes {
 		weight := min(int64(size), largeDecodingBytes)
-		if t.largeDecoding.Acquire(ctx, weight) != nil {
+		if r.largeDecoding.Acquire(ctx, weight) != nil {
 			return errOverloaded
 		}
-		t.heldDecoding = weight
+		r.heldDecoding = weight
 	}
-	if !t.judging.TryAcquire(1) {
+	if !r.judging.TryAcquire(1) {
 		return errOverloaded
 	}
-	t.heldJudging = 1
+	r.heldJudging = 1
 	return nil
 }
 
-func (t *ticket) release() {
-	if t.buffer != nil {
-		buffers.Put(t.buffer)
+func (r *reservation) release() {
+	if r.buffer != nil {
+		buffers.Put(r.buffer)
 	}
-	if t.endTurn != nil {
-		t.endTurn()
+	if r.endTurn != nil {
+		r.endTurn()
 	}
-	t.judging.Release(t.heldJudging)
-	t.largeDecoding.Release(t.heldDecoding)
-	t.largeBodies.Release(t.heldBody)
+	r.judging.Release(r.heldJudging)
+	r.largeDecoding.Release(r.heldDecoding)
+	r.largeBodies.Release(r.heldBody)
 }

@@ -8,6 +8,7 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/belay-k8s/belay/internal/lock"
 )
@@ -17,13 +18,14 @@ func isBinding(req *admissionv1.AdmissionRequest) bool {
 }
 
 // validateBinding judges a Binding's annotations, which overwrite its Pod's. Some schedulers send the Pod's
-// own annotations along, so it takes the Pod to tell a change.
+// own annotations along, so the Pod must be read to tell whether any would change.
 func (l *locks) validateBinding(ctx context.Context, req *admissionv1.AdmissionRequest) (answer, error) {
 	request, err := lockRequest(req)
 	if err != nil {
 		return answer{}, err
 	}
-	pod, err := l.parents.metadata(ctx, metav1.GroupVersionResource{Version: "v1", Resource: "pods"}, req.Namespace, request.Object.Name)
+	var pod metav1.PartialObjectMetadata
+	err = l.parents.get(ctx, schema.GroupVersionResource{Version: "v1", Resource: "pods"}, req.Namespace, request.Object.Name, &pod)
 	if apierrors.IsNotFound(err) {
 		return answer{}, nil
 	}

@@ -7,15 +7,15 @@ import (
 	"github.com/belay-k8s/belay/internal/lock"
 )
 
-// lockRequest decodes as much of the objects as a lock's verdict can hang on.
+// lockRequest decodes only those parts of the objects that a lock's verdict can depend on.
 func lockRequest(req *admissionv1.AdmissionRequest) (lock.Request, error) {
-	return requestBy(jsonvalue.DecodeChanged, req)
+	return decodeLockRequest(jsonvalue.DecodeChanged, req)
 }
 
-// verdictRequest is lockRequest for a caller that puts nothing back. A lock on the whole object then needs
-// only the differences; the paths of any other may select by what is the same.
+// verdictRequest is lockRequest for a caller that validates and restores no fields. For a lock on the whole object, it
+// decodes only what differs. A lock with paths needs more, since a path may select a list item by an unchanged field.
 func verdictRequest(req *admissionv1.AdmissionRequest) (lock.Request, error) {
-	request, err := requestBy(jsonvalue.DecodeDifferences, req)
+	request, err := decodeLockRequest(jsonvalue.DecodeDifferences, req)
 	annotations := jsonvalue.At[map[string]any](request.Stored, "metadata", "annotations")
 	if annotations[lock.LockedFieldsAnnotation] != nil || annotations[lock.UnlockedFieldsAnnotation] != nil {
 		return lockRequest(req)
@@ -23,7 +23,7 @@ func verdictRequest(req *admissionv1.AdmissionRequest) (lock.Request, error) {
 	return request, err
 }
 
-func requestBy(decode func(before, after []byte) (map[string]any, map[string]any, error), req *admissionv1.AdmissionRequest) (lock.Request, error) {
+func decodeLockRequest(decode func(before, after []byte) (map[string]any, map[string]any, error), req *admissionv1.AdmissionRequest) (lock.Request, error) {
 	stored, proposed, err := decode(req.OldObject.Raw, req.Object.Raw)
 	return lock.Request{Object: refOf(req), Subresource: req.SubResource, User: req.UserInfo, Stored: stored, Proposed: proposed}, err
 }

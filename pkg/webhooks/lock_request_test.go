@@ -35,7 +35,8 @@ func edited(random *rand.Rand, value any) any {
 		if len(value) == 0 {
 			break
 		}
-		items, i := slices.Clone(value), random.IntN(len(value))
+		items := slices.Clone(value)
+		i := random.IntN(len(value))
 		if descend {
 			items[i] = edited(random, items[i])
 			return items
@@ -60,7 +61,9 @@ func TestALockAnswersAsItWouldOnTheWholeObjects(t *testing.T) {
 		{"belay.dev/locked-fields": "spec.template.spec.containers[*].ports[protocol=TCP], spec.selector"},
 		{"belay.dev/unlocked-fields": "spec.template.spec.containers[imagePullPolicy=IfNotPresent].env", "belay.dev/on-update": "ignore"},
 	}
-	random, l, results := rand.New(rand.NewPCG(1, 2)), &locks{authorizer: authorizerfactory.NewAlwaysAllowAuthorizer()}, map[result]int{}
+	random := rand.New(rand.NewPCG(1, 2))
+	l := &locks{authorizer: authorizerfactory.NewAlwaysAllowAuthorizer()}
+	results := map[result]int{}
 	for i := range 1500 {
 		stored := jsonvalue.With(deployment, jsonvalue.With(options[i%len(options)], "true", lock.CreateOnlyAnnotation), "metadata", "annotations")
 		proposed := stored

@@ -7,13 +7,15 @@ import (
 	"github.com/go-json-experiment/json"
 	admissionv1 "k8s.io/api/admission/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/belay-k8s/belay/internal/install"
 	"github.com/belay-k8s/belay/internal/lock"
 )
 
-// A Scale carries no annotations, so every scaling comes here. These entries fail open: an outage stops none.
+// A Scale has no annotations to match on, so all scaling comes here. The entries fail open, so an outage blocks none.
 // +kubebuilder:webhook:name=scale.locks.belay.dev,path=/validate-scale,mutating=false,failurePolicy=ignore,groups=*,versions=*,resources=*/scale,verbs=update,sideEffects=None,timeoutSeconds=3,admissionReviewVersions=v1,serviceName=belay-webhook,serviceNamespace=belay-system
 // +kubebuilder:webhook:name=scale.locks.belay.dev,path=/mutate-scale,mutating=true,failurePolicy=ignore,reinvocationPolicy=IfNeeded,groups=*,versions=*,resources=*/scale,verbs=update,sideEffects=None,timeoutSeconds=3,admissionReviewVersions=v1,serviceName=belay-webhook,serviceNamespace=belay-system
 
@@ -21,8 +23,8 @@ func (l *locks) validateScale(ctx context.Context, req *admissionv1.AdmissionReq
 	request, err := l.scaleRequest(ctx, req)
 	if apierrors.IsForbidden(err) {
 		return answer{warnings: []string{fmt.Sprintf(
-			`Belay could not check this object's lock, since it may not "get" %s. Grant that in a ClusterRole labelled belay.dev/aggregate-to-belay: "true"`,
-			resourceName(req))}}, nil
+			`Belay could not check this object's lock, since it may not "get" %s. Grant that in %s`,
+			resourceName(req), install.AggregatedRole)}}, nil
 	}
 	if err != nil {
 		return answer{}, err
@@ -58,7 +60,8 @@ func (l *locks) scaleRequest(ctx context.Context, req *admissionv1.AdmissionRequ
 	if err != nil || stored == proposed {
 		return none, err
 	}
-	parent, err := l.parents.metadata(ctx, req.Resource, req.Namespace, req.Name)
+	var parent metav1.PartialObjectMetadata
+	err = l.parents.get(ctx, schema.GroupVersionResource(req.Resource), req.Namespace, req.Name, &parent)
 	if apierrors.IsNotFound(err) {
 		return none, nil
 	}

@@ -19,8 +19,8 @@ import (
 // +kubebuilder:webhook:name=locks.belay.dev,path=/validate-locks,mutating=false,failurePolicy=fail,groups=*,versions=*,resources=*/*,verbs=update,sideEffects=None,timeoutSeconds=5,admissionReviewVersions=v1,serviceName=belay-webhook,serviceNamespace=belay-system
 // +kubebuilder:webhook:name=values.locks.belay.dev,path=/validate-lock-values,mutating=false,failurePolicy=ignore,groups=*,versions=*,resources=*;pods/resize;pods/ephemeralcontainers,verbs=create;update,sideEffects=None,timeoutSeconds=3,admissionReviewVersions=v1,serviceName=belay-webhook,serviceNamespace=belay-system
 
-// Were this entry to fail open, a change to an immutable field would get the API server's 422, on which a
-// force-applier deletes the object. Failing closed costs nothing: locks.belay.dev is sent the same updates.
+// This entry fails closed. Otherwise a change to an immutable field would get the API server's 422, on which a tool
+// that applies with force deletes the object. It costs nothing: locks.belay.dev gets the same updates and fails closed.
 // +kubebuilder:webhook:name=ignore.locks.belay.dev,path=/mutate-locks,mutating=true,failurePolicy=fail,reinvocationPolicy=IfNeeded,groups=*,versions=*,resources=*;pods/resize;pods/ephemeralcontainers,verbs=update,sideEffects=None,timeoutSeconds=5,admissionReviewVersions=v1,serviceName=belay-webhook,serviceNamespace=belay-system
 
 // locks holds the handlers for the locks that objects carry in their annotations.

@@ -39,7 +39,7 @@ var (
 	}, []string{"webhook"})
 )
 
-// initMetrics starts at zero the series that alerts take a rate of, which would otherwise miss their first event.
+// initMetrics creates the series that alerts take a rate of. A rate misses the first event of a new series.
 func initMetrics(webhook string) {
 	requestSeconds.WithLabelValues(webhook)
 	requestsTotal.WithLabelValues(webhook, unreadOperation, string(resultShed), "false")

@@ -7,7 +7,6 @@ import (
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -25,25 +24,19 @@ type parents struct {
 	mapper meta.RESTMapper
 }
 
-func (p parents) metadata(ctx context.Context, resource metav1.GroupVersionResource, namespace, name string) (*metav1.PartialObjectMetadata, error) {
-	kind, err := p.mapper.KindFor(schema.GroupVersionResource(resource))
+func (p parents) get(ctx context.Context, resource schema.GroupVersionResource, namespace, name string, into client.Object) error {
+	kind, err := p.mapper.KindFor(resource)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	parent := &metav1.PartialObjectMetadata{}
-	parent.SetGroupVersionKind(kind)
-	return parent, p.reader.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, parent)
+	into.GetObjectKind().SetGroupVersionKind(kind)
+	return p.reader.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, into)
 }
 
 // Parent returns the whole object, for a policy's lock.
 func (p parents) Parent(ctx context.Context, resource schema.GroupVersionResource, namespace, name string) (map[string]any, error) {
-	kind, err := p.mapper.KindFor(resource)
-	if err != nil {
-		return nil, err
-	}
-	parent := &unstructured.Unstructured{}
-	parent.SetGroupVersionKind(kind)
-	err = p.reader.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, parent)
+	var parent unstructured.Unstructured
+	err := p.get(ctx, resource, namespace, name, &parent)
 	return parent.Object, err
 }
 

@@ -40,7 +40,8 @@ func withRoute(prefix string, next http.Handler) http.Handler {
 func (p *policies) resolve(ctx context.Context) (*policy.Set, *policy.Cluster, error) {
 	route, _ := ctx.Value(routeKey{}).(string)
 	set, cluster, err := p.source.Resolve(ctx, route)
-	cluster.Authorizer, cluster.Parents = p.authorizer, p.parents
+	cluster.Authorizer = p.authorizer
+	cluster.Parents = p.parents
 	return set, &cluster, err
 }
 

@@ -13,8 +13,8 @@ import (
 	"github.com/belay-k8s/belay/internal/policy"
 )
 
-// This entry fails open, so that policies can be installed with Belay, and mended while it is down. What
-// slips through shows in the condition Ready. It is sent only changes of spec, and never a DELETE.
+// This entry fails open, so that policies can be installed with Belay, and fixed while it is down. A compile error that
+// gets past it shows in the condition Ready. It is sent only changes of spec, and never a DELETE.
 // +kubebuilder:webhook:name=written.policies.belay.dev,path=/check-policies,mutating=false,failurePolicy=ignore,groups=belay.dev,versions=v1alpha1,resources=policies;policyexceptions,verbs=create;update,sideEffects=None,timeoutSeconds=10,admissionReviewVersions=v1,serviceName=belay-webhook,serviceNamespace=belay-system
 
 // check refuses a Policy or PolicyException that does not compile.

@@ -12,7 +12,7 @@ import (
 
 var (
 	reviewType = metav1.TypeMeta{APIVersion: admissionv1.SchemeGroupVersion.String(), Kind: "AdmissionReview"}
-	// An API server writes neither fault, so checking for them would only cost time.
+	// An API server sends neither duplicate names nor invalid UTF-8, so checking for them would only cost time.
 	lenient = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 )
 

@@ -33,9 +33,10 @@ func Setup(mgr manager.Manager, options Options) error {
 		return fmt.Errorf("creating the authorizer: %w", err)
 	}
 	authorizer := access.Authorizer{Reviews: authorization.SubjectAccessReviews()}
-	load, log := newLimiter(), mgr.GetLogger().WithName("admission")
+	limits := newLimiter()
+	log := mgr.GetLogger().WithName("admission")
 	serve := func(name string, handle handler) {
-		mgr.GetWebhookServer().Register("/"+name, newEndpoint(name, handle, load, log))
+		mgr.GetWebhookServer().Register("/"+name, newEndpoint(name, handle, limits, log))
 	}
 
 	locks := &locks{judge: lock.Judge{LifecycleLockedFor: appliers}, authorizer: authorizer, parents: parents{mgr.GetAPIReader(), mgr.GetRESTMapper()}}
@@ -49,7 +50,7 @@ func Setup(mgr manager.Manager, options Options) error {
 		return nil
 	}
 	serveRoutes := func(name string, handle handler) {
-		mgr.GetWebhookServer().Register("/"+name+"/", withRoute("/"+name+"/", newEndpoint(name, handle, load, log)))
+		mgr.GetWebhookServer().Register("/"+name+"/", withRoute("/"+name+"/", newEndpoint(name, handle, limits, log)))
 	}
 	policies := &policies{source: options.Policies, authorizer: authorizer, parents: locks.parents}
 	serveRoutes("validate-policies", policies.validate)

@@ -52,9 +52,9 @@ func burst(e *endpoint, path string, n int) func() map[reply]int {
 
 // crowdedEndpoint has two turns for each entry, and a processor with no room to spare.
 func crowdedEndpoint(handle handler) *endpoint {
-	load := newLimiter()
-	load.turns.each, load.turns.crowded = 2, func() bool { return true }
-	return newEndpoint("test", handle, load, logr.Discard())
+	limits := newLimiter()
+	limits.turns.each, limits.turns.crowded = 2, func() bool { return true }
+	return newEndpoint("test", handle, limits, logr.Discard())
 }
 
 func wantReplies(t *testing.T, got, want map[reply]int) {
@@ -72,7 +72,7 @@ func TestAnEntrysRequestsTakeTurnsAndTheExcessIsShed(t *testing.T) {
 		wantReplies(t, other(), map[reply]int{{200, work}: 2})
 		// Once the first turns have shown how long one takes, the rest give up sooner than the 7.5 s of a new line.
 		wantReplies(t, crowd(), map[reply]int{{503, 0}: 5, {200, work}: 2, {200, 2 * work}: 2, {503, 5250 * time.Millisecond}: maxWaiting - 2})
-		if len(e.load.turns.lines) > 0 {
+		if len(e.limits.turns.lines) > 0 {
 			t.Error("a line is kept with nobody in it")
 		}
 	})
