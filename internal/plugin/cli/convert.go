@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 
@@ -8,6 +9,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/belay-k8s/belay/api/v1alpha1"
+	"github.com/belay-k8s/belay/internal/install"
 	"github.com/belay-k8s/belay/internal/plugin/bundle"
 	"github.com/belay-k8s/belay/internal/plugin/convert"
 	"github.com/belay-k8s/belay/internal/plugin/output"
@@ -69,32 +71,27 @@ func (a *app) convert(objects []bundle.Object) ([]v1alpha1.Policy, error) {
 		return nil, usageErrorf("the input holds no native policy with a binding")
 	}
 	for i := range policies {
-		compiled, faults := policy.Compile(&policies[i])
-		if len(faults) > 0 {
-			return nil, usageErrorf("the binding of Policy %s: %w", policies[i].Name, faults.ToAggregate())
+		compiled, errs := policy.Compile(&policies[i])
+		if len(errs) > 0 {
+			return nil, usageErrorf("the binding of Policy %s: %w", policies[i].Name, errs.ToAggregate())
 		}
 		for _, warning := range compiled.Warnings() {
 			a.warn(fmt.Sprintf("Policy %s: %s", compiled.Name(), warning))
 		}
 		for _, query := range compiled.Queries() {
-			a.note(fmt.Sprintf(`Policy %s reads %s objects: let Belay list and watch them, in a ClusterRole labelled belay.dev/aggregate-to-belay: "true"`,
-				compiled.Name(), query.Kind.GroupKind()))
+			a.note(fmt.Sprintf("Policy %s reads %s objects: let Belay list and watch them, in %s", compiled.Name(), query.Kind.GroupKind(), install.AggregatedRole))
 		}
 	}
 	return policies, nil
 }
 
-func writePolicies(w io.Writer, policies []v1alpha1.Policy) error {
-	separator := ""
-	for _, p := range policies {
-		text, err := yaml.Marshal(p)
-		if err == nil {
-			_, err = fmt.Fprintf(w, "%s%s", separator, text)
-		}
-		if err != nil {
+func writePolicies(w io.Writer, policies []v1alpha1.Policy) (err error) {
+	documents := make([][]byte, len(policies))
+	for i, p := range policies {
+		if documents[i], err = yaml.Marshal(p); err != nil {
 			return err
 		}
-		separator = "---\n"
 	}
-	return nil
+	_, err = w.Write(bytes.Join(documents, []byte("---\n")))
+	return err
 }

@@ -44,7 +44,8 @@ The exit code is 1 if a check fails or could not be made.`,
 var statusColours = map[doctor.Status]output.Colour{doctor.OK: output.Green, doctor.Warn: output.Yellow, doctor.Fail: output.Red, doctor.Unknown: output.Yellow}
 
 func (a *app) printFindings(f format, findings []doctor.Finding) error {
-	table, counts := output.Table{Header: []string{"STATUS", "CHECK", "FINDING"}}, map[doctor.Status]int{}
+	table := output.Table{Header: []string{"STATUS", "CHECK", "FINDING"}}
+	counts := map[doctor.Status]int{}
 	for _, finding := range findings {
 		counts[finding.Status]++
 		first, rest, _ := strings.Cut(finding.Message, "\n")
@@ -57,7 +58,8 @@ func (a *app) printFindings(f format, findings []doctor.Finding) error {
 	var code error
 	summary := "Belay works"
 	if counts[doctor.Fail]+counts[doctor.Unknown] > 0 {
-		code, summary = exitRefused, fmt.Sprintf("%s: %d failed, %d could not be made", output.Count(len(findings), "check"), counts[doctor.Fail], counts[doctor.Unknown])
+		code = exitRefused
+		summary = fmt.Sprintf("%s: %d failed, %d could not be made", output.Count(len(findings), "check"), counts[doctor.Fail], counts[doctor.Unknown])
 	}
 	if f == formatJSON {
 		return cmp.Or(output.JSON(a.Out, map[string][]doctor.Finding{"results": findings}), code)

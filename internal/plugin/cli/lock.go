@@ -125,7 +125,7 @@ func parseNames(args []string) (named []namedObject, err error) {
 	return named, nil
 }
 
-// editLocks finds every object before it edits any, and goes on after one that is refused.
+// editLocks finds every object before it edits any, and goes on after one that is refused. done is the word to print.
 func (a *app) editLocks(ctx context.Context, args []string, dryRun bool, done string, edit func(*locks.Editor, locks.Target) error) error {
 	named, err := parseNames(args)
 	if err != nil {
@@ -162,12 +162,12 @@ func (a *app) editLocks(ctx context.Context, args []string, dryRun bool, done st
 	for _, target := range targets {
 		if err := edit(editor, target); err != nil {
 			failure := exitCode(a.exit(fmt.Errorf("%s: %w", target.Resource.Identify(target), err)))
-			if !errors.Is(code, exitRefused) {
+			if !errors.Is(code, exitRefused) { // A refusal decides the exit code, since no retry will help.
 				code = failure
 			}
 		}
 	}
-	return cmp.Or(code, a.incomplete(editor.Unseen))
+	return cmp.Or(code, a.warnUnseen(editor.Unseen))
 }
 
 func (a *app) printLockChange(change locks.Change, done string, dryRun bool) {

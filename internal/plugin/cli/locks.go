@@ -53,7 +53,7 @@ func (a *app) locksCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		// Native policies lock nothing.
+		// Native policies lock nothing, so it does not matter if they could not be read.
 		unseen := slices.DeleteFunc(unseenBy(j), func(part kube.Unseen) bool { return strings.HasSuffix(part.What, ".admissionregistration.k8s.io") })
 		unseen = append(append([]kube.Unseen{}, lister.Unseen...), unseen...)
 		if out.format == formatJSON {
@@ -61,7 +61,7 @@ func (a *app) locksCommand() *cobra.Command {
 		} else {
 			err = a.printTable(lockTable(found), output.Count(len(found), "locked object"))
 		}
-		return cmp.Or(err, a.incomplete(unseen))
+		return cmp.Or(err, a.warnUnseen(unseen))
 	}
 	return cmd
 }

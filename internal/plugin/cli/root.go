@@ -1,4 +1,4 @@
-// Package cli is the command line of kubectl-belay: one file a verb.
+// Package cli is the command line of kubectl-belay: the flags, output and exit code of each verb, in a file each.
 package cli
 
 import (
@@ -30,22 +30,6 @@ type app struct {
 	sharedClient *kube.Client
 }
 
-func (a *app) verbs() []*cobra.Command {
-	return []*cobra.Command{
-		a.checkCommand(),
-		a.captureCommand(),
-		a.applyCommand(),
-		a.scanCommand(),
-		a.convertCommand(),
-		a.testCommand(),
-		a.locksCommand(),
-		a.lockCommand(),
-		a.unlockCommand(),
-		a.doctorCommand(),
-		a.versionCommand(),
-	}
-}
-
 // Run runs the command line args, whose first is the program's name, and returns the exit code.
 func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams) int {
 	klog.SetLogger(logr.Discard()) // client-go logs what it also returns
@@ -58,7 +42,7 @@ func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams)
 	}
 	root.SetArgs(args[1:])
 
-	// Any error from before a verb starts is cobra's, about the command line.
+	// An error from before a verb starts is cobra's, and means wrong usage.
 	started := false
 	for _, verb := range root.Commands() {
 		run := verb.RunE
@@ -100,7 +84,12 @@ Exit codes:
 	root.SetErr(a.ErrOut)
 	a.connection.AddFlags(root.PersistentFlags())
 	_ = root.RegisterFlagCompletionFunc("context", a.completeContexts)
-	root.AddCommand(a.verbs()...)
+	root.AddCommand(
+		a.checkCommand(), a.captureCommand(), a.applyCommand(),
+		a.scanCommand(), a.convertCommand(), a.testCommand(),
+		a.locksCommand(), a.lockCommand(), a.unlockCommand(),
+		a.doctorCommand(), a.versionCommand(),
+	)
 	return root
 }
 
@@ -116,12 +105,11 @@ func (a *app) restConfig() (*rest.Config, error) {
 		return nil, usageErrorf("reading the kubeconfig: %w", err)
 	}
 	// With no kubeconfig, client-go falls back to a port on localhost.
-	if raw, _ := a.connection.ToRawKubeConfigLoader().RawConfig(); config.Host == clientcmd.ClusterDefaults.Server &&
-		*a.connection.APIServer == "" && raw.CurrentContext == "" && *a.connection.Context == "" {
+	raw, _ := a.connection.ToRawKubeConfigLoader().RawConfig()
+	if config.Host == clientcmd.ClusterDefaults.Server && *a.connection.APIServer == "" && raw.CurrentContext == "" && *a.connection.Context == "" {
 		return nil, usageError{errors.New("no cluster is configured: set KUBECONFIG, or pass --kubeconfig or --context")}
 	}
 	config.UserAgent = fmt.Sprintf("kubectl-belay/%s", install.Version())
-	config.QPS = -1 // the API server's priority and fairness sets the pace
 	return config, nil
 }
 

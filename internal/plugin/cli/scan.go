@@ -39,8 +39,8 @@ func (a *app) lister(l *listFlags) (*kube.Lister, error) {
 	return lister, err
 }
 
-// incomplete warns of what could not be listed, and returns the exit code for that.
-func (a *app) incomplete(unseen []kube.Unseen) (code error) {
+// warnUnseen warns of what could not be read, and returns the exit code for that.
+func (a *app) warnUnseen(unseen []kube.Unseen) (code error) {
 	var forbidden []string
 	for _, part := range unseen {
 		if part.Forbidden {
@@ -80,7 +80,8 @@ The exit code is 1 if any object violates a policy, whatever that policy's actio
   kubectl belay scan -n shop`,
 		Args: noArguments,
 	}
-	in, list := addInputFlags(cmd), addListFlags(cmd)
+	in := addInputFlags(cmd)
+	list := addListFlags(cmd)
 	paths := cmd.Flags().StringArray("policy", nil, "A file, folder or kustomization of policies, as check --offline takes it; may be repeated")
 	out := addOutputFlag(cmd, formatTable, formatJSON)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -99,8 +100,8 @@ The exit code is 1 if any object violates a policy, whatever that policy's actio
 			return err
 		}
 		found.Unseen = append(found.Unseen, unseenBy(j)...)
-		if len(found.Idle) > 0 {
-			a.note("no object is matched by " + strings.Join(found.Idle, ", "))
+		if len(found.Unmatched) > 0 {
+			a.note("no object is matched by " + strings.Join(found.Unmatched, ", "))
 		}
 		return a.printScan(out.format, found)
 	}
@@ -156,7 +157,7 @@ func (a *app) printScan(f format, found scan.Report) (err error) {
 	} else {
 		err = a.printTable(table, fmt.Sprintf("%s scanned: %d in violation, %d excepted", output.Count(found.Scanned, "object"), len(slices.Compact(objects)), found.Excepted))
 	}
-	code := a.incomplete(found.Unseen)
+	code := a.warnUnseen(found.Unseen)
 	if len(found.Findings) > 0 {
 		code = exitRefused
 	}

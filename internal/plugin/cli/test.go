@@ -37,7 +37,8 @@ NAME.test.yaml. The default is the current folder.
 	recursive := cmd.Flags().BoolP("recursive", "R", false, "Also read the folders within a folder that a suite names")
 	out := addOutputFlag(cmd, formatTable, formatJSON, formatJUnit)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if args = append(args, *paths...); len(args) == 0 {
+		args = append(args, *paths...)
+		if len(args) == 0 {
 			args = []string{"."}
 		}
 		suites, err := suite.Load(args)
@@ -56,7 +57,8 @@ NAME.test.yaml. The default is the current folder.
 			if err != nil {
 				return err
 			}
-			results, warnings = append(results, ran...), append(warnings, warned...)
+			results = append(results, ran...)
+			warnings = append(warnings, warned...)
 		}
 		slices.Sort(warnings)
 		a.warn(slices.Compact(warnings)...)
@@ -66,14 +68,15 @@ NAME.test.yaml. The default is the current folder.
 }
 
 func (a *app) printTests(f format, results []suite.Result) (err error) {
-	table, failed := output.Table{Header: []string{"RESULT", "CASE", "SOURCE"}}, 0
+	table := output.Table{Header: []string{"RESULT", "CASE", "SOURCE"}}
+	failed := 0
 	cases := make([]output.Case, len(results))
 	for i, r := range results {
 		row := output.Row{Cells: []string{"pass", r.Name, r.Source.String()}, Colour: output.Green}
 		cases[i] = output.Case{Suite: r.Suite, Name: r.Name, File: r.Source.File, Line: r.Source.Line}
 		if !r.Passed {
 			failed++
-			row.Cells[0], row.Colour, row.Notes = "FAIL", output.Red, []output.Note{{Text: strings.Join(r.Failures, "\n")}}
+			row = output.Row{Cells: []string{"FAIL", r.Name, r.Source.String()}, Colour: output.Red, Notes: []output.Note{{Text: strings.Join(r.Failures, "\n")}}}
 			cases[i].Failure = &output.Problem{Message: r.Failures[0], Detail: r.Source.String() + ": " + row.Notes[0].Text}
 		}
 		table.Rows = append(table.Rows, row)

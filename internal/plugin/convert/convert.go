@@ -11,147 +11,105 @@ import (
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/belay-k8s/belay/api/v1alpha1"
 )
 
+// The kinds of native policies. That of a binding adds "Binding".
+const (
+	ValidatingKind = "ValidatingAdmissionPolicy"
+	MutatingKind   = "MutatingAdmissionPolicy"
+)
+
 // Native holds native policies and their bindings.
-type Native struct {
-	Validating         []admissionregistrationv1.ValidatingAdmissionPolicy
-	ValidatingBindings []admissionregistrationv1.ValidatingAdmissionPolicyBinding
-	Mutating           []admissionregistrationv1.MutatingAdmissionPolicy
-	MutatingBindings   []admissionregistrationv1.MutatingAdmissionPolicyBinding
+type Native struct{ objects []nativeObject }
+
+// A nativeObject is a policy or a binding. A Policy's spec has the fields of both, under the same names.
+type nativeObject struct {
+	Kind              string `json:"kind"`
+	metav1.ObjectMeta `json:"metadata"`
+	Spec              struct {
+		v1alpha1.PolicySpec `json:",inline"`
+		PolicyName          string `json:"policyName"`
+	} `json:"spec"`
 }
 
 // Add takes an object if it is a native policy or binding, and reports whether it is. Alpha and beta
 // versions have the fields of v1. A field that v1 lacks is an error, since it would be lost.
 func (n *Native) Add(object map[string]any) (bool, error) {
-	apiVersion, _ := object["apiVersion"].(string)
-	if version, _ := schema.ParseGroupVersion(apiVersion); version.Group != admissionregistrationv1.GroupName {
+	kind := (&unstructured.Unstructured{Object: object}).GroupVersionKind()
+	policyKind := strings.TrimSuffix(kind.Kind, "Binding")
+	if kind.Group != admissionregistrationv1.GroupName || policyKind != ValidatingKind && policyKind != MutatingKind {
 		return false, nil
 	}
-	switch object["kind"] {
-	case "ValidatingAdmissionPolicy":
-		return true, add(&n.Validating, object)
-	case "ValidatingAdmissionPolicyBinding":
-		return true, add(&n.ValidatingBindings, object)
-	case "MutatingAdmissionPolicy":
-		return true, add(&n.Mutating, object)
-	case "MutatingAdmissionPolicyBinding":
-		return true, add(&n.MutatingBindings, object)
+	// A nativeObject has more fields than any one kind, so unknown fields are found with the kind's own type.
+	typed, _ := scheme.Scheme.New(admissionregistrationv1.SchemeGroupVersion.WithKind(kind.Kind))
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(object, typed, true); err != nil {
+		return true, err
 	}
-	return false, nil
+	var decoded nativeObject
+	err := runtime.DefaultUnstructuredConverter.FromUnstructured(object, &decoded)
+	n.objects = append(n.objects, decoded)
+	return true, err
 }
 
-func add[T any](list *[]T, object map[string]any) error {
-	var item T
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(object, &item, true); err != nil {
-		return err
-	}
-	*list = append(*list, item)
-	return nil
+func (n *Native) ofKind(kind string) []nativeObject {
+	return slices.DeleteFunc(slices.Clone(n.objects), func(object nativeObject) bool { return object.Kind != kind })
 }
 
-// Policies returns one Policy for each binding, by name. It is named as its policy, or POLICY-BINDING where
-// that has several. A policy with no binding enforces nothing, so it gets a warning and no Policy. It errs
-// on a binding whose policy is missing, and on two results of one name.
+// Policies returns one Policy for each binding, sorted by name. It is named as its policy, or POLICY-BINDING where
+// that has several. A policy with no binding enforces nothing, so it gets a warning and no Policy. A binding whose
+// policy is missing is an error, and so are two results of one name.
 func Policies(native Native) (policies []v1alpha1.Policy, warnings []string, err error) {
-	validating, mutating := family{kind: "ValidatingAdmissionPolicy"}, family{kind: "MutatingAdmissionPolicy"}
-	for _, p := range native.Validating {
-		validating.policies = append(validating.policies, definition{p.ObjectMeta, v1alpha1.PolicySpec{
-			MatchConstraints: p.Spec.MatchConstraints, MatchConditions: p.Spec.MatchConditions, Variables: p.Spec.Variables,
-			FailurePolicy: p.Spec.FailurePolicy, ParamKind: p.Spec.ParamKind,
-			Validations: p.Spec.Validations, AuditAnnotations: p.Spec.AuditAnnotations,
-		}})
-	}
-	for _, b := range native.ValidatingBindings {
-		validating.bindings = append(validating.bindings, binding{b.Name, b.Spec})
-	}
-	for _, p := range native.Mutating {
-		mutating.policies = append(mutating.policies, definition{p.ObjectMeta, v1alpha1.PolicySpec{
-			MatchConstraints: p.Spec.MatchConstraints, MatchConditions: p.Spec.MatchConditions, Variables: p.Spec.Variables,
-			FailurePolicy: p.Spec.FailurePolicy, ParamKind: p.Spec.ParamKind,
-			Mutations: p.Spec.Mutations, ReinvocationPolicy: p.Spec.ReinvocationPolicy,
-		}})
-	}
-	for _, b := range native.MutatingBindings {
-		mutating.bindings = append(mutating.bindings, binding{b.Name, admissionregistrationv1.ValidatingAdmissionPolicyBindingSpec{
-			PolicyName: b.Spec.PolicyName, ParamRef: b.Spec.ParamRef, MatchResources: b.Spec.MatchResources,
-		}})
-	}
-
-	var out output
-	out.convert(validating)
-	out.convert(mutating)
-	slices.SortFunc(out.policies, func(a, b v1alpha1.Policy) int { return strings.Compare(a.Name, b.Name) })
-	for i := 1; i < len(out.policies); i++ {
-		if name := out.policies[i].Name; name == out.policies[i-1].Name {
-			out.errs = append(out.errs, fmt.Errorf("two Policies would be named %s: rename one of the native policies or bindings", name))
-		}
-	}
-	if len(out.errs) > 0 {
-		return nil, out.warnings, errors.Join(out.errs...)
-	}
-	return out.policies, out.warnings, nil
-}
-
-// A family is the validating or the mutating policies, whose names are separate.
-type family struct {
-	kind     string
-	policies []definition
-	bindings []binding
-}
-
-type definition struct {
-	metav1.ObjectMeta
-	spec v1alpha1.PolicySpec
-}
-
-type binding struct {
-	name string
-	admissionregistrationv1.ValidatingAdmissionPolicyBindingSpec
-}
-
-type output struct {
-	policies []v1alpha1.Policy
-	warnings []string
-	errs     []error
-}
-
-func (out *output) convert(f family) {
-	for _, b := range f.bindings {
-		if !slices.ContainsFunc(f.policies, func(d definition) bool { return d.Name == b.PolicyName }) {
-			out.errs = append(out.errs, fmt.Errorf("%sBinding %s binds the policy %q, which is not in the input", f.kind, b.name, b.PolicyName))
-		}
-	}
-	for _, d := range f.policies {
-		bindings := slices.DeleteFunc(slices.Clone(f.bindings), func(b binding) bool { return b.PolicyName != d.Name })
-		if len(bindings) == 0 {
-			out.warnings = append(out.warnings, fmt.Sprintf("%s %s has no binding, so it enforces nothing and is left out", f.kind, d.Name))
-		}
+	var errs []error
+	for _, kind := range []string{ValidatingKind, MutatingKind} {
+		sources, bindings := native.ofKind(kind), native.ofKind(kind+"Binding")
 		for _, b := range bindings {
-			policy := d.boundBy(b)
-			if len(bindings) > 1 {
-				policy.Name += "-" + b.name
+			if !slices.ContainsFunc(sources, func(source nativeObject) bool { return source.Name == b.Spec.PolicyName }) {
+				errs = append(errs, fmt.Errorf("%s %s binds the policy %q, which is not in the input", b.Kind, b.Name, b.Spec.PolicyName))
 			}
-			out.policies = append(out.policies, *policy.DeepCopy())
+		}
+		for _, source := range sources {
+			own := slices.DeleteFunc(slices.Clone(bindings), func(b nativeObject) bool { return b.Spec.PolicyName != source.Name })
+			if len(own) == 0 {
+				warnings = append(warnings, fmt.Sprintf("%s %s has no binding, so it enforces nothing and is left out", kind, source.Name))
+			}
+			for _, b := range own {
+				policy := bind(source, b)
+				if len(own) > 1 {
+					policy.Name += "-" + b.Name
+				}
+				policies = append(policies, *policy)
+			}
 		}
 	}
+	slices.SortFunc(policies, func(a, b v1alpha1.Policy) int { return strings.Compare(a.Name, b.Name) })
+	for i := 1; i < len(policies); i++ {
+		if name := policies[i].Name; name == policies[i-1].Name {
+			errs = append(errs, fmt.Errorf("two Policies would be named %s: rename one of the native policies or bindings", name))
+		}
+	}
+	if len(errs) > 0 {
+		return nil, warnings, errors.Join(errs...)
+	}
+	return policies, warnings, nil
 }
 
-func (d definition) boundBy(b binding) *v1alpha1.Policy {
+func bind(source, binding nativeObject) *v1alpha1.Policy {
 	policy := &v1alpha1.Policy{
 		TypeMeta:   metav1.TypeMeta{APIVersion: v1alpha1.GroupVersion.String(), Kind: v1alpha1.PolicyKind},
-		ObjectMeta: metav1.ObjectMeta{Name: d.Name, Labels: d.Labels, Annotations: maps.Clone(d.Annotations)},
-		Spec:       d.spec,
+		ObjectMeta: metav1.ObjectMeta{Name: source.Name, Labels: source.Labels, Annotations: maps.Clone(source.Annotations)},
+		Spec:       source.Spec.PolicySpec,
 	}
 	delete(policy.Annotations, corev1.LastAppliedConfigAnnotation)
-	policy.Spec.MatchResources, policy.Spec.ValidationActions = b.MatchResources, b.ValidationActions
+	policy.Spec.MatchResources = binding.Spec.MatchResources
+	policy.Spec.ValidationActions = binding.Spec.ValidationActions
 	// The API server ignores a paramRef whose policy has no paramKind.
-	if d.spec.ParamKind != nil {
-		policy.Spec.ParamRef = b.ParamRef
+	if policy.Spec.ParamKind != nil {
+		policy.Spec.ParamRef = binding.Spec.ParamRef
 	}
-	return policy
+	return policy.DeepCopy()
 }

@@ -48,7 +48,7 @@ func TestEveryFieldOfAPolicyAndItsBindingCarriesOver(t *testing.T) {
 	}
 }
 
-func TestNamesAndFaults(t *testing.T) {
+func TestNamesWarningsAndErrors(t *testing.T) {
 	const policy, binding = "ValidatingAdmissionPolicy p {}", "ValidatingAdmissionPolicyBinding one {policyName: p}"
 	for _, test := range []struct {
 		name  string

@@ -143,7 +143,7 @@ func (d *doctor) installed(ctx context.Context) (Finding, error) {
 		d.deployment = &deployment
 	}
 	get("Service "+install.Service, installRef(corev1.SchemeGroupVersion, "services", install.Service), &corev1.Service{})
-	for _, kind := range []string{v1alpha1.PolicyKind, "PolicyException"} {
+	for _, kind := range []string{v1alpha1.PolicyKind, v1alpha1.PolicyExceptionKind} {
 		if slices.ContainsFunc(kinds, func(r metav1.APIResource) bool { return r.Kind == kind }) {
 			allMissing = false
 		} else {

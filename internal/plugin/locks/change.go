@@ -35,14 +35,14 @@ var (
 
 var errNotLockable = errors.New("no lock holds on Leases, admission configuration or Belay's own objects")
 
-// controllerPatience bounds the wait for a controller, which may be down, to see a change.
-const controllerPatience = 10 * time.Second
+// controllerTimeout bounds the wait for a controller, which may be down, to see a change.
+const controllerTimeout = 10 * time.Second
 
 // An Editor changes the locks on the objects in its Lister's namespace, and on cluster-scoped objects.
 type Editor struct {
 	kube.Lister
 	DryRun bool
-	// Report is told of each object, and of each copy that needed a change.
+	// Report is called for each object, and for each copy that needed a change.
 	Report func(Change)
 }
 
@@ -76,24 +76,24 @@ func (e *Editor) Find(ctx context.Context, resource kube.Resource, name string) 
 	return Target{resource, &unstructured.Unstructured{Object: object}}, err
 }
 
-// Lock locks an object and its copies. Options that the object has and that are not given stay.
+// Lock locks an object and its copies. The object keeps any option that is not given.
 func (e *Editor) Lock(ctx context.Context, target Target, options map[string]string) error {
 	if !lockable(target.Resource, target) {
 		return apierrors.NewBadRequest(errNotLockable.Error())
 	}
-	wanted := among(target.GetAnnotations(), lock.OwnAnnotations)
+	wanted := pick(target.GetAnnotations(), lock.OwnAnnotations)
 	maps.Copy(wanted, options)
 	wanted[lock.CreateOnlyAnnotation] = "true"
-	return e.withCopies(ctx, target, wanted)
+	return e.setWithCopies(ctx, target, wanted)
 }
 
 // Unlock takes every lock annotation off an object and its copies, so that the next apply of a manifest
 // that has them locks it again.
 func (e *Editor) Unlock(ctx context.Context, target Target) error {
-	return e.withCopies(ctx, target, nil)
+	return e.setWithCopies(ctx, target, nil)
 }
 
-func (e *Editor) withCopies(ctx context.Context, target Target, wanted map[string]string) error {
+func (e *Editor) setWithCopies(ctx context.Context, target Target, wanted map[string]string) error {
 	change, err := e.set(ctx, target, wanted)
 	if err != nil {
 		return err
@@ -112,7 +112,8 @@ func (e *Editor) withCopies(ctx context.Context, target Target, wanted map[strin
 			return nil
 		}
 		change, err := e.set(ctx, owned, wanted)
-		if change.Copy = true; err == nil && change.Changed {
+		change.Copy = true
+		if err == nil && change.Changed {
 			e.Report(change)
 		}
 		if err != nil && !apierrors.IsNotFound(err) {
@@ -124,8 +125,8 @@ func (e *Editor) withCopies(ctx context.Context, target Target, wanted map[strin
 
 // set makes an object's lock annotations the wanted ones.
 func (e *Editor) set(ctx context.Context, target Target, wanted map[string]string) (Change, error) {
-	has := among(target.GetAnnotations(), lock.OwnAnnotations)
-	change := Change{Object: target.Resource.Identify(target), Changed: !maps.Equal(has, wanted)}
+	current := pick(target.GetAnnotations(), lock.OwnAnnotations)
+	change := Change{Object: target.Resource.Identify(target), Changed: !maps.Equal(current, wanted)}
 	if !change.Changed {
 		return change, nil
 	}
@@ -133,14 +134,16 @@ func (e *Editor) set(ctx context.Context, target Target, wanted map[string]strin
 	for _, key := range lock.OwnAnnotations {
 		if value, keep := wanted[key]; keep {
 			values[key] = value
-		} else if _, drop := has[key]; drop || key == lock.CreateOnlyAnnotation {
+		} else if _, drop := current[key]; drop || key == lock.CreateOnlyAnnotation {
 			values[key] = nil
 		}
 	}
 	steps := []map[string]any{values}
-	if len(wanted) == 0 && lock.LockedBy(has) != "" {
-		// Turning a lock off passes whatever a webhook adds to the update, and on-update: ignore does not undo it.
-		if steps = []map[string]any{{lock.CreateOnlyAnnotation: "false"}, values}; e.DryRun {
+	if len(wanted) == 0 && lock.LockedBy(current) != "" {
+		// First only turn the lock off. Belay allows that update whatever another webhook adds to it, and
+		// on-update: ignore does not undo it. A dry run stores nothing, so its second step would still meet the lock.
+		steps = []map[string]any{{lock.CreateOnlyAnnotation: "false"}, values}
+		if e.DryRun {
 			steps = steps[:1]
 		}
 	}
@@ -158,9 +161,9 @@ func (e *Editor) set(ctx context.Context, target Target, wanted map[string]strin
 	return change, nil
 }
 
-// awaitController keeps a controller that is behind from copying the old annotations after the new ones.
+// awaitController waits until the controller has seen the change, or it could overwrite the copies with old values.
 func (e *Editor) awaitController(ctx context.Context, target Target) {
-	_ = wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, controllerPatience, true, func(ctx context.Context) (bool, error) {
+	_ = wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, controllerTimeout, true, func(ctx context.Context) (bool, error) {
 		object, err := e.Client.Get(ctx, target.ref())
 		observed := jsonvalue.At[int64](object, "status", "observedGeneration")
 		return observed == 0 || observed >= jsonvalue.At[int64](object, "metadata", "generation"), err

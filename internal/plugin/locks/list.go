@@ -22,10 +22,10 @@ import (
 // A Locked is an object that is locked.
 type Locked struct {
 	kube.Object
-	// Annotation is the one that locks the object, if one does, and Options are the others of that lock.
+	// Annotation is the one that locks the object, if any. Options are the lock's other annotations.
 	Annotation string            `json:"annotation"`
 	Options    map[string]string `json:"options"`
-	// Policies are those whose lock holds the object.
+	// Policies are those that lock the object.
 	Policies []string `json:"policies"`
 	// CopyOf is the KIND/NAME of the workload whose annotations a controller copied to this object.
 	CopyOf string `json:"copyOf"`
@@ -33,8 +33,8 @@ type Locked struct {
 	Problem string `json:"problem"`
 }
 
-// List returns the locked objects of some resources, or with none given of all. It reads only metadata,
-// except of the resources that a Policy locks.
+// List returns the locked objects of the given resources, or of all if none is given. It reads only metadata, except
+// for the resources that a Policy locks.
 func List(ctx context.Context, j *simulate.Judge, lister *kube.Lister, only []schema.GroupResource, progress func(step string, done, total int)) ([]Locked, error) {
 	resources, err := lister.Resources(ctx, func(group string) bool {
 		return len(only) == 0 || slices.ContainsFunc(only, func(r schema.GroupResource) bool { return r.Group == group })
@@ -42,7 +42,7 @@ func List(ctx context.Context, j *simulate.Judge, lister *kube.Lister, only []sc
 	if err != nil {
 		return nil, err
 	}
-	byPolicy := func(r kube.Resource) bool {
+	lockedByPolicy := func(r kube.Resource) bool {
 		return slices.ContainsFunc(j.Policies(), func(p *policy.Policy) bool {
 			spec := p.Source().Spec
 			return spec.Lock != nil && spec.MatchConstraints != nil &&
@@ -58,7 +58,7 @@ func List(ctx context.Context, j *simulate.Judge, lister *kube.Lister, only []sc
 		case len(only) > 0 && !slices.Contains(only, r.GroupResource()), len(only) == 0 && r.Resource == "events":
 		case last < 0 || chosen[last].GroupResource() != r.GroupResource():
 			chosen = append(chosen, r)
-		case byPolicy(r) && !byPolicy(chosen[last]):
+		case lockedByPolicy(r) && !lockedByPolicy(chosen[last]):
 			chosen[last] = r
 		}
 	}
@@ -66,10 +66,10 @@ func List(ctx context.Context, j *simulate.Judge, lister *kube.Lister, only []sc
 	all := []Locked{}
 	for i, resource := range chosen {
 		progress("listing kinds", i, len(chosen))
-		whole := byPolicy(resource)
-		err := lister.Each(ctx, resource, !whole, func(object map[string]any) (err error) {
+		needsWholeObject := lockedByPolicy(resource)
+		err := lister.Each(ctx, resource, !needsWholeObject, func(object map[string]any) error {
 			locked := describe(resource, &unstructured.Unstructured{Object: object})
-			if whole {
+			if needsWholeObject {
 				names, err := j.LockingPolicies(ctx, resource.GroupVersionResource, object)
 				if err != nil {
 					return err
@@ -94,7 +94,7 @@ func describe(resource kube.Resource, object metav1.Object) Locked {
 	if !has {
 		return locked
 	}
-	locked.Annotation, locked.Options = own.Source, among(object.GetAnnotations(), lock.OptionAnnotations)
+	locked.Annotation, locked.Options = own.Source, pick(object.GetAnnotations(), lock.OptionAnnotations)
 	if owner := metav1.GetControllerOf(object); owner != nil && copiedTo[schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind()] == resource {
 		locked.CopyOf = owner.Kind + "/" + owner.Name
 	}
@@ -106,7 +106,8 @@ func describe(resource kube.Resource, object metav1.Object) Locked {
 	return locked
 }
 
-func among(annotations map[string]string, keys []string) map[string]string {
+// pick returns a new map with the annotations that have one of the keys.
+func pick(annotations map[string]string, keys []string) map[string]string {
 	kept := map[string]string{}
 	maps.Copy(kept, annotations)
 	maps.DeleteFunc(kept, func(key, _ string) bool { return !slices.Contains(keys, key) })

@@ -27,8 +27,8 @@ type Loader struct {
 	Warnings []string
 }
 
-// Load reads files, folders, and folders with a kustomization, which it builds. It passes over the test
-// suites in a folder. Every error is unreadable input.
+// Load reads files, folders, and folders with a kustomization, which it builds. It skips the test suites in a folder.
+// Every error means that the input is unreadable.
 func (l *Loader) Load(paths []string) ([]bundle.Object, error) {
 	var inputs []bundle.Input
 	plain := bundle.Input{Stdin: l.Stdin}
@@ -65,7 +65,8 @@ func (l *Loader) manifests(path string) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	if files = slices.DeleteFunc(files, func(file string) bool { return file != path && IsSuite(file) }); len(files) == 0 {
+	files = slices.DeleteFunc(files, func(file string) bool { return file != path && IsSuite(file) })
+	if len(files) == 0 {
 		return nil, &manifest.Error{File: path, Err: errors.New("this folder has no manifest and no kustomization; -R reads the folders within it")}
 	}
 	if deeper, _ := manifest.Files(path, true); slices.ContainsFunc(deeper, func(file string) bool { return !IsSuite(file) && !slices.Contains(files, file) }) {
@@ -87,19 +88,19 @@ func IsSuite(file string) bool {
 	return strings.HasSuffix(stem, ".test") || strings.HasSuffix(stem, "_test")
 }
 
-// Vet refuses a policy that a cluster would refuse, and a kind that none has.
+// Vet refuses a policy that a cluster would refuse, and a misspelt built-in kind.
 func (l *Loader) Vet(objects []bundle.Object) error {
 	for _, object := range objects {
-		found, err := simulate.Vet(object.Object)
-		if kind := object.GroupVersionKind(); err == nil && simulate.IsNoKind(kind) {
+		warnings, err := simulate.Vet(object.Object)
+		if kind := object.GroupVersionKind(); err == nil && simulate.IsUnknownBuiltIn(kind) {
 			err = fmt.Errorf("there is no such kind in %s", kind.GroupVersion())
 		} else if (kind.Kind == "Policy" || kind.Kind == "ClusterPolicy") && kind.Group != v1alpha1.GroupVersion.Group {
-			found = append(found, "it is neither Belay's nor a native policy, and judges nothing")
+			warnings = append(warnings, "it is neither Belay's nor a native policy, and judges nothing")
 		}
 		if err != nil {
 			return &bundle.InputError{Source: object.Source, Err: fmt.Errorf("%s %s: %w", object.GetKind(), object.GetName(), err)}
 		}
-		for _, warning := range found {
+		for _, warning := range warnings {
 			l.Warnings = append(l.Warnings, fmt.Sprintf("%s: %s %s: %s", object.Source, object.GetKind(), object.GetName(), warning))
 		}
 	}
@@ -115,7 +116,7 @@ func Contents(objects []bundle.Object) []map[string]any {
 	return contents
 }
 
-// NoPolicy is the error for input that would pass everything, with the Judge's notes on why.
+// NoPolicy is the error for input with no policy, under which everything would pass. It has the Judge's notes.
 func NoPolicy(j *simulate.Judge) error {
 	return errors.New(strings.Join(append([]string{"it holds no Policy, and no native policy with a binding"}, j.Notes()...), "\n"))
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/belay-k8s/belay/internal/policy/match"
 )
 
-// A Finding is what one policy has against one object.
+// A Finding is one policy's violations by one object.
 type Finding struct {
 	kube.Object
 	Policy string `json:"policy"`
@@ -34,17 +34,12 @@ type Report struct {
 	Scanned  int           `json:"scanned"`
 	Excepted int           `json:"excepted"`
 	Unseen   []kube.Unseen `json:"unseen"`
-	// Idle names the policies that matched nothing, as one with a misspelt rule does.
-	Idle []string `json:"-"`
+	// Unmatched names the policies that matched no object, which may mean a misspelt rule.
+	Unmatched []string `json:"-"`
 }
 
-type scanner struct {
-	Report
-	judge *simulate.Judge
-}
-
-// Run judges each stored object as it stands, with no mutation, as if it were being created. A policy that
-// is only for updates sees one that changes nothing.
+// Run judges each stored object, without mutations, as if it were being created. For a policy that matches only
+// updates, it is an update that changes nothing.
 func Run(ctx context.Context, j *simulate.Judge, lister *kube.Lister, progress func(step string, done, total int)) (Report, error) {
 	policies := slices.DeleteFunc(j.Policies(), func(p *policy.Policy) bool { return len(p.Source().Spec.Validations) == 0 })
 	resources, err := lister.Resources(ctx, func(group string) bool {
@@ -55,46 +50,46 @@ func Run(ctx context.Context, j *simulate.Judge, lister *kube.Lister, progress f
 	if err != nil {
 		return Report{}, err
 	}
-	s := &scanner{judge: j, Report: Report{Findings: []Finding{}, Unseen: []kube.Unseen{}}}
+	report := Report{Findings: []Finding{}, Unseen: []kube.Unseen{}}
 	for _, p := range policies {
-		s.Idle = append(s.Idle, p.Name())
+		report.Unmatched = append(report.Unmatched, p.Name())
 	}
 	// Each policy sees a resource once, in the first version that it names.
 	seen := map[schema.GroupResource][]*policy.Policy{}
 	for _, resource := range resources {
-		var asked []question
+		var checks []policyCheck
 		for _, p := range policies {
 			operation := operationFor(p, func(rule policy.StoredRule) bool { return rule.Selects(resource.ForRules()) })
 			if operation != "" && !slices.Contains(seen[resource.GroupResource()], p) {
 				seen[resource.GroupResource()] = append(seen[resource.GroupResource()], p)
-				asked = append(asked, question{p, operation})
+				checks = append(checks, policyCheck{p, operation})
 			}
 		}
-		if len(asked) == 0 {
+		if len(checks) == 0 {
 			continue
 		}
-		slices.SortStableFunc(asked, func(a, b question) int { return cmp.Compare(a.operation, b.operation) })
+		slices.SortStableFunc(checks, func(a, b policyCheck) int { return cmp.Compare(a.operation, b.operation) })
 		count := 0
 		err := lister.Each(ctx, resource, false, func(object map[string]any) error {
 			count++
 			progress("scanning "+resource.GroupResource().String(), count, 0)
-			return s.examine(ctx, resource, object, asked)
+			return report.add(ctx, j, resource, object, checks)
 		})
 		if err != nil {
 			return Report{}, err
 		}
 	}
-	s.Unseen = append(s.Unseen, lister.Unseen...)
-	return s.Report, nil
+	report.Unseen = append(report.Unseen, lister.Unseen...)
+	return report, nil
 }
 
-// A question is a policy, with the operation as which it judges a resource's objects.
-type question struct {
+// A policyCheck is a policy, and the operation as which it judges a resource's objects.
+type policyCheck struct {
 	policy    *policy.Policy
 	operation match.Operation
 }
 
-// operationFor returns CREATE, or else UPDATE, if the policy has a wanted rule for it.
+// operationFor returns CREATE if the policy has a wanted rule for it, or else UPDATE, or else "".
 func operationFor(p *policy.Policy, wanted func(policy.StoredRule) bool) match.Operation {
 	for _, operation := range []match.Operation{admissionregistrationv1.Create, admissionregistrationv1.Update} {
 		if slices.ContainsFunc(p.StoredRules(operation), wanted) {
@@ -104,10 +99,11 @@ func operationFor(p *policy.Policy, wanted func(policy.StoredRule) bool) match.O
 	return ""
 }
 
-func (s *scanner) examine(ctx context.Context, resource kube.Resource, object map[string]any, asked []question) error {
+// add judges one object, and adds the results to the report.
+func (r *Report) add(ctx context.Context, j *simulate.Judge, resource kube.Resource, object map[string]any, checks []policyCheck) error {
 	scanned, excepted := false, false
-	for _, q := range asked {
-		result, matched, err := s.judge.JudgeStored(ctx, q.policy, resource.GroupVersionResource, object, q.operation)
+	for _, check := range checks {
+		result, matched, err := j.JudgeStored(ctx, check.policy, resource.GroupVersionResource, object, check.operation)
 		if err != nil {
 			return err
 		}
@@ -115,19 +111,19 @@ func (s *scanner) examine(ctx context.Context, resource kube.Resource, object ma
 			continue
 		}
 		scanned = true
-		s.Idle = slices.DeleteFunc(s.Idle, func(name string) bool { return name == result.Policy })
+		r.Unmatched = slices.DeleteFunc(r.Unmatched, func(name string) bool { return name == result.Policy })
 		switch result.Outcome() {
 		case policy.Excepted:
 			excepted = true
 		case policy.Fail, policy.Error:
-			s.Findings = append(s.Findings, findingOf(resource.Identify(&unstructured.Unstructured{Object: object}), result))
+			r.Findings = append(r.Findings, findingOf(resource.Identify(&unstructured.Unstructured{Object: object}), result))
 		}
 	}
 	if scanned {
-		s.Scanned++
+		r.Scanned++
 	}
 	if excepted {
-		s.Excepted++
+		r.Excepted++
 	}
 	return nil
 }
@@ -135,7 +131,8 @@ func (s *scanner) examine(ctx context.Context, resource kube.Resource, object ma
 func findingOf(object kube.Object, result policy.Result) Finding {
 	finding := Finding{Object: object, Policy: result.Policy, Outcome: result.Outcome(), Actions: []policy.Action{}}
 	for _, v := range result.Violations {
-		if finding.Actions = v.Actions; v.Error {
+		finding.Actions = v.Actions
+		if v.Error {
 			v.Message = v.Field + ": " + v.Message
 		}
 		finding.Messages = append(finding.Messages, v.Message)

@@ -6,7 +6,6 @@ import (
 	"fmt"
 
 	admissionv1 "k8s.io/api/admission/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 
@@ -20,13 +19,14 @@ import (
 // Mutate runs the mutations of native policies and then of Belay's. It sets no defaults.
 func (j *Judge) Mutate(ctx context.Context, request Request) (Decision, error) {
 	decision := Decision{Object: request.Object}
-	for _, f := range []family{j.nativeMutating, j.belay} {
-		reads := &reading{Judge: j, ctx: ctx}
-		mutation, err := f.set.Mutate(ctx, j.engineRequest(request, j.attributes(request), decision.Object), reads.cluster(f))
-		if err != nil || reads.failure != nil {
-			return Decision{}, cmp.Or(err, reads.failure)
+	for _, group := range []policyGroup{j.nativeMutating, j.belay} {
+		reader := &requestReader{Judge: j, ctx: ctx}
+		mutation, err := group.set.Mutate(ctx, j.engineRequest(request, j.attributes(request), decision.Object), reader.cluster(group))
+		if err != nil || reader.failedRead != nil {
+			return Decision{}, cmp.Or(err, reader.failedRead)
 		}
-		if decision.add(f.decide(mutation.Verdict, mutation.Object, reads)); decision.Denial != "" {
+		decision.add(group.decide(mutation.Verdict, mutation.Object, reader))
+		if decision.Denial != "" {
 			break
 		}
 	}
@@ -43,28 +43,24 @@ func (j *Judge) Validate(ctx context.Context, request Request) (Decision, error)
 		attributes.Name = jsonvalue.At[string](object, "metadata", "generateName") + workload.GeneratedSuffix
 		object = jsonvalue.With(object, attributes.Name, "metadata", "name")
 	}
-	for _, f := range []family{j.nativeValidating, j.belay} {
-		reads := &reading{Judge: j, ctx: ctx}
-		verdict, err := f.set.Validate(ctx, j.engineRequest(request, attributes, object), reads.cluster(f))
-		if err != nil || reads.failure != nil {
-			return Decision{}, cmp.Or(err, reads.failure)
+	for _, group := range []policyGroup{j.nativeValidating, j.belay} {
+		reader := &requestReader{Judge: j, ctx: ctx}
+		verdict, err := group.set.Validate(ctx, j.engineRequest(request, attributes, object), reader.cluster(group))
+		if err != nil || reader.failedRead != nil {
+			return Decision{}, cmp.Or(err, reader.failedRead)
 		}
-		decision.add(f.decide(verdict, request.Object, reads))
+		decision.add(group.decide(verdict, request.Object, reader))
 	}
 	return decision, nil
 }
 
-// Admit is all of admission that a Judge knows: the object's own lock and the policies, in both phases.
-// The request's objects must have their defaults.
+// Admit runs the object's own lock and the policies, in both phases. The request's objects must have their defaults.
 func (j *Judge) Admit(ctx context.Context, request Request) (Decision, error) {
-	decision := Decision{Object: request.Object}
-	if j.lockable(request) {
-		if restored, warning := j.locks.Mutate(j.lockRequest(request)); restored != nil {
-			request.Object, decision.Warnings = restored, []string{warning}
-		}
-	}
+	decision := j.mutateLock(request)
+	request.Object = decision.Object
 	mutated, err := j.Mutate(ctx, request)
-	if decision.add(mutated); err != nil || decision.Denial != "" {
+	decision.add(mutated)
+	if err != nil || decision.Denial != "" {
 		return decision, err
 	}
 	if !jsonvalue.Equal(request.Object, decision.Object) {
@@ -73,24 +69,20 @@ func (j *Judge) Admit(ctx context.Context, request Request) (Decision, error) {
 			return Decision{}, err
 		}
 	}
-	if j.lockable(request) {
-		locked, err := j.validateLock(ctx, request)
-		if err != nil {
-			return Decision{}, err
-		}
-		decision.add(locked)
+	if err := j.validateLock(ctx, request, &decision); err != nil {
+		return Decision{}, err
 	}
 	validated, err := j.Validate(ctx, request)
 	decision.add(validated)
 	return decision, err
 }
 
-// LockingPolicies names the Policies whose lock holds a stored object.
-func (j *Judge) LockingPolicies(ctx context.Context, resource schema.GroupVersionResource, stored map[string]any) ([]string, error) {
-	request := Request{Resource: resource, Object: stored, Old: stored}
-	reads := &reading{Judge: j, ctx: ctx}
-	names, err := j.belay.set.Locking(ctx, j.engineRequest(request, j.attributes(request), stored), reads.cluster(j.belay))
-	return names, cmp.Or(err, reads.failure)
+// OwnLock runs only the object's own lock, in both phases, for a caller that runs the policies itself.
+func (j *Judge) OwnLock(ctx context.Context, request Request) (Decision, error) {
+	decision := j.mutateLock(request)
+	request.Object = decision.Object
+	err := j.validateLock(ctx, request, &decision)
+	return decision, err
 }
 
 func (j *Judge) lockable(request Request) bool {
@@ -98,11 +90,25 @@ func (j *Judge) lockable(request Request) bool {
 	return !install.IsControlPlane(j.user) && install.IsLockable(request.Resource.GroupResource(), attributes.Namespace, attributes.Name)
 }
 
-func (j *Judge) validateLock(ctx context.Context, request Request) (Decision, error) {
-	decision, write := Decision{Object: request.Object}, j.lockRequest(request)
-	reads := &reading{Judge: j, ctx: ctx}
+// mutateLock restores the fields of a lock that ignores updates.
+func (j *Judge) mutateLock(request Request) Decision {
+	if j.lockable(request) {
+		if restored, warning := j.locks.Mutate(j.lockRequest(request)); restored != nil {
+			return Decision{Object: restored, Warnings: []string{warning}}
+		}
+	}
+	return Decision{Object: request.Object}
+}
+
+// validateLock adds the verdict of the object's own lock to a decision.
+func (j *Judge) validateLock(ctx context.Context, request Request, decision *Decision) error {
+	if !j.lockable(request) {
+		return nil
+	}
+	write := j.lockRequest(request)
+	reader := &requestReader{Judge: j, ctx: ctx}
 	verdict, err := j.locks.Validate(write, func() (bool, error) {
-		answer, _, err := reads.Authorize(ctx, authorizer.AttributesRecord{
+		answer, _, err := reader.Authorize(ctx, authorizer.AttributesRecord{
 			User: &user.DefaultInfo{Name: j.user.Username, UID: j.user.UID, Groups: j.user.Groups},
 			Verb: "unlock", ResourceRequest: true, APIGroup: request.Resource.Group, Resource: request.Resource.Resource,
 			Namespace: j.attributes(request).Namespace, Name: write.Object.Name,
@@ -110,7 +116,7 @@ func (j *Judge) validateLock(ctx context.Context, request Request) (Decision, er
 		return answer == authorizer.DecisionAllow, err
 	})
 	if err != nil {
-		decision.Unchecked = []string{fmt.Sprintf("it changes its lock, which takes the RBAC verb \"unlock\", and %v", err)}
+		decision.Unchecked = appendNew(decision.Unchecked, fmt.Sprintf("it changes its lock, which takes the RBAC verb \"unlock\", and %v", err))
 	}
 	var values lock.Verdict
 	if request.Object != nil {
@@ -118,9 +124,9 @@ func (j *Judge) validateLock(ctx context.Context, request Request) (Decision, er
 	}
 	for _, v := range []lock.Verdict{verdict, values} {
 		decision.deny(v.Refusal)
-		decision.Warnings = append(decision.Warnings, v.Warnings...)
+		decision.Warnings = appendNew(decision.Warnings, v.Warnings...)
 	}
-	return decision, reads.failure
+	return reader.failedRead
 }
 
 func (j *Judge) lockRequest(request Request) lock.Request {
@@ -144,7 +150,7 @@ func (j *Judge) attributes(request Request) *admissionv1.AdmissionRequest {
 	return attributes
 }
 
-// engineRequest tells the engine whether what it reads may already hold the object that is being written.
+// engineRequest also tells the engine whether its lookups may already find the object that is being written.
 func (j *Judge) engineRequest(request Request, attributes *admissionv1.AdmissionRequest, object map[string]any) *policy.Request {
 	forEngine := policy.NewObjectRequest(attributes, object, request.Old)
 	switch {

@@ -11,21 +11,22 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/managedfields"
 
+	"github.com/belay-k8s/belay/internal/install"
 	"github.com/belay-k8s/belay/internal/jsonvalue"
 )
 
-// Apply returns the two objects that admission sees when a manifest is applied, with their defaults. Stored
-// is nil for a create. One from an API server is merged with the manifest as by a forced server-side apply,
-// and an earlier manifest is replaced by it.
-func (w *world) Apply(ctx context.Context, declared, stored map[string]any) (object, old map[string]any, err error) {
+// Apply returns the two objects that admission sees when a manifest is applied, with their defaults. For a create,
+// stored is nil. If stored came from an API server, the manifest is merged into it as by a forced server-side apply.
+// If stored is an earlier manifest, the new one replaces it.
+func (c *projectedCluster) Apply(ctx context.Context, declared, stored map[string]any) (object, old map[string]any, err error) {
 	object = declared
 	if stored != nil {
-		if old, err = w.Default(ctx, stored); err != nil {
+		if old, err = c.Default(ctx, stored); err != nil {
 			return nil, nil, err
 		}
 	}
 	if stored != nil && !isManifest(stored) {
-		s, err := w.shapeOf(ctx, kindOf(declared))
+		s, err := c.schemaOf(ctx, kindOf(declared))
 		if err != nil {
 			return nil, nil, err
 		}
@@ -33,11 +34,11 @@ func (w *world) Apply(ctx context.Context, declared, stored map[string]any) (obj
 		if converter == nil {
 			converter = managedfields.NewDeducedTypeConverter()
 		}
-		if object, err = merge(converter, declared, old, cmp.Or(w.fieldManager, "belay")); err != nil {
+		if object, err = merge(converter, declared, old, cmp.Or(c.fieldManager, install.FieldManager)); err != nil {
 			return nil, nil, fmt.Errorf("merging it with the stored object: %w", err)
 		}
 	}
-	object, err = w.Default(ctx, object)
+	object, err = c.Default(ctx, object)
 	if status, has := old["status"]; has && err == nil && declared["status"] == nil {
 		object = jsonvalue.With(object, status, "status")
 	}
@@ -59,7 +60,7 @@ func merge(converter managedfields.TypeConverter, declared, stored map[string]an
 	return merged.(*unstructured.Unstructured).Object, nil
 }
 
-// sameVersion converts nothing. To the field manager, fields owned in another version then have no owner.
+// sameVersion refuses to convert, so the field manager drops the owners that it has recorded in another version.
 type sameVersion struct{ runtime.ObjectConvertor }
 
 func (sameVersion) ConvertToVersion(object runtime.Object, target runtime.GroupVersioner) (runtime.Object, error) {

@@ -15,7 +15,7 @@ import (
 	"github.com/belay-k8s/belay/internal/plugin/simulate/nearest"
 )
 
-// A Kind is where the objects of one kind and version lie in the API.
+// A Kind is the resource and scope of one version of a kind.
 type Kind struct {
 	Resource   schema.GroupVersionResource
 	Namespaced bool
@@ -24,7 +24,7 @@ type Kind struct {
 	Guessed bool
 }
 
-// oldestMinor is that of the oldest Kubernetes that Belay runs on. What was removed by then is no kind.
+// oldestMinor is the minor version of the oldest Kubernetes that Belay runs on. Kinds removed by then are unknown.
 const oldestMinor = 30
 
 // clusterScoped are the built-in kinds that have no namespace, which their Go types do not tell.
@@ -36,18 +36,18 @@ var clusterScoped = strings.Fields(`
 	ServiceCIDR StorageClass StorageVersion StorageVersionMigration SubjectAccessReview TokenReview ValidatingAdmissionPolicy
 	ValidatingAdmissionPolicyBinding ValidatingWebhookConfiguration VolumeAttachment VolumeAttributesClass`)
 
-// beyondClientGo are kinds that every cluster with Belay has, and client-go's scheme lacks. None has a namespace.
-var beyondClientGo = []schema.GroupVersionKind{
-	definitionKind, policyKind, exceptionKind, {Group: "apiregistration.k8s.io", Version: "v1", Kind: "APIService"},
+// kindsOutsideClientGo are in every cluster with Belay, but not in client-go's scheme. None has a namespace.
+var kindsOutsideClientGo = []schema.GroupVersionKind{
+	crdKind, policyKind, exceptionKind, {Group: "apiregistration.k8s.io", Version: "v1", Kind: "APIService"},
 }
 
-// isBuiltInGroup takes in every group without a dot, which no CRD may have.
+// isBuiltInGroup is also true of any group without a dot, since no CRD may have one.
 func isBuiltInGroup(group string) bool {
-	return !strings.Contains(group, ".") || scheme.Scheme.IsGroupRegistered(group) || slices.ContainsFunc(beyondClientGo, func(kind schema.GroupVersionKind) bool { return kind.Group == group })
+	return !strings.Contains(group, ".") || scheme.Scheme.IsGroupRegistered(group) || slices.ContainsFunc(kindsOutsideClientGo, func(kind schema.GroupVersionKind) bool { return kind.Group == group })
 }
 
-// IsNoKind reports whether a kind claims a group of Kubernetes or Belay that does not have it.
-func IsNoKind(kind schema.GroupVersionKind) bool {
+// IsUnknownBuiltIn reports whether a kind is in a group of Kubernetes or Belay that has no such kind.
+func IsUnknownBuiltIn(kind schema.GroupVersionKind) bool {
 	_, known := builtInKinds()[kind]
 	return !known && isBuiltInGroup(kind.Group)
 }
@@ -71,13 +71,13 @@ var builtInKinds = sync.OnceValue(func() map[schema.GroupVersionKind]Kind {
 			kinds[kind] = Kind{Resource: guessResource(kind), Namespaced: !slices.Contains(clusterScoped, kind.Kind)}
 		}
 	}
-	for _, kind := range beyondClientGo {
+	for _, kind := range kindsOutsideClientGo {
 		kinds[kind] = Kind{Resource: guessResource(kind)}
 	}
 	return kinds
 })
 
-// guessResource mends the library's guess where it would make "gatewaies" of Gateway.
+// guessResource corrects apimachinery's guess after a vowel, where it would turn Gateway into "gatewaies".
 func guessResource(kind schema.GroupVersionKind) schema.GroupVersionResource {
 	plural, singular := meta.UnsafeGuessKindToResource(kind)
 	if stem, ok := strings.CutSuffix(singular.Resource, "y"); ok && strings.TrimRight(stem, "aeiou") != stem {

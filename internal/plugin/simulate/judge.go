@@ -18,28 +18,28 @@ import (
 	"github.com/belay-k8s/belay/internal/policy"
 )
 
-// Options say who writes, and what is laid over the cluster.
+// Options say who makes the requests, and what to add to the cluster before judging them.
 type Options struct {
 	User authenticationv1.UserInfo
-	// Bundle takes the place of the cluster's objects of the same names: policies, exceptions, Namespaces,
-	// CRDs, parameters and what lookups find.
+	// Bundle is treated as if it were already applied. It replaces the cluster's objects of the same names: policies,
+	// exceptions, Namespaces, CRDs, parameters and what lookups find.
 	Bundle []map[string]any
 	// Namespace is for namespaced objects that name none. The default is "default".
 	Namespace string
-	// FieldManager, if set, applies the bundle's Namespaces to the cluster's and does not replace them.
+	// FieldManager, if set, merges the bundle's Namespaces with the cluster's as a server-side apply would.
 	FieldManager string
 	// OnlyBundledPolicies leaves the cluster's own policies out. Its exceptions still hold.
 	OnlyBundledPolicies bool
 }
 
-// A Judge is safe for concurrent use. It reads each thing once, so it suits one run of a command.
+// A Judge runs admission in process. It caches every read, so it suits one command. It is safe for concurrent use.
 type Judge struct {
-	*world
+	*projectedCluster
 	user authenticationv1.UserInfo
 	// rules, if not nil, are all that the user may do.
 	rules []rbacv1.PolicyRule
 
-	belay, nativeValidating, nativeMutating family
+	belay, nativeValidating, nativeMutating policyGroup
 	notes                                   []string
 	exemptNamespaces                        []string
 	locks                                   lock.Judge
@@ -66,21 +66,22 @@ func Live(ctx context.Context, config *rest.Config, options Options) (*Judge, er
 
 // Offline returns a Judge for a cluster that holds the stored objects, policies among them, and no others.
 func Offline(ctx context.Context, stored []map[string]any, options Options) (*Judge, error) {
-	return open(ctx, newFiles(stored, options.Bundle, options.Namespace), options)
+	return open(ctx, offlineCluster(ctx, stored, options), options)
 }
 
 func open(ctx context.Context, from source, options Options) (*Judge, error) {
-	j := &Judge{world: newWorld(ctx, from, options), user: options.User}
+	j := &Judge{projectedCluster: newProjectedCluster(ctx, from, options), user: options.User}
 	if err := j.loadPolicies(ctx, options.OnlyBundledPolicies); err != nil {
 		return nil, fmt.Errorf("reading policies: %w", err)
 	}
 	return j, j.loadServerFlags(ctx)
 }
 
-// As returns a view for another user, who may do what the rules allow and nothing else.
+// As returns a Judge for another user, who may do only what the rules allow. It shares the caches.
 func (j *Judge) As(user authenticationv1.UserInfo, rules []rbacv1.PolicyRule) *Judge {
 	view := *j
-	view.user, view.rules = user, append([]rbacv1.PolicyRule{}, rules...)
+	view.user = user
+	view.rules = append([]rbacv1.PolicyRule{}, rules...)
 	return &view
 }
 
@@ -92,7 +93,7 @@ func (j *Judge) Policies() []*policy.Policy {
 // Empty reports whether there is no policy at all.
 func (j *Judge) Empty() bool { return len(j.Policies()) == 0 }
 
-// Notes name native policies and bindings that have no effect, since their other half is missing.
+// Notes name the native policies that have no binding, and the bindings that have no policy.
 func (j *Judge) Notes() []string { return j.notes }
 
 // Unseen names what the Judge has needed so far and could not read.
@@ -105,7 +106,7 @@ func (j *Judge) Unseen() []string {
 // An UnseenError is a read that the caller may not make, or that needs a cluster where there is none.
 type UnseenError struct {
 	What string
-	// Forbidden is set if a permission would mend it.
+	// Forbidden is set if the caller lacks a permission.
 	Forbidden bool
 }
 
@@ -133,7 +134,7 @@ type Decision struct {
 	Warnings []string
 	// Results has an item for each policy that matched, and another if it both mutates and validates.
 	Results []policy.Result
-	// Unchecked says which rules could not be run here, and why. They are in no other field.
+	// Unchecked says which policies could not be run here, and why. The other fields leave those out.
 	Unchecked []string
 }
 
@@ -144,7 +145,7 @@ func (d *Decision) deny(text string) {
 	d.Denial += text
 }
 
-// add takes in what a later step of admission decided.
+// add merges in the decision of a later step of admission.
 func (d *Decision) add(next Decision) {
 	d.Object = next.Object
 	d.deny(next.Denial)

@@ -66,7 +66,7 @@ func (l *liveCluster) serves(ctx context.Context, resource schema.GroupVersionRe
 }
 
 // definition rebuilds a CRD from OpenAPI, since few users may read CRDs and any may read that.
-func (l *liveCluster) definition(ctx context.Context, kind schema.GroupVersionKind) (*apiextensionsv1.CustomResourceDefinition, error) {
+func (l *liveCluster) crd(ctx context.Context, kind schema.GroupVersionKind) (*apiextensionsv1.CustomResourceDefinition, error) {
 	found, served, err := l.kind(ctx, kind)
 	if !served {
 		return nil, err

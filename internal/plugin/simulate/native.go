@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/belay-k8s/belay/api/v1alpha1"
 	"github.com/belay-k8s/belay/internal/jsonvalue"
@@ -14,75 +13,61 @@ import (
 	"github.com/belay-k8s/belay/internal/policy"
 )
 
-const (
-	nativeGroup    = admissionregistrationv1.GroupName
-	validatingKind = "ValidatingAdmissionPolicy"
-	mutatingKind   = "MutatingAdmissionPolicy"
-)
-
-// nativeWording gives the verdicts of native policies in the API server's words.
-type nativeWording struct {
-	kind string
-	// bindings are by the name that conversion gives each pair.
-	bindings map[string]binding
-}
-
-type binding struct{ policy, name string }
-
-func (j *Judge) loadNative(ctx context.Context, kind string, onlyBundled bool) (family, error) {
-	version := schema.GroupVersion{Group: nativeGroup, Version: "v1"}
+// loadNative compiles a Policy for each binding of the native policies of a kind.
+func (j *Judge) loadNative(ctx context.Context, kind string, onlyBundled bool) (policyGroup, error) {
+	version := admissionregistrationv1.SchemeGroupVersion
 	for _, version.Version = range []string{"v1", "v1beta1", "v1alpha1"} {
 		if _, served, err := j.source.kind(ctx, version.WithKind(kind)); err != nil {
-			return family{}, err
+			return policyGroup{}, err
 		} else if served {
 			break
 		}
 	}
-	definitions, err := j.all(ctx, version.WithKind(kind), onlyBundled)
+	policies, err := j.objectsOf(ctx, version.WithKind(kind), onlyBundled)
 	if err != nil {
-		return family{}, err
+		return policyGroup{}, err
 	}
-	bindings, err := j.all(ctx, version.WithKind(kind+"Binding"), onlyBundled)
+	bindings, err := j.objectsOf(ctx, version.WithKind(kind+"Binding"), onlyBundled)
 	if err != nil {
-		return family{}, err
+		return policyGroup{}, err
 	}
 
-	wording := &nativeWording{kind: kind, bindings: map[string]binding{}}
+	titles := map[string]string{}
 	var compiled []*policy.Policy
-	for _, definition := range definitions {
-		name := identify(definition).name
+	for _, native := range policies {
+		name := identify(native).name
 		own := slices.DeleteFunc(slices.Clone(bindings), func(b map[string]any) bool { return boundPolicy(b) != name })
 		if len(own) == 0 {
 			j.notes = append(j.notes, fmt.Sprintf("%s %s has no binding, so it enforces nothing", kind, name))
 		}
 		for _, b := range own {
-			source, err := bind(definition, b)
+			source, err := bind(native, b)
 			if err != nil {
-				return family{}, fmt.Errorf("%s %s: %w", kind, name, err)
+				return policyGroup{}, fmt.Errorf("%s %s: %w", kind, name, err)
 			}
 			if len(own) > 1 {
 				source.Name += "/" + identify(b).name
 			}
-			wording.bindings[source.Name] = binding{policy: name, name: identify(b).name}
+			titles[source.Name] = fmt.Sprintf("%s '%s' with binding '%s'", kind, name, identify(b).name)
 			p, _ := policy.Compile(source)
 			compiled = append(compiled, p)
 		}
 	}
 	for _, b := range bindings {
-		if !slices.ContainsFunc(definitions, func(d map[string]any) bool { return identify(d).name == boundPolicy(b) }) {
+		if !slices.ContainsFunc(policies, func(p map[string]any) bool { return identify(p).name == boundPolicy(b) }) {
 			j.notes = append(j.notes, fmt.Sprintf("%sBinding %s binds the policy %q, which is not there", kind, identify(b).name, boundPolicy(b)))
 		}
 	}
-	return family{set: policy.NewSet(compiled, nil), native: wording}, nil
+	return policyGroup{set: policy.NewSet(compiled, nil), nativeKind: kind, nativeTitles: titles}, nil
 }
 
 func boundPolicy(binding map[string]any) string {
 	return jsonvalue.At[string](binding, "spec", "policyName")
 }
 
-func bind(definition, binding map[string]any) (*v1alpha1.Policy, error) {
+func bind(nativePolicy, binding map[string]any) (*v1alpha1.Policy, error) {
 	var native convert.Native
-	for _, object := range []map[string]any{definition, binding} {
+	for _, object := range []map[string]any{nativePolicy, binding} {
 		if _, err := native.Add(object); err != nil {
 			return nil, err
 		}
@@ -94,9 +79,10 @@ func bind(definition, binding map[string]any) (*v1alpha1.Policy, error) {
 	return &policies[0], nil
 }
 
+// vetNative compiles a native policy as if it had an empty binding. Of a binding, it checks only the fields.
 func vetNative(object map[string]any) error {
 	kind := kindOf(object).Kind
-	if kind != validatingKind && kind != mutatingKind {
+	if kind != convert.ValidatingKind && kind != convert.MutatingKind {
 		_, err := new(convert.Native).Add(object)
 		return err
 	}
@@ -106,21 +92,18 @@ func vetNative(object map[string]any) error {
 	if err != nil {
 		return err
 	}
-	_, faults := policy.Compile(source)
-	return joined(faults)
+	_, errs := policy.Compile(source)
+	return joinErrors(errs)
 }
 
-func (w *nativeWording) title(name string) string {
-	return fmt.Sprintf("%s '%s' with binding '%s'", w.kind, w.bindings[name].policy, w.bindings[name].name)
-}
-
-func (w *nativeWording) word(decision *Decision) {
+// addNativeMessages adds the denial and warnings of a decision's results, in the API server's words.
+func (group policyGroup) addNativeMessages(decision *Decision) {
 	for _, result := range decision.Results {
 		for _, v := range result.Violations {
 			if v.Denies() {
-				decision.deny(w.title(result.Policy) + " denied request: " + v.Message)
+				decision.deny(group.title(result.Policy) + " denied request: " + v.Message)
 			} else if slices.Contains(v.Actions, policy.Warn) {
-				decision.Warnings = append(decision.Warnings, "Validation failed for "+w.title(result.Policy)+": "+v.Message)
+				decision.Warnings = append(decision.Warnings, "Validation failed for "+group.title(result.Policy)+": "+v.Message)
 			}
 		}
 	}

@@ -1,12 +1,14 @@
 package simulate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
+	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -16,19 +18,22 @@ import (
 	"github.com/belay-k8s/belay/internal/install"
 	"github.com/belay-k8s/belay/internal/jsonvalue"
 	"github.com/belay-k8s/belay/internal/lock"
+	"github.com/belay-k8s/belay/internal/plugin/convert"
 	"github.com/belay-k8s/belay/internal/policy"
 )
 
 var (
-	policyKind    = v1alpha1.GroupVersion.WithKind("Policy")
-	exceptionKind = v1alpha1.GroupVersion.WithKind("PolicyException")
+	policyKind    = v1alpha1.GroupVersion.WithKind(v1alpha1.PolicyKind)
+	exceptionKind = v1alpha1.GroupVersion.WithKind(v1alpha1.PolicyExceptionKind)
 )
 
-// A family is policies that the cluster runs at one point of admission, and words in one way.
-type family struct {
+// A policyGroup is the policies that the cluster runs together: Belay's, or the native ones of one kind.
+type policyGroup struct {
 	set *policy.Set
-	// native is nil for Belay's own.
-	native *nativeWording
+	// nativeKind is empty for Belay's own.
+	nativeKind string
+	// nativeTitles holds, by a converted policy's name, what the API server calls the policy and its binding.
+	nativeTitles map[string]string
 }
 
 func (j *Judge) loadPolicies(ctx context.Context, onlyBundled bool) (err error) {
@@ -41,16 +46,16 @@ func (j *Judge) loadPolicies(ctx context.Context, onlyBundled bool) (err error) 
 		return err
 	}
 	j.belay.set = policy.NewSet(policies, exceptions)
-	if j.nativeValidating, err = j.loadNative(ctx, validatingKind, onlyBundled); err != nil {
+	if j.nativeValidating, err = j.loadNative(ctx, convert.ValidatingKind, onlyBundled); err != nil {
 		return err
 	}
-	j.nativeMutating, err = j.loadNative(ctx, mutatingKind, onlyBundled)
+	j.nativeMutating, err = j.loadNative(ctx, convert.MutatingKind, onlyBundled)
 	return err
 }
 
 // compileAll keeps what does not compile, as the server does: its failurePolicy then decides.
 func compileAll[S, C any](ctx context.Context, j *Judge, kind schema.GroupVersionKind, onlyBundled bool, compile func(*S) (C, field.ErrorList)) ([]C, error) {
-	objects, err := j.all(ctx, kind, onlyBundled)
+	objects, err := j.objectsOf(ctx, kind, onlyBundled)
 	var all []C
 	for _, object := range objects {
 		source := new(S)
@@ -63,8 +68,8 @@ func compileAll[S, C any](ctx context.Context, j *Judge, kind schema.GroupVersio
 	return all, err
 }
 
-// all returns the bundle's objects of a kind, and those of the cluster's that can be seen.
-func (j *Judge) all(ctx context.Context, kind schema.GroupVersionKind, onlyBundled bool) ([]map[string]any, error) {
+// objectsOf returns the bundle's objects of a kind, and the cluster's if the caller may read them.
+func (j *Judge) objectsOf(ctx context.Context, kind schema.GroupVersionKind, onlyBundled bool) ([]map[string]any, error) {
 	bundled := j.bundle.byKind[kind.GroupKind()]
 	if onlyBundled {
 		return bundled, nil
@@ -76,7 +81,7 @@ func (j *Judge) all(ctx context.Context, kind schema.GroupVersionKind, onlyBundl
 	return slices.Concat(stored, bundled), err
 }
 
-// loadServerFlags reads the two flags that change verdicts from Belay's Deployment, where it can be seen.
+// loadServerFlags reads the two flags that change verdicts from Belay's Deployment, if the caller may read it.
 func (j *Judge) loadServerFlags(ctx context.Context) error {
 	kind := schema.GroupVersionKind{Group: "apps", Version: "v1", Kind: "Deployment"}
 	deployment := j.bundle.byName[identity{kind.GroupKind(), install.Namespace, install.Name}]
@@ -91,8 +96,8 @@ func (j *Judge) loadServerFlags(ctx context.Context) error {
 		container, _ := item.(map[string]any)
 		args := jsonvalue.At[[]any](container, "args")
 		for i, arg := range args {
-			flag, value, joined := strings.Cut(fmt.Sprint(arg), "=")
-			if !joined && i+1 < len(args) {
+			flag, value, hasValue := strings.Cut(fmt.Sprint(arg), "=")
+			if !hasValue && i+1 < len(args) {
 				value = fmt.Sprint(args[i+1])
 			}
 			switch strings.TrimLeft(flag, "-") {
@@ -107,25 +112,25 @@ func (j *Judge) loadServerFlags(ctx context.Context) error {
 	return nil
 }
 
-// decide words a verdict, without the policies that could not be run here.
-func (f family) decide(verdict policy.Verdict, object map[string]any, reads *reading) Decision {
+// decide turns the engine's verdict into a Decision. The policies that could not be run here go to Unchecked.
+func (group policyGroup) decide(verdict policy.Verdict, object map[string]any, reader *requestReader) Decision {
 	decision := Decision{Object: object}
 	for _, name := range verdict.Unconverted {
-		decision.Unchecked = append(decision.Unchecked, f.title(name)+" is for another version of the kind, to which only an API server can convert it")
+		decision.Unchecked = append(decision.Unchecked, group.title(name)+" is for another version of the kind, to which only an API server can convert it")
 	}
 	verdict.Results = slices.DeleteFunc(verdict.Results, func(result policy.Result) bool {
-		cause := reads.unchecked(f.set.Policy(result.Policy), result)
+		cause := reader.whyUnchecked(group.set.Policy(result.Policy), result)
 		if cause != "" {
-			decision.Unchecked = append(decision.Unchecked, f.title(result.Policy)+" could not be run: "+cause)
+			decision.Unchecked = append(decision.Unchecked, group.title(result.Policy)+" could not be run: "+cause)
 		}
 		return cause != ""
 	})
-	if reads.unasked != nil && len(decision.Unchecked) == 0 {
-		decision.Unchecked = []string{"a match condition could not be run: " + reads.unasked.Error()}
+	if reader.unseenAuthorizer != nil && len(decision.Unchecked) == 0 {
+		decision.Unchecked = []string{"a match condition could not be run: " + reader.unseenAuthorizer.Error()}
 	}
 	decision.Results = verdict.Results
-	if f.native != nil {
-		f.native.word(&decision)
+	if group.nativeKind != "" {
+		group.addNativeMessages(&decision)
 		return decision
 	}
 	if denial := verdict.Denial(); denial != nil {
@@ -135,43 +140,40 @@ func (f family) decide(verdict policy.Verdict, object map[string]any, reads *rea
 	return decision
 }
 
-func (f family) title(name string) string {
-	if f.native != nil {
-		return f.native.title(name)
-	}
-	return "Policy " + name
+func (group policyGroup) title(name string) string {
+	return cmp.Or(group.nativeTitles[name], "Policy "+name)
 }
 
-// Vet returns the faults of a Policy, a PolicyException or a native policy or binding, and the warnings that
-// its author would get. Any other object has none.
+// Vet returns the errors and warnings that the author of a Policy, a PolicyException or a native policy or binding
+// would get from a cluster. Any other object has none.
 func Vet(object map[string]any) (warnings []string, err error) {
-	var faults field.ErrorList
 	switch kind := kindOf(object); {
 	case kind == policyKind:
 		var source v1alpha1.Policy
-		if err := decodeStrictly(object, &source); err != nil {
+		if err := DecodeStrictly(object, &source); err != nil {
 			return nil, err
 		}
-		warnings, faults = policy.Vet(&source)
+		warnings, errs := policy.Vet(&source)
+		return warnings, joinErrors(errs)
 	case kind == exceptionKind:
 		var source v1alpha1.PolicyException
-		if err := decodeStrictly(object, &source); err != nil {
+		if err := DecodeStrictly(object, &source); err != nil {
 			return nil, err
 		}
 		compiled, errs := policy.CompileException(&source)
-		warnings, faults = compiled.Warnings(), errs
+		return compiled.Warnings(), joinErrors(errs)
 	case kind.Group == policyKind.Group:
 		return nil, fmt.Errorf("%s has no kind %s: Belay's kinds are Policy and PolicyException, in %s", kind.GroupVersion(), kind.Kind, v1alpha1.GroupVersion)
-	case kind.Group == nativeGroup:
+	case kind.Group == admissionregistrationv1.GroupName:
 		return nil, vetNative(object)
 	}
-	return warnings, joined(faults)
+	return nil, nil
 }
 
-func joined(faults field.ErrorList) error {
-	errs := make([]error, len(faults))
-	for i, fault := range faults {
-		errs[i] = fault
+func joinErrors(list field.ErrorList) error {
+	errs := make([]error, len(list))
+	for i, err := range list {
+		errs[i] = err
 	}
 	return errors.Join(errs...)
 }

@@ -16,15 +16,23 @@ func (j *Judge) JudgeStored(
 	ctx context.Context, p *policy.Policy, resource schema.GroupVersionResource, object map[string]any,
 	operation match.Operation,
 ) (result policy.Result, matched bool, err error) {
-	from := j.belay
-	if from.set.Policy(p.Name()) != p {
-		from = j.nativeValidating
+	group := j.belay
+	if group.set.Policy(p.Name()) != p {
+		group = j.nativeValidating
 	}
 	request := policy.NewStoredRequest(resource, object, operation, j.user)
 	if j.bundle.byName[identify(object)] != nil {
 		request.InReader = policy.AlreadyApplied
 	}
-	reads := &reading{Judge: j, ctx: ctx}
-	result, matched, err = from.set.JudgeStored(ctx, p, request, reads.cluster(from))
-	return result, matched && reads.unchecked(p, result) == "", cmp.Or(err, reads.failure)
+	reader := &requestReader{Judge: j, ctx: ctx}
+	result, matched, err = group.set.JudgeStored(ctx, p, request, reader.cluster(group))
+	return result, matched && reader.whyUnchecked(p, result) == "", cmp.Or(err, reader.failedRead)
+}
+
+// LockingPolicies names the Policies that lock a stored object.
+func (j *Judge) LockingPolicies(ctx context.Context, resource schema.GroupVersionResource, stored map[string]any) ([]string, error) {
+	request := Request{Resource: resource, Object: stored, Old: stored}
+	reader := &requestReader{Judge: j, ctx: ctx}
+	names, err := j.belay.set.Locking(ctx, j.engineRequest(request, j.attributes(request), stored), reader.cluster(j.belay))
+	return names, cmp.Or(err, reader.failedRead)
 }

@@ -9,8 +9,8 @@ import (
 	"k8s.io/apiserver/pkg/authentication/user"
 )
 
-// anyone is the user where none is named. No lock or policy should single them out.
-const anyone = "belay:anyone"
+// defaultUser makes the requests if no user is named. No lock or policy is likely to name it.
+const defaultUser = "belay:anyone"
 
 // User returns a user with the groups that an API server adds to the given ones.
 func User(name string, groups []string) authenticationv1.UserInfo {
@@ -18,5 +18,5 @@ func User(name string, groups []string) authenticationv1.UserInfo {
 	if namespace, _, err := serviceaccount.SplitUsername(name); err == nil {
 		groups = appendNew(groups, serviceaccount.MakeGroupNames(namespace)...)
 	}
-	return authenticationv1.UserInfo{Username: cmp.Or(name, anyone), Groups: appendNew(groups, user.AllAuthenticated)}
+	return authenticationv1.UserInfo{Username: cmp.Or(name, defaultUser), Groups: appendNew(groups, user.AllAuthenticated)}
 }

@@ -16,7 +16,8 @@ import (
 
 func verdictOf(decision simulate.Decision) Verdict {
 	var violations []policy.Violation
-	erred, applied := len(decision.Unchecked) > 0, false
+	erred := len(decision.Unchecked) > 0
+	applied := false
 	for _, result := range decision.Results {
 		violations = append(violations, result.Violations...)
 		erred = erred || len(result.Ignored) > 0
@@ -24,7 +25,7 @@ func verdictOf(decision simulate.Decision) Verdict {
 	}
 	denying := slices.DeleteFunc(slices.Clone(violations), func(v policy.Violation) bool { return !v.Denies() })
 	switch {
-	// A denial with no violation is that of the object's own lock.
+	// A denial without a violation comes from the object's own lock.
 	case decision.Denial != "" && len(denying) == 0, slices.ContainsFunc(denying, func(v policy.Violation) bool { return !v.Error }):
 		return Deny
 	case erred, slices.ContainsFunc(violations, func(v policy.Violation) bool { return v.Error }):
@@ -39,8 +40,8 @@ func verdictOf(decision simulate.Decision) Verdict {
 	return Allow
 }
 
-// said returns all that admission says of a request, to the client or elsewhere.
-func said(decision simulate.Decision) string {
+// messagesOf returns the denial, the warnings and what goes only to the audit log, one a line.
+func messagesOf(decision simulate.Decision) string {
 	lines := slices.Concat([]string{decision.Denial}, decision.Warnings, decision.Unchecked)
 	for _, result := range decision.Results {
 		for _, v := range result.Violations {
@@ -56,7 +57,8 @@ func said(decision simulate.Decision) string {
 }
 
 func (c Case) compare(request simulate.Request, decision simulate.Decision) (failures []string) {
-	got, text := verdictOf(decision), said(decision)
+	got := verdictOf(decision)
+	text := messagesOf(decision)
 	if got != c.Expect && (got != Skip || c.Expect != Allow) {
 		failure := fmt.Sprintf("expected %s, got %s", c.Expect, got)
 		if got == Skip {
@@ -72,16 +74,17 @@ func (c Case) compare(request simulate.Request, decision simulate.Decision) (fai
 		}
 	}
 	if c.Mutated != nil {
-		failures = append(failures, mismatches(nil, c.Mutated, decision.Object)...)
+		failures = append(failures, mismatches("", c.Mutated, decision.Object)...)
 	}
-	if changes := (lock.Lock{}).Changes(request.Object, decision.Object); c.Unchanged && !jsonvalue.Equal(request.Object, decision.Object) {
+	if c.Unchanged && !jsonvalue.Equal(request.Object, decision.Object) {
+		changes := lock.Lock{}.Changes(request.Object, decision.Object)
 		failures = append(failures, strings.TrimSuffix(fmt.Sprintf("expected no mutation, got one: %s", changes), ": "))
 	}
 	return failures
 }
 
-// mismatches names where got lacks what want has. Maps may have more keys, and lists no more items.
-func mismatches(path []byte, want, got any) (found []string) {
+// mismatches lists where got differs from want. A map in got may have more keys, but a list may not have more items.
+func mismatches(path string, want, got any) (found []string) {
 	switch want := want.(type) {
 	case map[string]any:
 		if fields, ok := got.(map[string]any); ok || got == nil && len(want) > 0 {
@@ -95,7 +98,7 @@ func mismatches(path []byte, want, got any) (found []string) {
 			return []string{fmt.Sprintf("%s: expected a list of %d, got one of %d", path, len(want), len(items))}
 		} else if ok {
 			for i := range want {
-				found = append(found, mismatches(fmt.Appendf(slices.Clip(path), "[%d]", i), want[i], items[i])...)
+				found = append(found, mismatches(fmt.Sprintf("%s[%d]", path, i), want[i], items[i])...)
 			}
 			return found
 		}
@@ -106,12 +109,12 @@ func mismatches(path []byte, want, got any) (found []string) {
 	return []string{fmt.Sprintf("%s: expected %s, got %s", path, show(want), show(got))}
 }
 
-func appendKey(path []byte, key string) []byte {
+func appendKey(path, key string) string {
 	step := lock.FieldPath(key).String()
-	if len(path) > 0 && !strings.HasPrefix(step, "[") {
+	if path != "" && !strings.HasPrefix(step, "[") {
 		step = "." + step
 	}
-	return append(slices.Clip(path), step...)
+	return path + step
 }
 
 func show(value any) string {
@@ -122,9 +125,9 @@ func show(value any) string {
 	return string(text)
 }
 
-// idempotence says what mutations do to their own result, which they meet when they are reinvoked and when
-// an admitted object is applied again. It is empty if they leave it alone.
-func idempotence(ctx context.Context, j *simulate.Judge, request simulate.Request, first simulate.Decision) (string, error) {
+// checkIdempotent runs the mutations on their own result, as happens when they are reinvoked or an admitted object is
+// applied again. It describes what they change, and returns "" if they change nothing.
+func checkIdempotent(ctx context.Context, j *simulate.Judge, request simulate.Request, first simulate.Decision) (string, error) {
 	if !slices.ContainsFunc(first.Results, func(r policy.Result) bool { return r.Mutated }) || verdictOf(first) == Error {
 		return "", nil
 	}
@@ -145,7 +148,7 @@ func idempotence(ctx context.Context, j *simulate.Judge, request simulate.Reques
 			names = append(names, result.Policy)
 		}
 	}
-	changes := mismatches(nil, first.Object, second.Object)
+	changes := mismatches("", first.Object, second.Object)
 	if len(changes) == 0 {
 		changes = []string{(lock.Lock{}).Changes(first.Object, second.Object).String()}
 	}

@@ -1,6 +1,7 @@
 package suite
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,8 +28,8 @@ type Result struct {
 	Failures []string      `json:"failures"`
 }
 
-// Run runs the suite's cases. Its policies are those that it names, or else the given ones. An error is a
-// fault in the input, such as a policy that does not compile.
+// Run runs the suite's cases with the policies that it names, or else with the fallback. An error means bad input,
+// such as a policy that does not compile.
 func (s Suite) Run(ctx context.Context, fallback []bundle.Object, recursive bool) (results []Result, warnings []string, err error) {
 	j, warnings, err := s.judge(ctx, fallback, &policyfiles.Loader{Recursive: recursive})
 	if err != nil {
@@ -54,7 +55,7 @@ func (s Suite) judge(ctx context.Context, policies []bundle.Object, loader *poli
 			paths = append(paths, s.resolve(path))
 		}
 		if policies, err = loader.Load(paths); err != nil {
-			return nil, nil, s.faultAt(s.Line, fmt.Errorf("policies: %w", err))
+			return nil, nil, s.errorAt(s.Line, fmt.Errorf("policies: %w", err))
 		}
 	}
 	stored := slices.Clone(policies)
@@ -70,7 +71,7 @@ func (s Suite) judge(ctx context.Context, policies []bundle.Object, loader *poli
 	for _, name := range slices.Sorted(maps.Keys(s.Params)) {
 		i := slices.IndexFunc(stored, func(o bundle.Object) bool { return o.GetKind() == v1alpha1.PolicyKind && o.GetName() == name })
 		if i < 0 {
-			return nil, nil, s.faultAt(s.Line, fmt.Errorf("params: the suite has no Policy named %q", name))
+			return nil, nil, s.errorAt(s.Line, fmt.Errorf("params: the suite has no Policy named %q", name))
 		}
 		stored[i].Unstructured = &unstructured.Unstructured{Object: jsonvalue.With(stored[i].Object, s.Params[name], "spec", "params")}
 	}
@@ -78,10 +79,10 @@ func (s Suite) judge(ctx context.Context, policies []bundle.Object, loader *poli
 		return nil, nil, err
 	}
 	if j, err = simulate.Offline(ctx, nil, simulate.Options{Bundle: policyfiles.Contents(stored)}); err != nil {
-		return nil, nil, s.faultAt(s.Line, err)
+		return nil, nil, s.errorAt(s.Line, err)
 	}
 	if j.Empty() {
-		return nil, nil, s.faultAt(s.Line, fmt.Errorf("name the suite's policies under policies, or with --policy: %w", policyfiles.NoPolicy(j)))
+		return nil, nil, s.errorAt(s.Line, fmt.Errorf("name the suite's policies under policies, or with --policy: %w", policyfiles.NoPolicy(j)))
 	}
 	return j, append(loader.Warnings, j.Notes()...), nil
 }
@@ -97,19 +98,17 @@ func (s Suite) run(ctx context.Context, j *simulate.Judge, c Case) (Result, erro
 	}
 	decision, err := j.Admit(ctx, request)
 	if err != nil {
-		return Result{}, s.faultAt(c.Line, err)
+		return Result{}, s.errorAt(c.Line, err)
 	}
 	failures := c.compare(request, decision)
-	if repeated, err := idempotence(ctx, j, request, decision); err != nil {
-		return Result{}, s.faultAt(c.Line, err)
-	} else if repeated != "" {
-		failures = append(failures, repeated)
+	if failure, err := checkIdempotent(ctx, j, request, decision); err != nil {
+		return Result{}, s.errorAt(c.Line, err)
+	} else if failure != "" {
+		failures = append(failures, failure)
 	}
 
-	result := Result{Suite: s.Name, Name: c.Name, Source: bundle.Source{File: s.File, Line: c.Line}, Passed: len(failures) == 0, Verdict: verdictOf(decision), Failures: []string{}}
-	if result.Suite == "" {
-		result.Suite = s.File
-	}
+	result := Result{Suite: cmp.Or(s.Name, s.File), Name: c.Name, Source: bundle.Source{File: s.File, Line: c.Line}, Passed: len(failures) == 0, Verdict: verdictOf(decision), Failures: []string{}}
+	// The expected fields may hold a Secret's values too, which only a kind makes recognizable.
 	values := secrets.Of(request.Object, request.Old, decision.Object, jsonvalue.With(jsonvalue.With(c.Mutated, "v1", "apiVersion"), request.Object["kind"], "kind"))
 	for _, failure := range failures {
 		result.Failures = append(result.Failures, values.Redact(failure))
@@ -127,18 +126,18 @@ func (s Suite) prepare(ctx context.Context, j *simulate.Judge, c Case, value any
 		return nil, err
 	}
 	if len(objects) != 1 {
-		return nil, s.faultAt(c.Line, fmt.Errorf("a case takes one object, and this holds %d", len(objects)))
+		return nil, s.errorAt(c.Line, fmt.Errorf("a case takes one object, and this holds %d", len(objects)))
 	}
 	object := &unstructured.Unstructured{Object: objects[0]}
-	kind, known, _ := j.Kind(ctx, object.GroupVersionKind()) // Files never fail to answer.
+	kind, known, _ := j.Kind(ctx, object.GroupVersionKind()) // An offline Judge returns no error here.
 	switch {
 	case !known:
-		return nil, s.faultAt(c.Line, fmt.Errorf("there is no kind %s in %s", object.GetKind(), object.GetAPIVersion()))
+		return nil, s.errorAt(c.Line, fmt.Errorf("there is no kind %s in %s", object.GetKind(), object.GetAPIVersion()))
 	case request.Old != nil && request.Resource != kind.Resource:
-		return nil, s.faultAt(c.Line, errors.New("object and oldObject are of different kinds"))
+		return nil, s.errorAt(c.Line, errors.New("object and oldObject are of different kinds"))
 	}
 	if err := j.Faults(ctx, object.Object); err != nil {
-		return nil, s.faultAt(c.Line, errors.New(secrets.Of(object.Object).Redact(err.Error())))
+		return nil, s.errorAt(c.Line, errors.New(secrets.Of(object.Object).Redact(err.Error())))
 	}
 	kind.Namespaced = kind.Namespaced || kind.Guessed && object.GetNamespace() != ""
 	request.Resource = kind.Resource

@@ -6,15 +6,17 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	rbacv1 "k8s.io/api/rbac/v1"
-	strictjson "sigs.k8s.io/json"
 
+	"github.com/belay-k8s/belay/internal/jsonvalue"
 	"github.com/belay-k8s/belay/internal/plugin/manifest"
 	"github.com/belay-k8s/belay/internal/plugin/policyfiles"
+	"github.com/belay-k8s/belay/internal/plugin/simulate"
 )
 
 // A Suite is one document of a suite file.
@@ -45,7 +47,7 @@ type Case struct {
 	Expect Verdict `json:"expect"`
 	// Messages are texts that must each be in the denial, a warning or a violation.
 	Messages []string `json:"messages"`
-	// Mutated holds fields that the admitted object must have. A null must be absent.
+	// Mutated holds fields that the admitted object must have. A field set to null must be absent.
 	Mutated map[string]any `json:"mutated"`
 	// Unchanged says that no mutation may change the object.
 	Unchanged bool `json:"unchanged"`
@@ -63,7 +65,7 @@ type User struct {
 // A Verdict sums up what admission says to a request.
 type Verdict string
 
-// The verdicts. The first that fits is the one.
+// The verdicts. If several fit a request, it gets the first.
 const (
 	// Deny is a refusal for a broken rule.
 	Deny Verdict = "deny"
@@ -71,15 +73,16 @@ const (
 	Error Verdict = "error"
 	// Warn is a request that is allowed with a warning.
 	Warn Verdict = "warn"
-	// Audit is a broken rule that only the audit log hears of.
+	// Audit is a violation that goes only to the audit log.
 	Audit Verdict = "audit"
-	// Skip is a request that no policy matches, or that exceptions cover. It passes for Allow too.
+	// Skip is a request that no policy matches, or that exceptions cover. It also satisfies "expect: allow".
 	Skip  Verdict = "skip"
 	Allow Verdict = "allow"
 )
 
 var verdicts = []Verdict{Allow, Deny, Warn, Audit, Error, Skip}
 
+// wholeObjectSubresources send admission the whole object, so a case can describe a write to one.
 var wholeObjectSubresources = []string{"status", "resize", "ephemeralcontainers", "finalize", "approval"}
 
 // Load reads suite files, and those in folders at any depth that are named as suites are.
@@ -92,7 +95,8 @@ func Load(paths []string) ([]Suite, error) {
 		if err != nil {
 			return nil, err
 		}
-		if files = slices.DeleteFunc(files, func(file string) bool { return file != path && !policyfiles.IsSuite(file) }); len(files) == 0 {
+		files = slices.DeleteFunc(files, func(file string) bool { return file != path && !policyfiles.IsSuite(file) })
+		if len(files) == 0 {
 			return nil, &manifest.Error{File: path, Err: errors.New("this folder has no suite: name each NAME.test.yaml")}
 		}
 		for _, file := range files {
@@ -118,32 +122,28 @@ func Load(paths []string) ([]Suite, error) {
 func parse(document manifest.Document) (Suite, error) {
 	s := Suite{File: document.File, Line: document.Line}
 	fields, _ := document.Value.(map[string]any)
-	listed, _ := fields["cases"].([]any)
+	listed := jsonvalue.At[[]any](fields, "cases")
 	if len(listed) == 0 {
-		return s, s.faultAt(s.Line, errors.New("this is not a test suite: expected a mapping with policies and a list of cases"))
+		return s, s.errorAt(s.Line, errors.New("this is not a test suite: expected a mapping with policies and a list of cases"))
 	}
 	lines := caseLines(document, fields)
-	rest := map[string]any{}
-	for key, value := range fields {
-		// As in Compose files, x- keys hold anchors.
-		if key != "cases" && !strings.HasPrefix(key, "x-") {
-			rest[key] = value
-		}
-	}
-	if err := decode(rest, &s); err != nil {
-		return s, s.faultAt(s.Line, err)
+	rest := jsonvalue.Without(fields, "cases")
+	// As in Compose files, keys that begin with x- are only there to hold YAML anchors.
+	maps.DeleteFunc(rest, func(key string, _ any) bool { return strings.HasPrefix(key, "x-") })
+	if err := simulate.DecodeStrictly(rest, &s); err != nil {
+		return s, s.errorAt(s.Line, err)
 	}
 	for i, item := range listed {
 		c := Case{Line: s.Line}
 		if i < len(lines) {
 			c.Line = lines[i]
 		}
-		if err := decode(item, &c); err != nil {
-			return s, s.faultAt(c.Line, err)
+		if err := simulate.DecodeStrictly(item, &c); err != nil {
+			return s, s.errorAt(c.Line, err)
 		}
 		c.Expect = Verdict(strings.ToLower(strings.TrimSpace(string(c.Expect))))
 		if err := c.validate(); err != nil {
-			return s, s.faultAt(c.Line, err)
+			return s, s.errorAt(c.Line, err)
 		}
 		s.Cases = append(s.Cases, c)
 	}
@@ -160,15 +160,6 @@ func caseLines(document manifest.Document, fields map[string]any) (lines []int) 
 		}
 	}
 	return lines
-}
-
-func decode(value, into any) error {
-	text, err := json.Marshal(value)
-	if err != nil {
-		return err
-	}
-	unknown, err := strictjson.UnmarshalStrict(text, into)
-	return errors.Join(append(unknown, err)...)
 }
 
 func (c Case) validate() error {
@@ -189,18 +180,19 @@ func (c Case) validate() error {
 	return nil
 }
 
-func (s Suite) faultAt(line int, err error) error {
+func (s Suite) errorAt(line int, err error) error {
 	return &manifest.Error{File: s.File, Line: line, Err: err}
 }
 
 func (s Suite) resolve(path string) string {
-	if path = filepath.FromSlash(path); filepath.IsAbs(path) {
+	path = filepath.FromSlash(path)
+	if filepath.IsAbs(path) {
 		return path
 	}
 	return filepath.Join(filepath.Dir(s.File), path)
 }
 
-// read returns the objects that a value is, or that the file holds which it names.
+// read returns the objects of a value, which is an inline object or the path of a file.
 func (s Suite) read(value any, line int) ([]map[string]any, error) {
 	var reader manifest.Reader
 	var documents []manifest.Document
@@ -214,7 +206,7 @@ func (s Suite) read(value any, line int) ([]map[string]any, error) {
 		}
 	}
 	if err != nil {
-		return nil, s.faultAt(line, err)
+		return nil, s.errorAt(line, err)
 	}
 	objects := make([]map[string]any, len(documents))
 	for i, document := range documents {

@@ -59,7 +59,7 @@ func Compile(crd *apiextensionsv1.CustomResourceDefinition, version string) (*Sc
 	if errs := structural.ValidateStructural(field.NewPath("openAPIV3Schema"), structure); len(errs) > 0 {
 		return nil, errs.ToAggregate()
 	}
-	structure = structure.DeepCopy() // pruning its defaults must not reach props
+	structure = structure.DeepCopy() // It shares its defaults with props, and pruning changes them.
 	if err := defaulting.PruneDefaults(structure); err != nil {
 		return nil, err
 	}
@@ -86,9 +86,9 @@ func (s *Schema) Default(declared map[string]any) (map[string]any, field.ErrorLi
 	}
 	unknown = append(unknown, pruning.PruneWithOptions(object, s.structure, true, structural.UnknownFieldPathOptions{TrackUnknownFieldPaths: true})...)
 	defaulting.PruneNonNullableNullsWithoutDefaults(object, s.structure)
-	fault, embedded := objectmeta.CoerceWithOptions(nil, object, s.structure, false, objectmeta.CoerceOptions{ReturnUnknownFieldPaths: true})
-	if fault != nil {
-		errs = append(errs, fault)
+	invalid, embedded := objectmeta.CoerceWithOptions(nil, object, s.structure, false, objectmeta.CoerceOptions{ReturnUnknownFieldPaths: true})
+	if invalid != nil {
+		errs = append(errs, invalid)
 	}
 	for _, path := range append(unknown, embedded...) {
 		errs = append(errs, field.Forbidden(field.NewPath(path), "unknown field"))
@@ -118,7 +118,8 @@ func (s *Schema) Validate(ctx context.Context, proposed, stored map[string]any) 
 	} else {
 		// An update may keep a value that a newer schema would refuse.
 		unchanged := common.NewCorrelatedObject(object.Object, stored, &model.Structural{Structural: s.structure})
-		old, options = stored, []cel.Option{cel.WithRatcheting(unchanged)}
+		old = stored
+		options = []cel.Option{cel.WithRatcheting(unchanged)}
 		errs = append(errs, validation.ValidateCustomResourceUpdate(nil, object.Object, stored, s.validator, validation.WithRatcheting(unchanged))...)
 	}
 	errs = append(errs, s.validateScale(object.Object)...)

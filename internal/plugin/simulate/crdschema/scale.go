@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
-// validateScale holds the replica counts of a scalable resource to what /scale can carry.
+// validateScale checks that the replica counts of a scalable resource fit the int32 of /scale.
 func (s *Schema) validateScale(object map[string]any) field.ErrorList {
 	scale := s.subresources.Scale
 	if scale == nil {

@@ -11,22 +11,22 @@ import (
 )
 
 // Kind returns the known kind that was probably meant: the same kind in
-// another version or group, or one a slip of the keyboard away.
+// another version or group, or one that differs by a typo.
 func Kind(wanted schema.GroupVersionKind, known []schema.GroupVersionKind) schema.GroupVersionKind {
 	const longestKind = 63
 	if len(wanted.Kind) > longestKind {
 		return schema.GroupVersionKind{}
 	}
-	slips := func(k schema.GroupVersionKind) int {
+	typos := func(k schema.GroupVersionKind) int {
 		return editDistance(strings.ToLower(wanted.Kind), strings.ToLower(k.Kind))
 	}
-	near := slices.DeleteFunc(slices.Clone(known), func(k schema.GroupVersionKind) bool { return slips(k) > 1+len(wanted.Kind)/5 })
+	near := slices.DeleteFunc(slices.Clone(known), func(k schema.GroupVersionKind) bool { return typos(k) > 1+len(wanted.Kind)/5 })
 	if len(near) == 0 {
 		return schema.GroupVersionKind{}
 	}
 	return slices.MinFunc(near, func(a, b schema.GroupVersionKind) int {
 		return cmp.Or(
-			slips(a)-slips(b),
+			typos(a)-typos(b),
 			editDistance(wanted.Group, a.Group)-editDistance(wanted.Group, b.Group),
 			min(editDistance(wanted.Version, a.Version), 1)-min(editDistance(wanted.Version, b.Version), 1),
 			version.CompareKubeAwareVersionStrings(b.Version, a.Version),

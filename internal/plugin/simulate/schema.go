@@ -19,8 +19,8 @@ import (
 	"github.com/belay-k8s/belay/internal/policy/defaults"
 )
 
-// A shape is what is known here of a kind's fields.
-type shape struct {
+// A kindSchema is what is known here of a kind's fields.
+type kindSchema struct {
 	// custom is nil for a kind that has no usable CRD.
 	custom    *crdschema.Schema
 	converter func() managedfields.TypeConverter
@@ -28,26 +28,27 @@ type shape struct {
 
 var builtInConverter = sync.OnceValue(func() managedfields.TypeConverter { return applyconfigurations.NewTypeConverter(scheme.Scheme) })
 
-func (w *world) shapeOf(ctx context.Context, kind schema.GroupVersionKind) (*shape, error) {
-	return w.shapes.Get(kind, func() (s *shape, err error) {
+func (c *projectedCluster) schemaOf(ctx context.Context, kind schema.GroupVersionKind) (*kindSchema, error) {
+	return c.schemas.Get(kind, func() (s *kindSchema, err error) {
 		if scheme.Scheme.Recognizes(kind) {
-			return &shape{converter: builtInConverter}, nil
+			return &kindSchema{converter: builtInConverter}, nil
 		}
-		s = &shape{converter: managedfields.NewDeducedTypeConverter}
-		crd := w.bundle.definitions[kind.GroupKind()]
+		s = &kindSchema{converter: managedfields.NewDeducedTypeConverter}
+		crd := c.bundle.crds[kind.GroupKind()]
 		if crd == nil {
-			if crd, err = w.source.definition(ctx, kind); crd == nil {
+			if crd, err = c.source.crd(ctx, kind); crd == nil {
 				return s, err
 			}
 		}
 		if custom, err := crdschema.Compile(crd, kind.Version); err == nil {
-			s.custom, s.converter = custom, sync.OnceValue(func() managedfields.TypeConverter { return converterOf(crd, kind) })
+			s.custom = custom
+			s.converter = sync.OnceValue(func() managedfields.TypeConverter { return converterOf(crd, kind) })
 		}
 		return s, nil
 	})
 }
 
-// converterOf returns nil for a schema that says nothing sound of how lists merge.
+// converterOf returns what tells a server-side apply how a kind's lists merge, or nil if the schema is unfit for that.
 func converterOf(crd *apiextensionsv1.CustomResourceDefinition, kind schema.GroupVersionKind) managedfields.TypeConverter {
 	i := slices.IndexFunc(crd.Spec.Versions, func(v apiextensionsv1.CustomResourceDefinitionVersion) bool { return v.Name == kind.Version })
 	root := &spec.Schema{}
@@ -63,8 +64,8 @@ func converterOf(crd *apiextensionsv1.CustomResourceDefinition, kind schema.Grou
 }
 
 // Default returns an object with those of its defaults that are known here: see Knows.
-func (w *world) Default(ctx context.Context, object map[string]any) (map[string]any, error) {
-	s, err := w.shapeOf(ctx, kindOf(object))
+func (c *projectedCluster) Default(ctx context.Context, object map[string]any) (map[string]any, error) {
+	s, err := c.schemaOf(ctx, kindOf(object))
 	switch {
 	case err != nil:
 		return nil, err
@@ -75,46 +76,47 @@ func (w *world) Default(ctx context.Context, object map[string]any) (map[string]
 	return defaults.Apply(object), nil
 }
 
-// Knows reports whether Default has all of a kind's defaults, and whether Faults has its fields.
-func (w *world) Knows(ctx context.Context, kind schema.GroupVersionKind) (itsDefaults, itsFields bool) {
-	s, err := w.shapeOf(ctx, kind)
+// Knows reports whether Default knows all of a kind's defaults, and whether Faults knows its fields.
+func (c *projectedCluster) Knows(ctx context.Context, kind schema.GroupVersionKind) (itsDefaults, itsFields bool) {
+	s, err := c.schemaOf(ctx, kind)
 	if err == nil && s.custom != nil || kind == policyKind || kind == exceptionKind {
 		return true, true
 	}
-	return defaults.Covers(kind.GroupKind()), scheme.Scheme.Recognizes(kind) || kind == definitionKind
+	return defaults.Covers(kind.GroupKind()), scheme.Scheme.Recognizes(kind) || kind == crdKind
 }
 
 // Faults returns a manifest's unknown fields and wrong types, and what keeps a policy from compiling.
 // The text may quote the object.
-func (w *world) Faults(ctx context.Context, declared map[string]any) error {
+func (c *projectedCluster) Faults(ctx context.Context, declared map[string]any) error {
 	kind := kindOf(declared)
 	if _, err := Vet(declared); err != nil {
 		return err
 	}
 	if typed, err := scheme.Scheme.New(kind); err == nil {
-		return decodeStrictly(declared, typed)
+		return DecodeStrictly(declared, typed)
 	}
-	if kind == definitionKind {
-		return decodeStrictly(declared, &apiextensionsv1.CustomResourceDefinition{})
+	if kind == crdKind {
+		return DecodeStrictly(declared, &apiextensionsv1.CustomResourceDefinition{})
 	}
-	if s, _ := w.shapeOf(ctx, kind); s != nil && s.custom != nil {
-		_, faults := s.custom.Default(declared)
-		return joined(faults)
-	}
-	return nil
-}
-
-// SchemaFaults returns what a custom resource's CRD, CEL rules included, says to a defaulted write.
-func (w *world) SchemaFaults(ctx context.Context, object, old map[string]any) error {
-	if s, _ := w.shapeOf(ctx, kindOf(object)); s != nil && s.custom != nil {
-		return joined(s.custom.Validate(ctx, object, old))
+	if s, _ := c.schemaOf(ctx, kind); s != nil && s.custom != nil {
+		_, errs := s.custom.Default(declared)
+		return joinErrors(errs)
 	}
 	return nil
 }
 
-// decodeStrictly goes through text, since only that decoder names the field that has a wrong type.
-func decodeStrictly(object map[string]any, into any) error {
-	text, err := json.Marshal(object)
+// SchemaFaults validates a custom resource, which must have its defaults, against its CRD's schema and CEL rules.
+func (c *projectedCluster) SchemaFaults(ctx context.Context, object, old map[string]any) error {
+	if s, _ := c.schemaOf(ctx, kindOf(object)); s != nil && s.custom != nil {
+		return joinErrors(s.custom.Validate(ctx, object, old))
+	}
+	return nil
+}
+
+// DecodeStrictly decodes a JSON value into a Go type, and refuses unknown fields. It goes through text, since only
+// that decoder names the field that has a wrong type.
+func DecodeStrictly(value, into any) error {
+	text, err := json.Marshal(value)
 	if err != nil {
 		return err
 	}

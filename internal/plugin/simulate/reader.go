@@ -1,0 +1,126 @@
+package simulate
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/managedfields"
+	"k8s.io/apiserver/pkg/authentication/user"
+	"k8s.io/apiserver/pkg/authorization/authorizer"
+	rbacvalidation "k8s.io/component-helpers/auth/rbac/validation"
+
+	"github.com/belay-k8s/belay/internal/policy"
+)
+
+// A requestReader serves the engine's reads for one request. The engine turns any failed read into a policy's error.
+// The reader records why reads failed, so that a read which would work in the cluster is not blamed on the policy.
+type requestReader struct {
+	*Judge
+	ctx context.Context
+	// unseenRead is set after an *UnseenError, and unseenAuthorizer is that error if it came from the authorizer.
+	unseenRead       bool
+	unseenAuthorizer error
+	// failedRead is the first error of any other type.
+	failedRead error
+}
+
+func (r *requestReader) cluster(group policyGroup) *policy.Cluster {
+	cluster := &policy.Cluster{Namespaces: r, Objects: r, Schemas: r, Authorizer: r}
+	if group.nativeKind == "" {
+		cluster.ExemptNamespaces = r.exemptNamespaces
+	}
+	cluster.Serves = func(resource schema.GroupVersionResource) bool {
+		_, served := r.bundle.servedByCRD(resource)
+		return served || r.source.serves(r.ctx, resource)
+	}
+	return cluster
+}
+
+func (r *requestReader) record(err error) error {
+	if errors.As(r.recordUnseen(err), new(*UnseenError)) {
+		r.unseenRead = true
+	} else {
+		r.failedRead = cmp.Or(r.failedRead, err)
+	}
+	return err
+}
+
+func (r *requestReader) Namespace(ctx context.Context, name string) (*corev1.Namespace, error) {
+	namespace, err := r.projectedCluster.Namespace(ctx, name)
+	return namespace, r.record(err)
+}
+
+func (r *requestReader) Namespaced(kind schema.GroupVersionKind) (bool, error) {
+	found, known, err := r.Kind(r.ctx, kind)
+	if r.record(err) == nil && !known {
+		err = fmt.Errorf("there is no kind %s in %s", kind.Kind, kind.GroupVersion())
+	}
+	return found.Namespaced, err
+}
+
+func (r *requestReader) Find(ctx context.Context, query policy.Query) ([]map[string]any, error) {
+	found, err := r.find(ctx, query)
+	return found, r.record(err)
+}
+
+func (r *requestReader) GetTypeConverter(kind schema.GroupVersionKind) managedfields.TypeConverter {
+	s, err := r.schemaOf(r.ctx, kind)
+	if r.record(err) != nil {
+		return nil
+	}
+	return s.converter()
+}
+
+func (r *requestReader) Authorize(ctx context.Context, attributes authorizer.Attributes) (authorizer.Decision, string, error) {
+	var allowed bool
+	var err error
+	switch {
+	case slices.Contains(attributes.GetUser().GetGroups(), user.SystemPrivilegedGroup):
+		allowed = true
+	case r.rules != nil:
+		allowed = attributes.GetUser().GetName() == r.user.Username && grants(r.rules, attributes)
+	default:
+		allowed, err = r.source.allows(ctx, attributes)
+	}
+	if allowed {
+		return authorizer.DecisionAllow, "", nil
+	}
+	// CEL takes an authorizer's error for "not allowed", so the policy's result would not show it.
+	if errors.As(r.record(err), new(*UnseenError)) {
+		r.unseenAuthorizer = err
+	}
+	return authorizer.DecisionNoOpinion, "", err
+}
+
+func grants(rules []rbacv1.PolicyRule, a authorizer.Attributes) bool {
+	wanted := rbacv1.PolicyRule{Verbs: []string{a.GetVerb()}, NonResourceURLs: []string{a.GetPath()}}
+	if a.IsResourceRequest() {
+		resource := a.GetResource()
+		if a.GetSubresource() != "" {
+			resource += "/" + a.GetSubresource()
+		}
+		wanted = rbacv1.PolicyRule{Verbs: wanted.Verbs, APIGroups: []string{a.GetAPIGroup()}, Resources: []string{resource}, ResourceNames: []string{a.GetName()}}
+	}
+	covered, _ := rbacvalidation.Covers(rules, []rbacv1.PolicyRule{wanted})
+	return covered
+}
+
+// whyUnchecked says why a policy's result may differ from the cluster's, or returns "" if it can be trusted.
+func (r *requestReader) whyUnchecked(p *policy.Policy, result policy.Result) string {
+	if r.unseenAuthorizer != nil && p.Reads().Authorizer {
+		return r.unseenAuthorizer.Error()
+	}
+	if !r.unseenRead || result.Outcome() != policy.Error {
+		return ""
+	}
+	if len(result.Ignored) > 0 {
+		return result.Ignored[0]
+	}
+	return result.Violations[0].Message
+}
