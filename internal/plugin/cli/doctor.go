@@ -61,8 +61,5 @@ func (a *app) printFindings(f format, findings []doctor.Finding) error {
 		code = exitRefused
 		summary = fmt.Sprintf("%s: %d failed, %d could not be made", output.Count(len(findings), "check"), counts[doctor.Fail], counts[doctor.Unknown])
 	}
-	if f == formatJSON {
-		return cmp.Or(output.JSON(a.Out, map[string][]doctor.Finding{"results": findings}), code)
-	}
-	return cmp.Or(a.printTable(table, summary), code)
+	return cmp.Or(a.printReport(f, map[string][]doctor.Finding{"results": findings}, table, summary), code)
 }

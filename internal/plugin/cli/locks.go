@@ -56,11 +56,7 @@ func (a *app) locksCommand() *cobra.Command {
 		// Native policies lock nothing, so it does not matter if they could not be read.
 		unseen := slices.DeleteFunc(unseenBy(j), func(part kube.Unseen) bool { return strings.HasSuffix(part.What, ".admissionregistration.k8s.io") })
 		unseen = append(append([]kube.Unseen{}, lister.Unseen...), unseen...)
-		if out.format == formatJSON {
-			err = output.JSON(a.Out, map[string]any{"results": found, "unseen": unseen})
-		} else {
-			err = a.printTable(lockTable(found), output.Count(len(found), "locked object"))
-		}
+		err = a.printReport(out.format, map[string]any{"results": found, "unseen": unseen}, lockTable(found), output.Count(len(found), "locked object"))
 		return cmp.Or(err, a.warnUnseen(unseen))
 	}
 	return cmd

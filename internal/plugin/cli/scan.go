@@ -138,7 +138,7 @@ func (a *app) scanJudge(cmd *cobra.Command, in *inputFlags, paths []string) (_ *
 	return j, nil
 }
 
-func (a *app) printScan(f format, found scan.Report) (err error) {
+func (a *app) printScan(f format, found scan.Report) error {
 	table := output.Table{Header: []string{"OUTCOME", "KIND", "NAME", "POLICY", "ACTIONS"}}
 	var objects []kube.Object
 	for _, finding := range found.Findings {
@@ -152,11 +152,8 @@ func (a *app) printScan(f format, found scan.Report) (err error) {
 		row.Notes = []output.Note{{Text: strings.Join(finding.Messages, "\n")}}
 		table.Rows = append(table.Rows, row)
 	}
-	if f == formatJSON {
-		err = output.JSON(a.Out, found)
-	} else {
-		err = a.printTable(table, fmt.Sprintf("%s scanned: %d in violation, %d excepted", output.Count(found.Scanned, "object"), len(slices.Compact(objects)), found.Excepted))
-	}
+	summary := fmt.Sprintf("%s scanned: %d in violation, %d excepted", output.Count(found.Scanned, "object"), len(slices.Compact(objects)), found.Excepted)
+	err := a.printReport(f, found, table, summary)
 	code := a.warnUnseen(found.Unseen)
 	if len(found.Findings) > 0 {
 		code = exitRefused

@@ -82,14 +82,11 @@ func (a *app) printTests(f format, results []suite.Result) (err error) {
 		table.Rows = append(table.Rows, row)
 	}
 	summary := fmt.Sprintf("%s: %d passed, %d failed", output.Count(len(results), "case"), len(results)-failed, failed)
-	switch f {
-	case formatJSON:
-		err = output.JSON(a.Out, map[string][]suite.Result{"results": results})
-	case formatJUnit:
+	if f == formatJUnit {
 		err = output.JUnit(a.Out, "belay test", cases)
 		fmt.Fprintln(a.ErrOut, summary)
-	default:
-		err = a.printTable(table, summary)
+	} else {
+		err = a.printReport(f, map[string][]suite.Result{"results": results}, table, summary)
 	}
 	if err == nil && failed > 0 {
 		return exitRefused
@@ -97,8 +94,11 @@ func (a *app) printTests(f format, results []suite.Result) (err error) {
 	return err
 }
 
-// printTable leaves out a table that has no rows.
-func (a *app) printTable(table output.Table, summary string) error {
+// printReport prints a report as JSON, or else as its table and summary. It leaves out a table that has no rows.
+func (a *app) printReport(f format, report any, table output.Table, summary string) error {
+	if f == formatJSON {
+		return output.JSON(a.Out, report)
+	}
 	if len(table.Rows) > 0 {
 		if err := table.Write(a.Out); err != nil {
 			return err

@@ -94,7 +94,7 @@ func (d *doctor) endpoints(ctx context.Context) (Finding, error) {
 			if endpoint.Conditions.Ready != nil && !*endpoint.Conditions.Ready {
 				continue
 			}
-			if endpoint.TargetRef != nil { // A Pod is in one slice for each IP family.
+			if endpoint.TargetRef != nil { // A Pod is listed once for IPv4 and once for IPv6.
 				ready[endpoint.TargetRef.Name] = true
 			} else {
 				ready[fmt.Sprint(endpoint.Addresses)] = true

@@ -41,17 +41,8 @@ func (c *Client) ResourcesAndSubresources(ctx context.Context, gv schema.GroupVe
 
 // GroupResources returns the resources of every version of a group.
 func (c *Client) GroupResources(ctx context.Context, group string) ([]metav1.APIResource, error) {
-	var found metav1.APIGroup
-	_, err := c.getInto(ctx, func() *rest.Request { return c.rest.Get().AbsPath("/apis", group) }, &found)
-	var all []metav1.APIResource
-	for _, served := range found.Versions {
-		resources, err := c.Resources(ctx, schema.GroupVersion{Group: group, Version: served.Version})
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, resources...)
-	}
-	return all, err
+	all, _, err := c.AllResources(ctx)
+	return slices.DeleteFunc(all, func(r metav1.APIResource) bool { return r.Group != group }), err
 }
 
 // AllResources returns every resource in every version, with Group and Version set and a group's preferred version

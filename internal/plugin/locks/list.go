@@ -94,7 +94,8 @@ func describe(resource kube.Resource, object metav1.Object) Locked {
 	if !has {
 		return locked
 	}
-	locked.Annotation, locked.Options = own.Source, pick(object.GetAnnotations(), lock.OptionAnnotations)
+	locked.Annotation = own.Source
+	locked.Options = pick(object.GetAnnotations(), lock.OptionAnnotations)
 	if owner := metav1.GetControllerOf(object); owner != nil && copiedTo[schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind()] == resource {
 		locked.CopyOf = owner.Kind + "/" + owner.Name
 	}

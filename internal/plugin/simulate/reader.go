@@ -42,6 +42,7 @@ func (r *requestReader) cluster(group policyGroup) *policy.Cluster {
 	return cluster
 }
 
+// record notes why a read failed, if it did. It returns its argument.
 func (r *requestReader) record(err error) error {
 	if errors.As(r.recordUnseen(err), new(*UnseenError)) {
 		r.unseenRead = true
@@ -58,10 +59,10 @@ func (r *requestReader) Namespace(ctx context.Context, name string) (*corev1.Nam
 
 func (r *requestReader) Namespaced(kind schema.GroupVersionKind) (bool, error) {
 	found, known, err := r.Kind(r.ctx, kind)
-	if r.record(err) == nil && !known {
-		err = fmt.Errorf("there is no kind %s in %s", kind.Kind, kind.GroupVersion())
+	if err == nil && !known {
+		return false, fmt.Errorf("there is no kind %s in %s", kind.Kind, kind.GroupVersion())
 	}
-	return found.Namespaced, err
+	return found.Namespaced, r.record(err)
 }
 
 func (r *requestReader) Find(ctx context.Context, query policy.Query) ([]map[string]any, error) {

@@ -64,9 +64,7 @@ func (s Suite) judge(ctx context.Context, policies []bundle.Object, loader *poli
 		if err != nil {
 			return nil, nil, err
 		}
-		for _, object := range objects {
-			stored = append(stored, bundle.Object{Unstructured: &unstructured.Unstructured{Object: object}, Source: bundle.Source{File: s.File, Line: s.Line}})
-		}
+		stored = append(stored, objects...)
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.Params)) {
 		i := slices.IndexFunc(stored, func(o bundle.Object) bool { return o.GetKind() == v1alpha1.PolicyKind && o.GetName() == name })
@@ -128,7 +126,7 @@ func (s Suite) prepare(ctx context.Context, j *simulate.Judge, c Case, value any
 	if len(objects) != 1 {
 		return nil, s.errorAt(c.Line, fmt.Errorf("a case takes one object, and this holds %d", len(objects)))
 	}
-	object := &unstructured.Unstructured{Object: objects[0]}
+	object := objects[0]
 	kind, known, _ := j.Kind(ctx, object.GroupVersionKind()) // An offline Judge returns no error here.
 	switch {
 	case !known:

@@ -12,8 +12,10 @@ import (
 	"strings"
 
 	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/belay-k8s/belay/internal/jsonvalue"
+	"github.com/belay-k8s/belay/internal/plugin/bundle"
 	"github.com/belay-k8s/belay/internal/plugin/manifest"
 	"github.com/belay-k8s/belay/internal/plugin/policyfiles"
 	"github.com/belay-k8s/belay/internal/plugin/simulate"
@@ -193,7 +195,7 @@ func (s Suite) resolve(path string) string {
 }
 
 // read returns the objects of a value, which is an inline object or the path of a file.
-func (s Suite) read(value any, line int) ([]map[string]any, error) {
+func (s Suite) read(value any, line int) ([]bundle.Object, error) {
 	var reader manifest.Reader
 	var documents []manifest.Document
 	var err error
@@ -208,9 +210,9 @@ func (s Suite) read(value any, line int) ([]map[string]any, error) {
 	if err != nil {
 		return nil, s.errorAt(line, err)
 	}
-	objects := make([]map[string]any, len(documents))
+	objects := make([]bundle.Object, len(documents))
 	for i, document := range documents {
-		objects[i] = document.Value.(map[string]any)
+		objects[i] = bundle.Object{Unstructured: &unstructured.Unstructured{Object: document.Value.(map[string]any)}, Source: bundle.Source{File: s.File, Line: line}}
 	}
 	return objects, nil
 }
