@@ -112,15 +112,16 @@ func (d *doctor) installed(ctx context.Context) (Finding, error) {
 	var missing []string
 	var firstErr error
 	allMissing := true
-	// get reads a part of the install, and records it if it is missing.
+	record := func(what string, isMissing bool) {
+		allMissing = allMissing && isMissing
+		if isMissing {
+			missing = append(missing, what)
+		}
+	}
 	get := func(what string, ref kube.Ref, into any) bool {
 		found, err := d.client.GetInto(ctx, ref, into)
 		firstErr = cmp.Or(firstErr, err)
-		if found || err != nil {
-			allMissing = false
-		} else {
-			missing = append(missing, what)
-		}
+		record(what, !found && err == nil)
 		return found
 	}
 	for _, name := range []string{install.LocksConfiguration, install.PoliciesConfiguration} {
@@ -144,11 +145,7 @@ func (d *doctor) installed(ctx context.Context) (Finding, error) {
 	}
 	get("Service "+install.Service, installRef(corev1.SchemeGroupVersion, "services", install.Service), &corev1.Service{})
 	for _, kind := range []string{v1alpha1.PolicyKind, v1alpha1.PolicyExceptionKind} {
-		if slices.ContainsFunc(kinds, func(r metav1.APIResource) bool { return r.Kind == kind }) {
-			allMissing = false
-		} else {
-			missing = append(missing, "the CRD of "+kind)
-		}
+		record("the CRD of "+kind, !slices.ContainsFunc(kinds, func(r metav1.APIResource) bool { return r.Kind == kind }))
 	}
 	switch {
 	case allMissing:

@@ -116,10 +116,7 @@ func ConflictsOnlyWith(err error, manager string) bool {
 	if CauseOf(err) != FieldConflict || !errors.As(err, &failure) {
 		return false
 	}
-	for _, cause := range failure.Status().Details.Causes {
-		if !strings.HasPrefix(cause.Message, `conflict with "`+manager+`"`) {
-			return false
-		}
-	}
-	return true
+	return !slices.ContainsFunc(failure.Status().Details.Causes, func(cause metav1.StatusCause) bool {
+		return !strings.HasPrefix(cause.Message, `conflict with "`+manager+`"`)
+	})
 }

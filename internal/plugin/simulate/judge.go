@@ -3,6 +3,7 @@
 package simulate
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -11,6 +12,8 @@ import (
 	authenticationv1 "k8s.io/api/authentication/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apiserver/pkg/authentication/serviceaccount"
+	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/client-go/rest"
 
 	"github.com/belay-k8s/belay/internal/lock"
@@ -30,6 +33,18 @@ type Options struct {
 	FieldManager string
 	// OnlyBundledPolicies leaves the cluster's own policies out. Its exceptions still hold.
 	OnlyBundledPolicies bool
+}
+
+// defaultUser makes the requests if no user is named. No lock or policy is likely to name it.
+const defaultUser = "belay:anyone"
+
+// User returns a user with the groups that an API server adds to the given ones.
+func User(name string, groups []string) authenticationv1.UserInfo {
+	groups = slices.Clone(groups)
+	if namespace, _, err := serviceaccount.SplitUsername(name); err == nil {
+		groups = appendNew(groups, serviceaccount.MakeGroupNames(namespace)...)
+	}
+	return authenticationv1.UserInfo{Username: cmp.Or(name, defaultUser), Groups: appendNew(groups, user.AllAuthenticated)}
 }
 
 // A Judge runs admission in process. It caches every read, so it suits one command. It is safe for concurrent use.

@@ -36,9 +36,10 @@ func (c *projectedCluster) schemaOf(ctx context.Context, kind schema.GroupVersio
 		s = &kindSchema{converter: managedfields.NewDeducedTypeConverter}
 		crd := c.bundle.crds[kind.GroupKind()]
 		if crd == nil {
-			if crd, err = c.source.crd(ctx, kind); crd == nil {
-				return s, err
-			}
+			crd, err = c.source.crd(ctx, kind)
+		}
+		if crd == nil {
+			return s, err
 		}
 		if custom, err := crdschema.Compile(crd, kind.Version); err == nil {
 			s.custom = custom
