@@ -39,17 +39,17 @@ func kustomize(reader *manifest.Reader, folder string) ([]Object, error) {
 		}
 		text, err := built.AsYAML()
 		if err != nil {
-			return nil, &manifest.Error{File: source.File, Line: source.Line, Err: errors.New(files.read.redact(err.Error()))}
+			return nil, &manifest.Error{File: source.File, Line: source.Line, Err: errors.New(files.redactor.redact(err.Error()))}
 		}
 		docs, err := reader.Objects(source.File, bytes.NewReader(text))
 		if fault, ok := errors.AsType[*manifest.Error](err); ok {
 			fault.Line = source.Line
 			return nil, fault
 		}
-		for _, doc := range docs {
-			doc.Line = source.Line
-			objects = append(objects, newObject(doc))
+		for i := range docs {
+			docs[i].Line = source.Line
 		}
+		objects = append(objects, newObjects(docs)...)
 	}
 	return objects, nil
 }
@@ -66,9 +66,9 @@ type tracingFS struct {
 	// keepOrigins says that root itself asks for origin annotations.
 	keepOrigins bool
 	objects     map[string][]Object
-	// fault is what was wrong with the file read last.
-	fault *manifest.Error
-	read  quotable
+	// lastErr is what was wrong with the file read last.
+	lastErr  *manifest.Error
+	redactor buildRedactor
 }
 
 func (t *tracingFS) ReadFile(path string) ([]byte, error) {
@@ -83,63 +83,57 @@ func (t *tracingFS) ReadFile(path string) ([]byte, error) {
 	docs, known := t.objects[path]
 	if !known {
 		found, err := t.reader.FileObjects(path)
-		if t.fault, _ = errors.AsType[*manifest.Error](err); errors.Is(err, manifest.ErrLimit) {
+		t.lastErr, _ = errors.AsType[*manifest.Error](err)
+		if errors.Is(err, manifest.ErrLimit) {
 			return nil, err
 		}
-		for _, doc := range found {
-			docs = append(docs, newObject(doc))
-		}
+		docs = newObjects(found)
 		t.objects[path] = docs
 	}
 	raw, err := t.FileSystem.ReadFile(path)
 	if isKustomization {
 		settings, _ := new(manifest.Reader).FileDocuments(path)
-		t.noteKustomization(settings)
+		t.redactor.addKustomization(settings)
 	} else if !known {
-		t.read.addFile(raw, docs)
+		t.redactor.addFile(raw, docs)
 	}
 	if err != nil || len(docs) == 0 && !isKustomization {
-		return raw, err // a generator's data goes in byte for byte
+		return raw, err // not a manifest: a generator must get its data unchanged
 	}
 	text, err := manifest.Decode(raw)
 	return []byte(text), err
 }
 
-// readRoot has the kustomization ask for origin annotations.
+// readRoot reads the root kustomization, and makes it ask for origin annotations, which name each object's file.
 func (t *tracingFS) readRoot() ([]byte, error) {
 	docs, err := t.reader.FileDocuments(t.root)
-	if t.fault, _ = errors.AsType[*manifest.Error](err); err != nil || len(docs) == 0 {
+	t.lastErr, _ = errors.AsType[*manifest.Error](err)
+	if err != nil || len(docs) == 0 {
 		return nil, err
 	}
-	t.noteKustomization(docs)
+	t.redactor.addKustomization(docs)
 	if fields, ok := docs[0].Value.(map[string]any); ok {
 		options, _ := fields["buildMetadata"].([]any)
-		if t.keepOrigins = slices.Contains(options, any(types.OriginAnnotations)); !t.keepOrigins {
+		t.keepOrigins = slices.Contains(options, any(types.OriginAnnotations))
+		if !t.keepOrigins {
 			fields["buildMetadata"] = append(options, types.OriginAnnotations)
 		}
 	}
 	return json.Marshal(docs[0].Value)
 }
 
-func (t *tracingFS) noteKustomization(docs []manifest.Document) {
-	for _, doc := range docs {
-		fields, _ := doc.Value.(map[string]any)
-		t.read.addKustomization(fields)
-	}
-}
-
-// explain prefers our own account of a bad file, which has its line, to kustomize's.
+// explain returns the error of a failed build. If a bad file caused it, that is our own error, which has the line.
 func (t *tracingFS) explain(err error) error {
-	f := t.fault
+	f := t.lastErr
 	if f != nil && (errors.Is(f, manifest.ErrLimit) || f.File == t.root || strings.Contains(err.Error(), "'"+filepath.Base(f.File)+"'") ||
 		strings.Contains(err.Error(), "/"+filepath.Base(f.File)+"'")) {
-		return &manifest.Error{File: t.shown(f.File), Line: f.Line, Err: f.Err}
+		return &manifest.Error{File: t.displayPath(f.File), Line: f.Line, Err: f.Err}
 	}
-	return &manifest.Error{File: t.folder, Err: errors.New(t.read.redact(err.Error()))}
+	return &manifest.Error{File: t.folder, Err: errors.New(t.redactor.redact(err.Error()))}
 }
 
-// shown is an absolute path as the user would write it.
-func (t *tracingFS) shown(path string) string {
+// displayPath returns an absolute path as the user would write it.
+func (t *tracingFS) displayPath(path string) string {
 	relative, err := filepath.Rel(filepath.Dir(t.root), path)
 	if err != nil {
 		return path
@@ -150,20 +144,22 @@ func (t *tracingFS) shown(path string) string {
 func (t *tracingFS) sourceOf(built *resource.Resource) Source {
 	origin, err := built.GetOrigin()
 	if err != nil || origin == nil || origin.Repo != "" {
-		return Source{t.shown(t.root), 1}
+		return Source{t.displayPath(t.root), 1}
 	}
 	if origin.Path == "" {
 		return Source{filepath.Join(t.folder, origin.ConfiguredIn), 1}
 	}
-	// Overlays add prefixes and suffixes, so the longest name within the built one is the original.
-	source, best := Source{filepath.Join(t.folder, origin.Path), 1}, -1
+	// Overlays add prefixes and suffixes, so the original is the longest declared name that the built name contains.
+	source := Source{filepath.Join(t.folder, origin.Path), 1}
+	best := -1
 	for _, declared := range t.objects[filepath.Join(filepath.Dir(t.root), origin.Path)] {
 		score := 2 * len(declared.GetName())
 		if declared.GetNamespace() == built.GetNamespace() {
 			score++
 		}
 		if declared.GetKind() == built.GetKind() && strings.Contains(built.GetName(), declared.GetName()) && score > best {
-			source.Line, best = declared.Source.Line, score
+			source.Line = declared.Source.Line
+			best = score
 		}
 	}
 	return source

@@ -6,41 +6,45 @@ import (
 	"strings"
 
 	"github.com/belay-k8s/belay/internal/jsonvalue"
+	"github.com/belay-k8s/belay/internal/plugin/manifest"
 	"github.com/belay-k8s/belay/internal/plugin/secrets"
 )
 
-// quotable is what a build has read that may hold a Secret's values. kustomize's
-// errors quote literals, patches, env files and whole objects.
-type quotable struct {
+// A buildRedactor collects what a kustomize build reads that may hold a Secret's values, to mask them in its errors.
+// Those errors quote literals, patches, env files and whole objects.
+type buildRedactor struct {
 	sawSecret bool
-	// texts are of no known form, so that any word of them may be a value.
+	// texts are not manifests, so any word in them may be a Secret's value.
 	texts   []string
 	objects []map[string]any
 }
 
-func (q *quotable) addFile(raw []byte, objects []Object) {
-	q.sawSecret = q.sawSecret || bytes.Contains(raw, []byte("Secret")) || bytes.Contains(raw, []byte("secretGenerator"))
+func (r *buildRedactor) addFile(raw []byte, objects []Object) {
+	r.sawSecret = r.sawSecret || bytes.Contains(raw, []byte("Secret")) || bytes.Contains(raw, []byte("secretGenerator"))
 	if len(objects) == 0 {
-		q.texts = append(q.texts, string(raw))
+		r.texts = append(r.texts, string(raw))
 	}
 	for _, object := range objects {
-		q.objects = append(q.objects, object.Object)
+		r.objects = append(r.objects, object.Object)
 	}
 }
 
-func (q *quotable) addKustomization(fields map[string]any) {
-	q.sawSecret = q.sawSecret || fields["secretGenerator"] != nil
-	for _, field := range []string{"secretGenerator", "patches", "patchesJson6902", "patchesStrategicMerge", "generators", "transformers"} {
-		for _, entry := range jsonvalue.At[[]any](fields, field) {
-			settings, _ := entry.(map[string]any)
-			q.sawSecret = q.sawSecret || jsonvalue.At[string](settings, "target", "kind") == "Secret"
-			for _, value := range append([]any{settings["patch"]}, jsonvalue.At[[]any](settings, "literals")...) {
-				if inline, ok := value.(string); ok {
-					q.addFile([]byte(inline), nil)
+func (r *buildRedactor) addKustomization(docs []manifest.Document) {
+	for _, doc := range docs {
+		fields, _ := doc.Value.(map[string]any)
+		r.sawSecret = r.sawSecret || fields["secretGenerator"] != nil
+		for _, field := range []string{"secretGenerator", "patches", "patchesJson6902", "patchesStrategicMerge", "generators", "transformers"} {
+			for _, entry := range jsonvalue.At[[]any](fields, field) {
+				settings, _ := entry.(map[string]any)
+				r.sawSecret = r.sawSecret || jsonvalue.At[string](settings, "target", "kind") == "Secret"
+				for _, value := range append([]any{settings["patch"]}, jsonvalue.At[[]any](settings, "literals")...) {
+					if inline, ok := value.(string); ok {
+						r.addFile([]byte(inline), nil)
+					}
 				}
-			}
-			if inline, _ := entry.(string); strings.Contains(inline, ":") {
-				q.addFile([]byte(inline), nil)
+				if inline, _ := entry.(string); strings.Contains(inline, ":") {
+					r.addFile([]byte(inline), nil)
+				}
 			}
 		}
 	}
@@ -51,13 +55,13 @@ var (
 	byteList    = regexp.MustCompile(`\[\d+( \d+)+\]`)
 )
 
-func (q *quotable) redact(message string) string {
-	if !q.sawSecret {
+func (r *buildRedactor) redact(message string) string {
+	if !r.sawSecret {
 		return message
 	}
-	message = secrets.Of(q.objects...).Redact(byteList.ReplaceAllString(message, secrets.Mask))
+	message = secrets.Of(r.objects...).Redact(byteList.ReplaceAllString(message, secrets.Mask))
 	read := map[string]bool{}
-	for _, text := range q.texts {
+	for _, text := range r.texts {
 		for _, word := range wordOfValue.FindAllString(text, -1) {
 			read[word] = true
 		}

@@ -94,9 +94,7 @@ func load(in Input) ([]Object, error) {
 		if err != nil {
 			return nil, err
 		}
-		for _, doc := range docs {
-			objects = append(objects, newObject(doc))
-		}
+		objects = append(objects, newObjects(docs)...)
 	}
 	if in.Kustomization == "" {
 		return objects, nil
@@ -130,12 +128,12 @@ func readPath(reader *manifest.Reader, in Input, path string) ([]manifest.Docume
 	return docs, nil
 }
 
-func newObject(doc manifest.Document) Object {
-	return Object{
-		Unstructured: &unstructured.Unstructured{Object: doc.Value.(map[string]any)},
-		Source:       Source{doc.File, doc.Line},
-		document:     doc,
+func newObjects(docs []manifest.Document) []Object {
+	objects := make([]Object, len(docs))
+	for i, doc := range docs {
+		objects[i] = Object{&unstructured.Unstructured{Object: doc.Value.(map[string]any)}, Source{doc.File, doc.Line}, doc}
 	}
+	return objects
 }
 
 // TreeOf returns an object as a YAML tree that can be edited, with the comments and the order of its manifest.

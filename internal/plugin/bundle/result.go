@@ -1,5 +1,7 @@
 package bundle
 
+import "cmp"
+
 // Outcome is what became of an object, or would.
 type Outcome string
 
@@ -60,12 +62,8 @@ type Result struct {
 
 // Result returns a verdict that names the object and that nothing has checked yet.
 func (o Object) Result() Result {
-	name := o.GetName()
-	if name == "" {
-		name = o.GetGenerateName()
-	}
 	return Result{
-		APIVersion: o.GetAPIVersion(), Kind: o.GetKind(), Namespace: o.GetNamespace(), Name: name,
+		APIVersion: o.GetAPIVersion(), Kind: o.GetKind(), Namespace: o.GetNamespace(), Name: cmp.Or(o.GetName(), o.GetGenerateName()),
 		Source: o.Source, Outcome: Errored, Warnings: []string{}, CheckedBy: ByNone,
 	}
 }

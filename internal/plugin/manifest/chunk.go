@@ -53,16 +53,8 @@ func (c chunk) errorAt(line int, err error) error {
 	return &Error{File: c.file, Line: c.lineOf(line), Err: err}
 }
 
-// parse returns the root of each document in the chunk.
+// parse returns the node of each document in the chunk.
 func (c chunk) parse() ([]node, error) {
-	documents, err := c.parseDocuments()
-	for i, document := range documents {
-		documents[i] = document.Content[0]
-	}
-	return documents, err
-}
-
-func (c chunk) parseDocuments() ([]node, error) {
 	if len(c.text) > maxDocument {
 		return nil, c.errorAt(1, fmt.Errorf("this document is %w of %d MiB", ErrLimit, maxDocument/mebibyte))
 	}
@@ -86,13 +78,13 @@ func (c chunk) parseDocuments() ([]node, error) {
 
 var (
 	syntaxMessage = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)$`)
-	// The library counts these faults' lines from 0, and the others' from 1.
+	// The YAML library counts the lines of these errors from 0, and those of the others from 1.
 	countedFromZero = regexp.MustCompile(`^did not find expected (key|node content|'-' indicator|',' or|<document start>)`)
 	unknownAnchor   = regexp.MustCompile(`^unknown anchor '(.*)' referenced`)
 )
 
-// slips are what editing and pasting leave in a file, and the parser's words do not name.
-var slips = []struct {
+// commonMistakes are what editing and pasting leave in a file. The parser's messages do not name them.
+var commonMistakes = []struct {
 	pattern *regexp.Regexp
 	hint    string
 }{
@@ -120,9 +112,9 @@ func (c chunk) syntaxError(err error) error {
 	// The fault may be a little before or after the line that the parser names.
 	lines := strings.SplitN(c.text, "\n", line+2)
 	near := "\n" + strings.Join(lines[max(line-3, 0):min(line+1, len(lines))], "\n")
-	for _, slip := range slips {
-		if slip.pattern.MatchString(near) {
-			problem += "; " + slip.hint
+	for _, mistake := range commonMistakes {
+		if mistake.pattern.MatchString(near) {
+			problem += "; " + mistake.hint
 			break
 		}
 	}

@@ -20,8 +20,8 @@ type converter struct {
 	aliasedValues, aliasedBytes int
 }
 
-// cost is the size of the text that the aliases stand for.
-func (c *converter) cost() int {
+// aliasedSize is the size of the text that the aliases stand for.
+func (c *converter) aliasedSize() int {
 	const overhead = 16 // of a value's key, indentation and punctuation
 	return c.aliasedBytes + c.aliasedValues*overhead
 }
@@ -78,7 +78,7 @@ func (c *converter) mapping(n node, depth int) (map[string]any, error) {
 			if !several {
 				sources = []any{value}
 			}
-			if key, found := overridden(fields, sources); found {
+			if key, found := firstOverridden(fields, sources); found {
 				return nil, c.chunk.errorAt(keyNode.Line, fmt.Errorf("kubectl lets this << override the key %q above it, and YAML does not: put << first", key))
 			}
 			merged = append(merged, sources...)
@@ -112,8 +112,8 @@ func (c *converter) mapping(n node, depth int) (map[string]any, error) {
 	return fields, nil
 }
 
-// overridden finds a field that one of a merge's sources gives another value.
-func overridden(fields map[string]any, sources []any) (string, bool) {
+// firstOverridden finds a field that one of a merge's sources gives another value.
+func firstOverridden(fields map[string]any, sources []any) (string, bool) {
 	for _, key := range slices.Sorted(maps.Keys(fields)) {
 		for _, source := range sources {
 			inherited, _ := source.(map[string]any)
@@ -145,7 +145,7 @@ var legacyBooleans = map[string]bool{
 	"n": false, "N": false, "no": false, "No": false, "NO": false, "off": false, "Off": false, "OFF": false,
 }
 
-// scalar keeps the value out of its errors, since it may be a Secret's.
+// scalar returns a scalar's JSON value. Its errors never quote the value, which may be a Secret's.
 func scalar(n node) (any, error) {
 	switch tag := n.ShortTag(); {
 	case tag == "!!str":

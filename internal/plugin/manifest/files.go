@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -10,7 +11,7 @@ import (
 )
 
 // Files returns path if it is a file, or else the YAML and JSON files in that
-// folder, by name. Hidden files, such as editors leave behind, are passed over.
+// folder, by name. Hidden files, such as editors leave behind, are skipped.
 func Files(path string, recursive bool) ([]string, error) {
 	info, err := os.Stat(path)
 	if err != nil {
@@ -46,23 +47,18 @@ func hasManifestName(name string) bool {
 }
 
 // FileObjects is Objects for a file on disk.
-func (r *Reader) FileObjects(path string) ([]Document, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, fileError(path, err)
-	}
-	defer file.Close()
-	return r.Objects(path, file)
-}
+func (r *Reader) FileObjects(path string) ([]Document, error) { return readFile(path, r.Objects) }
 
 // FileDocuments is Documents for a file on disk.
-func (r *Reader) FileDocuments(path string) ([]Document, error) {
+func (r *Reader) FileDocuments(path string) ([]Document, error) { return readFile(path, r.Documents) }
+
+func readFile(path string, read func(string, io.Reader) ([]Document, error)) ([]Document, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, fileError(path, err)
 	}
 	defer file.Close()
-	return r.Documents(path, file)
+	return read(path, file)
 }
 
 func fileError(path string, err error) error {

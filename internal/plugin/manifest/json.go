@@ -34,7 +34,7 @@ func parseJSON(text string) ([]node, bool) {
 type jsonParser struct {
 	decoder *json.Decoder
 	text    string
-	// line is the line at the offset counted.
+	// line is the number of the line that holds the byte at the offset counted.
 	line, counted int
 }
 

@@ -1,5 +1,5 @@
-// Package manifest reads YAML and JSON as people save it, gives each value the
-// meaning that kubectl gives it, and remembers the line that it came from.
+// Package manifest reads YAML and JSON files in the encodings that editors and shells save, gives each value the
+// meaning that kubectl gives it, and remembers its line. A Tree writes a manifest back with its comments.
 package manifest
 
 import (
@@ -55,9 +55,9 @@ type Document struct {
 	// Value is JSON as Kubernetes decodes it: whole numbers are int64.
 	Value any
 
-	// A syntax tree is many times the size of its text, so only the text is kept.
+	// chunk is the text, which is parsed again when a Tree is needed: a syntax tree is many times its size.
 	chunk chunk
-	// path leads from the chunk's documents, through List items, to this one.
+	// path is the document's index in its chunk, and then its index in each List that holds it.
 	path []int
 	// shared parses a chunk of several objects once for all of them.
 	shared func() ([]node, error)
@@ -65,7 +65,7 @@ type Document struct {
 	preamble string
 }
 
-// Reader reads files within one budget of size. Its zero value is ready to use.
+// Reader reads files, and limits their total size. Its zero value is ready to use.
 type Reader struct {
 	used int
 }
@@ -75,13 +75,13 @@ func (r *Reader) Documents(file string, in io.Reader) ([]Document, error) {
 	return r.read(file, in, func(doc Document, _ node) ([]Document, error) { return []Document{doc}, nil })
 }
 
-// Objects returns the Kubernetes objects of a file, with Lists opened.
+// Objects returns the Kubernetes objects of a file, with each List replaced by its items.
 // The Value of each is a map[string]any.
 func (r *Reader) Objects(file string, in io.Reader) ([]Document, error) {
 	return r.read(file, in, objectsOf)
 }
 
-func (r *Reader) read(file string, in io.Reader, open func(Document, node) ([]Document, error)) ([]Document, error) {
+func (r *Reader) read(file string, in io.Reader, expand func(Document, node) ([]Document, error)) ([]Document, error) {
 	text, err := r.text(file, in)
 	if err != nil {
 		return nil, err
@@ -89,28 +89,30 @@ func (r *Reader) read(file string, in io.Reader, open func(Document, node) ([]Do
 	var docs []Document
 	var preamble strings.Builder
 	for _, c := range split(file, text) {
-		roots, err := c.parse()
+		documents, err := c.parse()
 		if err != nil {
 			return nil, err
 		}
 		first := len(docs)
-		for i, root := range roots {
+		for i, document := range documents {
+			root := document.Content[0]
 			values := converter{chunk: c}
 			value, err := values.convert(root, 0)
 			if err != nil {
 				return nil, err
 			}
-			if r.used += values.cost(); r.used > maxInput {
+			r.used += values.aliasedSize()
+			if r.used > maxInput {
 				return nil, c.errorAt(root.Line, fmt.Errorf("with its aliases expanded, the input is %w of %d MiB", ErrLimit, maxInput/mebibyte))
 			}
 			if value == nil {
 				continue
 			}
-			opened, err := open(Document{File: file, Line: c.lineOf(root.Line), Value: value, chunk: c, path: []int{i}}, root)
+			expanded, err := expand(Document{File: file, Line: c.lineOf(root.Line), Value: value, chunk: c, path: []int{i}}, root)
 			if err != nil {
 				return nil, err
 			}
-			docs = append(docs, opened...)
+			docs = append(docs, expanded...)
 		}
 		if len(docs) == first {
 			preamble.WriteString(c.text)
@@ -119,7 +121,7 @@ func (r *Reader) read(file string, in io.Reader, open func(Document, node) ([]Do
 		docs[first].preamble = preamble.String()
 		preamble.Reset()
 		if len(docs) > first+1 {
-			shared := sync.OnceValues(c.parseDocuments)
+			shared := sync.OnceValues(c.parse)
 			for i := first; i < len(docs); i++ {
 				docs[i].shared = shared
 			}
@@ -128,7 +130,7 @@ func (r *Reader) read(file string, in io.Reader, open func(Document, node) ([]Do
 	return docs, nil
 }
 
-// lineBreaks also drops the byte-order marks that joining files leaves inside a stream.
+// lineBreaks makes every line end in \n. It also drops the byte-order marks that concatenated files contain.
 var lineBreaks = strings.NewReplacer("\r\n\ufeff", "\n", "\n\ufeff", "\n", "\r\n", "\n", "\r", "\n")
 
 func (r *Reader) text(file string, in io.Reader) (string, error) {
@@ -138,13 +140,14 @@ func (r *Reader) text(file string, in io.Reader) (string, error) {
 	}
 	text, err := Decode(raw)
 	line := strings.Count(text, "\n") + 1
-	if r.used += len(raw); r.used > maxInput {
+	r.used += len(raw)
+	if r.used > maxInput {
 		return "", &Error{File: file, Line: line, Err: fmt.Errorf("the input is %w of %d MiB", ErrLimit, maxInput/mebibyte)}
 	}
 	if err != nil {
 		return "", &Error{File: file, Line: line, Err: errors.New("this is not UTF-8 text: save the file as UTF-8")}
 	}
-	// kubectl ends the last line too, which shows in a block of text.
+	// Like kubectl, end the last line. That changes the value of a block scalar at the end of the file.
 	return strings.TrimSuffix(lineBreaks.Replace(text), "\n") + "\n", nil
 }
 

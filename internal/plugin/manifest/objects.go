@@ -3,15 +3,26 @@ package manifest
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/belay-k8s/belay/internal/jsonvalue"
 )
 
 // ServerSetMetadata are the fields of metadata that an exported object carries and a manifest must not.
 var ServerSetMetadata = []string{"uid", "resourceVersion", "managedFields", "creationTimestamp", "generation", "selfLink"}
+
+// WithoutServerSetMetadata returns a copy of an object whose top level and metadata may be changed.
+func WithoutServerSetMetadata(object map[string]any) map[string]any {
+	if metadata, ok := object["metadata"].(map[string]any); ok {
+		return jsonvalue.With(object, jsonvalue.Without(metadata, ServerSetMetadata...), "metadata")
+	}
+	return maps.Clone(object)
+}
 
 // objectsOf returns the object that a document is, or the objects that it lists.
 func objectsOf(doc Document, n node) ([]Document, error) {
@@ -25,8 +36,10 @@ func objectsOf(doc Document, n node) ([]Document, error) {
 	var objects []Document
 	nodes := itemNodes(n)
 	for i, value := range items {
-		item, itemNode := doc, n
-		item.Value, item.path = value, append(slices.Clone(doc.path), i)
+		item := doc
+		item.Value = value
+		item.path = append(slices.Clone(doc.path), i)
+		itemNode := n
 		if i < len(nodes) {
 			itemNode = nodes[i]
 			item.Line = doc.chunk.lineOf(itemNode.Line)
@@ -43,16 +56,15 @@ func objectsOf(doc Document, n node) ([]Document, error) {
 	return objects, nil
 }
 
-// itemsOf opens a List, a typed list such as PodList, or a bare array.
+// itemsOf returns the items of a List, of a typed list such as PodList, or of a bare array.
 func itemsOf(value any) ([]any, bool) {
 	if items, ok := value.([]any); ok {
 		return items, true
 	}
 	list, _ := value.(map[string]any)
-	kind, _ := list["kind"].(string)
-	itemKind, named := strings.CutSuffix(kind, "List")
+	itemKind, named := strings.CutSuffix(jsonvalue.At[string](list, "kind"), "List")
 	items, hasItems := list["items"].([]any)
-	// A custom kind may be called AccessList; unlike a list, it has a name.
+	// A custom kind's name may end in List, as AccessList does. Such an object has a name, and a list has none.
 	metadata, _ := list["metadata"].(map[string]any)
 	if !named || itemKind != "" && (metadata["name"] != nil || metadata["generateName"] != nil) {
 		return nil, false
@@ -70,13 +82,12 @@ func itemsOf(value any) ([]any, bool) {
 }
 
 func itemNodes(list node) []node {
-	if list = unalias(list); list.Kind == yaml.SequenceNode {
+	list = unalias(list)
+	if list.Kind == yaml.SequenceNode {
 		return list.Content
 	}
-	for i := 0; i+1 < len(list.Content); i += 2 {
-		if list.Content[i].Value == "items" {
-			return unalias(list.Content[i+1]).Content
-		}
+	if i := fieldIndex(list, "items"); i >= 0 {
+		return unalias(list.Content[i+1]).Content
 	}
 	return nil
 }

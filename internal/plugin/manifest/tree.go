@@ -16,7 +16,7 @@ import (
 type Tree struct {
 	// Root is the object's mapping. It holds no aliases, so that an edit shows in one place.
 	Root *yaml.Node
-	// Edited is for the editor to set. A manifest that is not edited is written as it was read.
+	// Edited must be set by whoever changes Root. Without it, the manifest is written exactly as it was read.
 	Edited bool
 
 	document node
@@ -44,7 +44,7 @@ func (d Document) tree() *Tree {
 	}
 	parse := d.shared
 	if parse == nil {
-		parse = d.chunk.parseDocuments
+		parse = d.chunk.parse
 	}
 	documents, err := parse()
 	if err != nil {
@@ -57,7 +57,8 @@ func (d Document) tree() *Tree {
 		if index >= len(items) {
 			return nil
 		}
-		root, document = items[index], yaml.Node{Kind: yaml.DocumentNode}
+		root = items[index]
+		document = yaml.Node{Kind: yaml.DocumentNode}
 	}
 	verbatim := len(documents) == 1 && len(d.path) == 1 && root.Column > 0 && !strings.HasPrefix(d.chunk.text, "%")
 	root = expanded(root)
@@ -69,7 +70,8 @@ func (d Document) tree() *Tree {
 func expanded(n node) node {
 	out := *unalias(n)
 	out.HeadComment, out.LineComment, out.FootComment = n.HeadComment, n.LineComment, n.FootComment
-	out.Anchor, out.Content = "", nil
+	out.Anchor = ""
+	out.Content = nil
 	children := unalias(n).Content
 	if out.Kind != yaml.MappingNode {
 		for _, child := range children {
@@ -128,7 +130,7 @@ func (t *Tree) YAML() ([]byte, error) {
 	return []byte(out.String()), err
 }
 
-// avoidLossyStyles steers around the styles in which the YAML library writes another value than it was given.
+// avoidLossyStyles replaces the styles in which the YAML library would write a value that reads back differently.
 func avoidLossyStyles(n node, inFlow bool) {
 	for _, child := range n.Content {
 		avoidLossyStyles(child, inFlow || n.Style&yaml.FlowStyle != 0)
@@ -171,7 +173,7 @@ func ValueNode(value any) *yaml.Node {
 	return n
 }
 
-// Field returns the value of a key in a mapping, or nil. A null is no value.
+// Field returns the value of a key in a mapping, or nil if it is absent or null.
 func Field(mapping *yaml.Node, key string) *yaml.Node {
 	if i := fieldIndex(mapping, key); i >= 0 && mapping.Content[i+1].ShortTag() != "!!null" {
 		return mapping.Content[i+1]
@@ -212,6 +214,6 @@ func SetValue(n *yaml.Node, value any) {
 
 // ValueOf returns the JSON value of a part of a Tree.
 func ValueOf(n *yaml.Node) any {
-	value, _ := new(converter).convert(n, 0) // the whole has been converted before
+	value, _ := new(converter).convert(n, 0) // it cannot fail: the whole tree has been converted before
 	return value
 }

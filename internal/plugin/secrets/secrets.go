@@ -14,7 +14,7 @@ import (
 	"unicode/utf8"
 )
 
-// Mask stands where a value was.
+// Mask replaces a value.
 const Mask = "***"
 
 // Is reports whether an object is a Secret.
@@ -34,7 +34,7 @@ func Of(objects ...map[string]any) Redactor {
 			r.collectValues(object["stringData"])
 		}
 	}
-	// Longest first, so that masking a part does not hide the whole from the search.
+	// Longest first: if a short value were masked inside a longer one, the longer one would no longer be found.
 	slices.SortFunc(r, func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) })
 	return slices.Compact(r)
 }
@@ -49,8 +49,8 @@ func (r *Redactor) collectValues(data any) {
 	}
 }
 
-// collect takes any shape, since a malformed Secret is the one that gets quoted:
-// an unquoted {password} is a map, with the password for a key.
+// collect accepts a value of any shape, since it is malformed Secrets that get quoted in errors. For example, an
+// unquoted {password} is a map with the password as its key.
 func (r *Redactor) collect(value any) {
 	switch value := value.(type) {
 	case nil:
