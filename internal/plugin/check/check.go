@@ -1,143 +1,174 @@
+// Package check tells what a cluster will say to a bundle, by dry runs on its API server. A dry run sees nothing else
+// of the bundle. So the check swaps what the bundle has yet to create for stand-ins that exist, and runs in process
+// the schemas, policies, locks and Pod Security that the bundle changes. Package local is for users who cannot dry-run.
 package check
 
 import (
 	"context"
+	"sync"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	psa "k8s.io/pod-security-admission/policy"
 
 	"github.com/belay-k8s/belay/api/v1alpha1"
+	"github.com/belay-k8s/belay/internal/jsonvalue"
 	"github.com/belay-k8s/belay/internal/plugin/bundle"
 	"github.com/belay-k8s/belay/internal/plugin/kube"
 	"github.com/belay-k8s/belay/internal/plugin/memo"
+	"github.com/belay-k8s/belay/internal/plugin/plan"
+	"github.com/belay-k8s/belay/internal/plugin/simulate"
 )
 
-// CheckOptions are the options of Check.
-type CheckOptions struct {
+// Options are the options of Run. pkg/bundle exports this type.
+type Options struct {
 	// SkipCreateOnly skips what Apply skips. Without it, a change to a locked object is Denied.
 	SkipCreateOnly bool
 	// ForceConflicts drops the warning about fields that another manager owns.
 	ForceConflicts bool
 }
 
-// Check returns what the cluster would say to each object, in their order, once the
-// bundle's own Namespaces, CRDs, policies and so on were in place. It writes nothing.
-// Refusals are in the results. The error is an *InputError, or that of ctx.
-func (c *Client) Check(ctx context.Context, objects []bundle.Object, options CheckOptions) ([]bundle.Result, error) {
-	p, err := c.plan(ctx, objects)
-	if err != nil {
+// Run checks every item, and returns their results. The error is that of ctx.
+func Run(ctx context.Context, p *plan.Plan, options Options) ([]bundle.Result, error) {
+	c := &checker{Plan: p, options: options, warnOfConflicts: true}
+	if err := c.run(ctx); err != nil {
 		return nil, err
 	}
-	check := &checker{Client: c, plan: p, skipCreateOnly: options.SkipCreateOnly, conflicts: warnOfConflicts}
-	if options.ForceConflicts {
-		check.conflicts = forceConflicts
-	}
-	if err := check.run(ctx); err != nil {
-		return nil, err
-	}
-	return resultsOf(p.items), nil
+	return p.Results(), nil
 }
 
-// conflictRule says what to make of a field that another manager owns.
-type conflictRule int
+// BeforeApply checks every item as apply will write it: create-only objects that exist are skipped, and a conflict
+// with another field manager is a refusal unless it is forced.
+func BeforeApply(ctx context.Context, p *plan.Plan, forceConflicts bool) error {
+	c := &checker{Plan: p, options: Options{SkipCreateOnly: true, ForceConflicts: forceConflicts}}
+	return c.run(ctx)
+}
 
-const (
-	refuseConflicts conflictRule = iota
-	warnOfConflicts
-	forceConflicts
-)
+// ForCapture checks every item, and calls onAccepted, from several goroutines, for each that admission accepts.
+func ForCapture(ctx context.Context, p *plan.Plan, onAccepted func(*plan.Item, Accepted)) error {
+	c := &checker{Plan: p, options: Options{ForceConflicts: true}, onAccepted: onAccepted}
+	return c.run(ctx)
+}
+
+// Accepted is what admission made of an item that it accepts.
+type Accepted struct {
+	// Admitted is the object as it would be stored, or nil if the API server would not show it.
+	Admitted map[string]any
+	// Stored is the object in the cluster, if it exists and could be read.
+	Stored map[string]any
+	// Sent is the object of the dry run, with its stand-ins, or nil if there was no dry run.
+	Sent   map[string]any
+	SentTo kube.Ref
+}
 
 // checker is one check of one bundle.
 type checker struct {
-	*Client
-	*plan
-	skipCreateOnly bool
-	conflicts      conflictRule
-	// accepted, if set, is given what admission made of each object that it accepts.
-	accepted func(context.Context, *item, *hearing)
+	*plan.Plan
+	options Options
+	// warnOfConflicts makes a conflict with another field manager a warning instead of a refusal.
+	warnOfConflicts bool
+	onAccepted      func(*plan.Item, Accepted)
+	// affectsPolicies is set if the bundle has policies, exceptions, or objects that policies read.
+	affectsPolicies bool
+	// changedNamespaces holds, by name, a *namespace for each one that the bundle creates or relabels.
+	changedNamespaces sync.Map
 
-	namespaces
-	podSecurity
-	policies
-	permissions memo.Map[permission, bool]
+	// What has been read from the cluster.
+	liveNamespaces    memo.Map[string, *namespace]
+	standInCandidates memo.Map[struct{}, []*namespace]
+	standIns          memo.Map[string, *namespace]
+	permissions       memo.Map[permission, bool]
+	user              memo.Map[struct{}, authenticationv1.UserInfo]
+	judges            memo.Map[clusterState, *simulate.Judge]
+	podSecurity       memo.Map[struct{}, psa.Evaluator]
 }
 
+var text = jsonvalue.At[string]
+
 func (c *checker) run(ctx context.Context) error {
-	c.bundled = c.bearsOnPolicies(ctx)
-	done := c.counter("checking", len(c.items))
-	for _, stage := range c.stages(checkRank) {
-		forEach(ctx, stage, func(it *item) {
+	c.affectsPolicies = c.hasPolicyOrInput(ctx)
+	done := c.StartStep("checking")
+	for _, stage := range c.Stages(checkRank) {
+		plan.ForEach(ctx, stage, func(it *plan.Item) {
 			c.check(ctx, it)
 			done()
 		})
 	}
 	c.checkAllocations()
-	c.checkDefinitionNames(ctx)
-	c.warnOfUnheardWebhooks(ctx)
+	c.checkCRDNames(ctx)
+	c.warnOfUncalledWebhooks(ctx)
 	c.warnOfUnseenPolicies(ctx)
 	return ctx.Err()
 }
 
-// checkRank puts first the objects whose results the check of others reads.
-func checkRank(it *item) int {
+// checkRank orders the check, so that an object is checked after those whose results it depends on.
+func checkRank(it *plan.Item) int {
 	switch {
-	case it.is(kindCRD) && definedKind(it).Group == v1alpha1.GroupVersion.Group:
+	case it.Is(plan.KindCRD) && it.DefinedKind().Group == v1alpha1.GroupVersion.Group:
 		return 0
-	case it.is(policyKinds...):
+	case it.Is(plan.PolicyKinds...):
 		return 1
-	case it.is(kindNamespace, kindCRD):
+	case it.Is(plan.KindNamespace, plan.KindCRD):
 		return 2
-	case it.is(kindServiceAccount, kindRole, kindClusterRole, kindPriorityClass, kindRuntimeClass):
+	case it.Is(plan.KindServiceAccount, plan.KindRole, plan.KindClusterRole, plan.KindPriorityClass, plan.KindRuntimeClass):
 		return 3
 	}
 	return lastCheckRank
 }
 
 const (
-	// firstJudgedRank is the first whose objects the bundle's policies judge.
+	// firstJudgedRank is the first rank that the bundle's policies apply to. Lower ranks set those policies up.
 	firstJudgedRank = 2
 	lastCheckRank   = 4
 )
 
-func (c *checker) check(ctx context.Context, it *item) {
-	s := submission{item: it, ref: it.ref, object: it.content(), create: it.GetName() == ""}
-	if c.skipCreateOnly && it.createOnly() && !s.create {
-		s.create = true
-		// A user who may create but not read learns the same from the dry run.
+func (c *checker) check(ctx context.Context, it *plan.Item) {
+	req := requestFor(it)
+	req.create = it.GetName() == ""
+	if c.options.SkipCreateOnly && it.CreateOnly() && !req.create {
+		req.create = true
+		// An error is ignored: a user who may create but not read learns from the dry run that the object exists.
 		if stored, _ := c.stored(ctx, it); stored != nil {
-			it.conclude(bundle.Skipped, bundle.ByServer, &bundle.SkipError{Reason: bundle.SkipCreateOnly})
+			it.SkipAsCreateOnly()
 			return
 		}
 	}
-	h := c.hear(ctx, s)
-	if s.create && h.existed {
-		it.conclude(bundle.Skipped, bundle.ByServer, &bundle.SkipError{Reason: bundle.SkipCreateOnly})
+	res := c.admit(ctx, req)
+	if req.create && res.existed {
+		it.SkipAsCreateOnly()
 		return
 	}
-	if h.refused() && checkRank(it) < lastCheckRank {
-		// Those that depend on it need to know whether it is there.
+	if res.refused() && checkRank(it) < lastCheckRank {
+		// The checks of later ranks need to know whether this object exists.
 		stored, err := c.stored(ctx, it)
-		h.existed = stored != nil || err != nil
+		res.existed = stored != nil || err != nil
 	}
-	it.absent, it.stored = !h.existed, fingerprintOf(h.stored)
-	if it.is(kindNamespace) {
-		c.noteNamespace(it, h)
+	it.Absent = !res.existed
+	it.Stored = plan.FingerprintOf(res.stored)
+	if it.Is(plan.KindNamespace) {
+		c.recordNamespace(it, res)
 	}
-	c.hearPod(ctx, it, h)
-	c.hearClaims(ctx, it, h)
+	c.checkPod(ctx, it, res)
+	c.checkClaims(ctx, it, res)
 
-	outcome, err := h.verdict()
-	it.conclude(outcome, h.by, err, h.stored, h.admitted)
-	it.warn(h.warnings, h.stored, h.admitted)
-	if outcome.OK() && c.accepted != nil {
-		c.accepted(ctx, it, h)
+	outcome, err := res.verdict()
+	it.SetOutcome(outcome, res.by, err, res.stored, res.admitted)
+	it.Warn(res.warnings, res.stored, res.admitted)
+	if outcome.OK() && c.onAccepted != nil {
+		accepted := Accepted{Admitted: res.admitted, Stored: res.stored, Sent: res.sent.object, SentTo: res.sent.ref}
+		if res.by == bundle.ByLocal {
+			accepted.Admitted = res.proposed(req)
+		}
+		c.onAccepted(it, accepted)
 	}
 }
 
 // stored returns the item as the cluster has it, or nil.
-func (c *checker) stored(ctx context.Context, it *item) (map[string]any, error) {
-	if it.ref.Name == "" || c.brings(kindNamespace, "", it.ref.Namespace) {
+func (c *checker) stored(ctx context.Context, it *plan.Item) (map[string]any, error) {
+	if it.Ref.Name == "" || c.Creates(plan.KindNamespace, "", it.Ref.Namespace) {
 		return nil, nil
 	}
-	if it.served {
-		return c.api.Get(ctx, it.ref)
+	if it.Served {
+		return c.API.Get(ctx, it.Ref)
 	}
 	return c.storedInOtherVersion(ctx, it)
 }
@@ -147,13 +178,14 @@ type permission struct {
 	ref  kube.Ref
 }
 
-// can asks once for a whole collection, and about the one object only if it must.
+// can reports whether the user may use a verb on an object. To save requests it asks first, and only once, about the
+// whole collection.
 func (c *checker) can(ctx context.Context, verb string, ref kube.Ref) (bool, error) {
 	collection := ref
 	collection.Name = ""
-	allowed, err := c.permissions.Get(permission{verb, collection}, func() (bool, error) { return c.api.Can(ctx, verb, collection) })
+	allowed, err := c.permissions.Get(permission{verb, collection}, func() (bool, error) { return c.API.Can(ctx, verb, collection) })
 	if allowed || err != nil || ref.Name == "" {
 		return allowed, err
 	}
-	return c.api.Can(ctx, verb, ref)
+	return c.API.Can(ctx, verb, ref)
 }

@@ -8,184 +8,178 @@ import (
 
 	"github.com/belay-k8s/belay/internal/plugin/bundle"
 	"github.com/belay-k8s/belay/internal/plugin/kube"
+	"github.com/belay-k8s/belay/internal/plugin/plan"
 	"github.com/belay-k8s/belay/internal/plugin/secrets"
 )
 
-// askServer dry-runs a submission, with stand-ins for what the bundle has yet to create.
-func (c *checker) askServer(ctx context.Context, s submission) *hearing {
-	h := &hearing{by: bundle.ByServer}
-	newNamespace := c.brings(kindNamespace, "", s.ref.Namespace)
-	if newNamespace || !s.item.served {
-		// No dry run will put these questions for the place where the object really goes.
-		if c.checkAccess(ctx, s, h); h.refused() {
-			return h
+// askServer dry-runs a request, with stand-ins for what the bundle has yet to create.
+func (c *checker) askServer(ctx context.Context, req request) *admissionResult {
+	res := &admissionResult{by: bundle.ByServer}
+	newNamespace := c.Creates(plan.KindNamespace, "", req.ref.Namespace)
+	if newNamespace || !req.item.Served {
+		// No dry run can go where the object really goes, so none would show whether the user may write there.
+		c.checkAccess(ctx, req, res)
+		if res.refused() {
+			return res
 		}
 	}
-	if !s.item.served {
-		h.by = bundle.ByLocal
-		c.checkNamespaceExists(ctx, s, h)
-		return h
+	if !req.item.Served {
+		res.by = bundle.ByLocal
+		c.checkNamespaceExists(ctx, req, res)
+		return res
 	}
 
-	stand := standIns{submission: s}
+	swapped := withStandIns(req)
 	if newNamespace {
-		c.swapNamespace(ctx, &stand, h)
+		c.swapNamespace(ctx, swapped, res)
 	}
-	if s.isPod() {
-		c.swapPodDependencies(&stand, h)
-		if len(h.swaps) > 0 && !newNamespace && !s.create {
-			// Admission looks up a Pod's dependencies only in a create.
-			if stored, _ := c.stored(ctx, s.item); stored != nil {
-				stand, h = standIns{submission: s}, &hearing{by: bundle.ByServer}
+	if req.isPod() {
+		c.swapPodDependencies(swapped, res)
+		if len(res.swaps) > 0 && !newNamespace && !req.create {
+			// Admission looks up a Pod's dependencies only in a create, so a Pod that exists needs no stand-ins.
+			if stored, _ := c.stored(ctx, req.item); stored != nil {
+				swapped = withStandIns(req)
+				res = &admissionResult{by: bundle.ByServer}
 			}
 		}
 	}
-	if newNamespace && h.standIn == nil {
-		return h
+	if newNamespace && res.standIn == nil {
+		return res
 	}
-	answer, err := c.dryRun(ctx, stand.submission, h)
-	if kube.CauseOf(err) == kube.Missing && c.swapRole(ctx, &stand, h) {
-		answer, err = c.dryRun(ctx, stand.submission, h)
+	answer, err := c.dryRun(ctx, swapped.request, res)
+	if kube.CauseOf(err) == kube.Missing && c.swapRole(ctx, swapped, res) {
+		answer, err = c.dryRun(ctx, swapped.request, res)
 	}
-	h.sent = stand.submission
-	if len(h.swaps) > 0 && !h.refused() {
-		h.by = bundle.ByStandIn
+	res.sent = swapped.request
+	if len(res.swaps) > 0 && !res.refused() {
+		res.by = bundle.ByStandIn
 	}
-	h.warnings = append(h.warnings, answer.Warnings...)
+	res.warnings = append(res.warnings, answer.Warnings...)
 	switch cause := kube.CauseOf(err); {
 	case err == nil:
-		h.admitted = stand.restore(answer.Object)
+		res.admitted = swapped.restore(answer.Object)
 	case cause == kube.AlreadyExists:
-		// Storage is the last to refuse, so admission has accepted the object.
-		if h.existed = h.standIn == nil && s.ref.Name != ""; h.existed && !s.create {
-			c.judgeAsUpdate(ctx, s, h)
+		// The name is checked in storage, after admission, so admission has accepted the object.
+		res.existed = res.standIn == nil && req.ref.Name != ""
+		if res.existed && !req.create {
+			c.checkRoleRefUnchanged(ctx, req, res)
 		}
-	case cause == kube.DeniedByQuota && h.standIn != nil:
-		// The quota is the stand-in's, and is the last of admission's checks.
+	case cause == kube.DeniedByQuota && res.standIn != nil:
+		// The stand-in's quota does not bind the new namespace. Quota is checked last, so the rest of admission passed.
 	default:
-		if secrets.Is(s.object) {
-			c.readStored(ctx, s, h) // a refusal may quote the stored values too
+		if secrets.Is(req.object) {
+			c.readStored(ctx, req, res) // a refusal may quote the stored values too
 		}
-		h.fail(err)
+		res.fail(err)
 	}
-	return h
+	return res
 }
 
-func (c *checker) dryRun(ctx context.Context, s submission, h *hearing) (kube.Answer, error) {
-	write := kube.Write{Manager: c.options.FieldManager, DryRun: true, Force: c.conflicts == forceConflicts}
+func (c *checker) dryRun(ctx context.Context, req request, res *admissionResult) (kube.Answer, error) {
+	write := kube.Write{Manager: c.Options.FieldManager, DryRun: true, Force: c.options.ForceConflicts}
 	switch {
-	case s.create:
-		return c.api.Create(ctx, s.ref, s.object, write)
-	case len(h.swaps) > 0:
-		return c.dryRunAsNew(ctx, s, write)
+	case req.create:
+		return c.API.Create(ctx, req.ref, req.object, write)
+	case len(res.swaps) > 0:
+		return c.dryRunAsNew(ctx, req, write)
 	}
-	// An object that changes between the two requests would pass for one that the bundle changes.
+	// If someone changes the object between the dry run and the read, it looks as if the bundle changed it. So both are
+	// repeated, a few times, until they see the same version.
 	for attempt := 1; ; attempt++ {
-		answer, err := c.applyAs(ctx, s.item, write)
-		if kube.CauseOf(err) == kube.FieldConflict && c.conflicts == warnOfConflicts {
-			h.warnings = append(h.warnings, "a server-side apply as "+write.Manager+" needs --force-conflicts: "+
+		answer, err := c.Apply(ctx, req.item, write)
+		if kube.CauseOf(err) == kube.FieldConflict && c.warnOfConflicts && !c.options.ForceConflicts {
+			res.warnings = append(res.warnings, "a server-side apply as "+write.Manager+" needs --force-conflicts: "+
 				strings.TrimPrefix(err.Error(), "Apply failed with "))
 			write.Force = true
-			answer, err = c.applyAs(ctx, s.item, write)
+			answer, err = c.Apply(ctx, req.item, write)
 		}
 		if err != nil || answer.Created {
 			return answer, err
 		}
-		// A user who may not read it is told "configured".
-		h.existed = true
-		h.stored, _ = c.api.Get(ctx, s.ref)
-		if h.stored == nil || attempt == 3 || fingerprintOf(h.stored) == fingerprintOf(answer.Object) ||
-			text(h.stored, "metadata", "resourceVersion") == text(answer.Object, "metadata", "resourceVersion") {
+		// If the user may not read the object, there is nothing to compare with, and the outcome is "configured".
+		res.existed = true
+		res.stored, _ = c.API.Get(ctx, req.ref)
+		if res.stored == nil || attempt == 3 || plan.FingerprintOf(res.stored) == plan.FingerprintOf(answer.Object) ||
+			text(res.stored, "metadata", "resourceVersion") == text(answer.Object, "metadata", "resourceVersion") {
 			return answer, nil
 		}
 	}
 }
 
-// applyAs applies an item. A manager's own plain create counts as another manager to
-// the API server, so a conflict with nobody else is forced.
-func (c *Client) applyAs(ctx context.Context, it *item, write kube.Write) (kube.Answer, error) {
-	answer, err := c.api.Apply(ctx, it.ref, it.content(), write)
-	if kube.ConflictsOnlyWith(err, write.Manager) {
-		write.Force = true
-		return c.api.Apply(ctx, it.ref, it.content(), write)
-	}
-	return answer, err
-}
-
-// dryRunAsNew is for an object with stand-ins, which must not be taken for an update
-// of whatever has its name there. It tries an apply first, which is the stricter.
-func (c *checker) dryRunAsNew(ctx context.Context, s submission, write kube.Write) (kube.Answer, error) {
-	answer, err := c.api.Apply(ctx, s.ref, s.object, write)
+// dryRunAsNew dry-runs an object with stand-ins, which must not be taken for an update of an unrelated object with the
+// same name. It tries an apply first, since that validates more strictly, and else a create.
+func (c *checker) dryRunAsNew(ctx context.Context, req request, write kube.Write) (kube.Answer, error) {
+	answer, err := c.API.Apply(ctx, req.ref, req.object, write)
 	if answer.Created {
 		return answer, err
 	}
 	if err != nil {
-		if namesake, unread := c.api.Get(ctx, s.ref); namesake == nil && unread == nil {
+		if existing, getErr := c.API.Get(ctx, req.ref); existing == nil && getErr == nil {
 			return answer, err
 		}
 	}
-	answer, err = c.api.Create(ctx, s.ref, s.object, write)
-	if kube.CauseOf(err) != kube.AlreadyExists || c.accepted == nil {
+	answer, err = c.API.Create(ctx, req.ref, req.object, write)
+	if kube.CauseOf(err) != kube.AlreadyExists || c.onAccepted == nil {
 		return answer, err
 	}
-	// The caller wants the admitted object, which only another name will yield.
-	renamed := standIns{submission: s}
-	renamed.swap(nil, "metadata", "name")
-	renamed.swap(s.ref.Name, "metadata", "generateName")
-	if again, failed := c.api.Create(ctx, s.ref, renamed.object, write); failed == nil {
+	// Capture needs the admitted object, and the server returns it only under a name that is free.
+	renamed := withStandIns(req)
+	renamed.swap("metadata", "name", nil)
+	renamed.swap("metadata", "generateName", req.ref.Name)
+	if again, createErr := c.API.Create(ctx, req.ref, renamed.object, write); createErr == nil {
 		again.Object = renamed.restore(again.Object)
 		return again, nil
 	}
 	return answer, err
 }
 
-// judgeAsUpdate is for an object that exists, and that the server could hear only as
-// a create: a binding whose role is yet to come.
-func (c *checker) judgeAsUpdate(ctx context.Context, s submission, h *hearing) {
-	h.by = bundle.ByLocal
-	if c.readStored(ctx, s, h); h.stored == nil {
+// checkRoleRefUnchanged is for a binding that exists, and whose role the bundle has yet to create. Its dry run had to
+// be a create, so the server did not check that roleRef, which is immutable, stays the same.
+func (c *checker) checkRoleRefUnchanged(ctx context.Context, req request, res *admissionResult) {
+	res.by = bundle.ByLocal
+	c.readStored(ctx, req, res)
+	if res.stored == nil {
 		return
 	}
 	for _, field := range []string{"kind", "name"} {
-		if text(h.stored, "roleRef", field) != text(s.object, "roleRef", field) {
-			h.refuseLocally(kube.NotValid, errors.New("roleRef: cannot change roleRef; delete the binding, or give the new one another name"))
+		if text(res.stored, "roleRef", field) != text(req.object, "roleRef", field) {
+			res.refuseLocally(kube.NotValid, errors.New("roleRef: cannot change roleRef; delete the binding, or give the new one another name"))
 			return
 		}
 	}
 }
 
-func (c *checker) checkAccess(ctx context.Context, s submission, h *hearing) {
+func (c *checker) checkAccess(ctx context.Context, req request, res *admissionResult) {
 	verbs := []string{"create", "patch"}
-	if s.create {
+	if req.create {
 		verbs = verbs[:1]
 	}
 	for _, verb := range verbs {
-		allowed, err := c.can(ctx, verb, s.ref)
+		allowed, err := c.can(ctx, verb, req.ref)
 		if err != nil {
-			h.fail(err)
+			res.fail(err)
 			return
 		}
 		if !allowed {
 			where := "in this cluster"
-			if s.ref.Namespace != "" {
-				where = fmt.Sprintf("in the namespace %q", s.ref.Namespace)
+			if req.ref.Namespace != "" {
+				where = fmt.Sprintf("in the namespace %q", req.ref.Namespace)
 			}
-			h.by = bundle.ByNone
-			h.refusals = append(h.refusals, refusal{kube.NotPermitted, fmt.Errorf("you may not %s %s %s", verb, s.ref.Resource.GroupResource(), where)})
+			res.refuseUnchecked(kube.NotPermitted, fmt.Errorf("you may not %s %s %s", verb, req.ref.Resource.GroupResource(), where))
 			return
 		}
 	}
 }
 
-func (c *checker) checkNamespaceExists(ctx context.Context, s submission, h *hearing) {
-	name := s.ref.Namespace
-	if name == "" || c.find(kindNamespace, "", name) != nil {
+func (c *checker) checkNamespaceExists(ctx context.Context, req request, res *admissionResult) {
+	name := req.ref.Namespace
+	if name == "" || c.Find(plan.KindNamespace, "", name) != nil {
 		return
 	}
-	switch found, err := c.namespace(ctx, name); {
+	switch found, err := c.liveNamespace(ctx, name); {
 	case found == nil && err == nil:
-		h.refuseLocally(kube.Missing, explain(kube.Missing, fmt.Errorf("namespaces %q not found", name)))
+		res.refuseLocally(kube.Missing, plan.Explain(kube.Missing, fmt.Errorf("namespaces %q not found", name)))
 	case err != nil && kube.CauseOf(err) != kube.NotPermitted:
-		h.fail(err)
+		res.fail(err)
 	}
 }

@@ -7,14 +7,15 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
 	psaapi "k8s.io/pod-security-admission/api"
 
 	"github.com/belay-k8s/belay/internal/plugin/kube"
-	"github.com/belay-k8s/belay/internal/plugin/memo"
+	"github.com/belay-k8s/belay/internal/plugin/plan"
 )
 
 var namespacesResource = corev1.SchemeGroupVersion.WithResource("namespaces")
@@ -24,33 +25,29 @@ type namespace struct {
 	labels map[string]string
 }
 
-// namespaces is what a check knows of the cluster's namespaces and the bundle's.
-type namespaces struct {
-	live       memo.Map[string, *namespace]
-	candidates memo.Map[struct{}, []*namespace]
-	standIns   memo.Map[string, *namespace]
-	// changing holds a *namespace for each one that the bundle creates or relabels.
-	changing sync.Map
+func labelsOf(object map[string]any) map[string]string {
+	return (&unstructured.Unstructured{Object: object}).GetLabels()
 }
 
-func (c *checker) noteNamespace(it *item, h *hearing) {
-	labels := labelsOf(h.proposed(submission{item: it, object: it.content()}))
-	if !h.existed || h.stored != nil && !maps.Equal(labels, labelsOf(h.stored)) {
-		c.changing.Store(it.GetName(), &namespace{it.GetName(), labels})
+// recordNamespace remembers a Namespace's labels, if the bundle creates it or changes them.
+func (c *checker) recordNamespace(it *plan.Item, res *admissionResult) {
+	labels := labelsOf(res.proposed(requestFor(it)))
+	if !res.existed || res.stored != nil && !maps.Equal(labels, labelsOf(res.stored)) {
+		c.changedNamespaces.Store(it.GetName(), &namespace{it.GetName(), labels})
 	}
 }
 
-// changed returns a namespace as the bundle will leave it, if that is not how the server sees it now.
-func (c *checker) changed(name string) *namespace {
-	found, _ := c.changing.Load(name)
+// changedNamespace returns a namespace as the bundle will leave it, or nil if the bundle does not change it.
+func (c *checker) changedNamespace(name string) *namespace {
+	found, _ := c.changedNamespaces.Load(name)
 	ns, _ := found.(*namespace)
 	return ns
 }
 
-// namespace returns a namespace as the cluster has it, or nil.
-func (c *checker) namespace(ctx context.Context, name string) (*namespace, error) {
-	return c.live.Get(name, func() (*namespace, error) {
-		object, err := c.api.Get(ctx, kube.Ref{Resource: namespacesResource, Name: name})
+// liveNamespace returns a namespace as the cluster has it, or nil.
+func (c *checker) liveNamespace(ctx context.Context, name string) (*namespace, error) {
+	return c.liveNamespaces.Get(name, func() (*namespace, error) {
+		object, err := c.API.Get(ctx, kube.Ref{Resource: namespacesResource, Name: name})
 		if object == nil {
 			return nil, err
 		}
@@ -60,37 +57,37 @@ func (c *checker) namespace(ctx context.Context, name string) (*namespace, error
 
 // futureNamespace returns a namespace as it will be, or nil if that is not known.
 func (c *checker) futureNamespace(ctx context.Context, name string) *namespace {
-	if ns := c.changed(name); ns != nil {
+	if ns := c.changedNamespace(name); ns != nil {
 		return ns
 	}
-	ns, _ := c.namespace(ctx, name)
+	ns, _ := c.liveNamespace(ctx, name)
 	return ns
 }
 
 // standInFor picks the existing namespace that admission will treat most like a new one.
 func (c *checker) standInFor(ctx context.Context, name string) (*namespace, error) {
 	return c.standIns.Get(name, func() (*namespace, error) {
-		if chosen := c.options.StandInNamespace; chosen != "" {
+		if chosen := c.Options.StandInNamespace; chosen != "" {
 			// If it is absent or out of reach, its dry runs will say so.
-			found, _ := c.namespace(ctx, chosen)
+			found, _ := c.liveNamespace(ctx, chosen)
 			return cmp.Or(found, &namespace{name: chosen}), nil
 		}
-		candidates, err := c.candidates.Get(struct{}{}, func() ([]*namespace, error) { return c.listCandidates(ctx) })
+		candidates, err := c.standInCandidates.Get(struct{}{}, func() ([]*namespace, error) { return c.listCandidates(ctx) })
 		if err != nil {
 			return nil, err
 		}
 		if len(candidates) == 0 {
 			return nil, errors.New("no namespace of the cluster can stand in for the new one")
 		}
-		wanted := c.changed(name)
+		wanted := c.changedNamespace(name)
 		candidates = slices.SortedFunc(slices.Values(candidates), func(a, b *namespace) int {
-			return cmp.Or(unlikeness(a, wanted)-unlikeness(b, wanted), cmp.Compare(a.name, b.name))
+			return cmp.Or(labelDistance(a, wanted)-labelDistance(b, wanted), cmp.Compare(a.name, b.name))
 		})
-		// A LimitRange would change and refuse Pods that the new namespace takes as they are.
+		// Prefer a namespace with no LimitRange, which would change or refuse Pods that the new namespace accepts.
 		const tries = 5
 		for _, candidate := range candidates[:min(tries, len(candidates))] {
 			var limits corev1.LimitRangeList
-			_, err := c.api.GetInto(ctx, kube.Ref{Resource: corev1.SchemeGroupVersion.WithResource("limitranges"), Namespace: candidate.name}, &limits)
+			_, err := c.API.GetInto(ctx, kube.Ref{Resource: corev1.SchemeGroupVersion.WithResource("limitranges"), Namespace: candidate.name}, &limits)
 			if err != nil || len(limits.Items) == 0 {
 				return candidate, nil //nolint:nilerr // a user who may not look still needs a stand-in
 			}
@@ -101,14 +98,14 @@ func (c *checker) standInFor(ctx context.Context, name string) (*namespace, erro
 
 func (c *checker) listCandidates(ctx context.Context) ([]*namespace, error) {
 	var list corev1.NamespaceList
-	_, err := c.api.GetInto(ctx, kube.Ref{Resource: namespacesResource}, &list)
+	_, err := c.API.GetInto(ctx, kube.Ref{Resource: namespacesResource}, &list)
 	if kube.CauseOf(err) == kube.NotPermitted {
-		fallback, _ := c.namespace(ctx, metav1.NamespaceDefault)
+		fallback, _ := c.liveNamespace(ctx, metav1.NamespaceDefault)
 		return []*namespace{cmp.Or(fallback, &namespace{name: metav1.NamespaceDefault})}, nil
 	}
 	var candidates []*namespace
 	for _, ns := range list.Items {
-		// Webhooks leave the system's namespaces alone, so nothing would be heard there.
+		// Most webhooks exempt the system's namespaces, so a dry run there would not call them.
 		system := strings.HasSuffix(ns.Name, "-system") || ns.Name == corev1.NamespaceNodeLease
 		if !system && ns.DeletionTimestamp == nil {
 			candidates = append(candidates, &namespace{ns.Name, ns.Labels})
@@ -117,9 +114,9 @@ func (c *checker) listCandidates(ctx context.Context) ([]*namespace, error) {
 	return candidates, err
 }
 
-// unlikeness counts the labels on which two namespaces differ, since selectors and
-// Pod Security go by them. Between equals it prefers "default", which is nobody's.
-func unlikeness(candidate, wanted *namespace) int {
+// labelDistance scores how much two namespaces differ in their labels, which selectors and Pod Security go by. In a tie
+// it prefers "default", which belongs to no team.
+func labelDistance(candidate, wanted *namespace) int {
 	const otherLabel, publicNamespace, otherEnforcement = 2, 9, 100
 	score := 1
 	switch candidate.name {
@@ -128,17 +125,12 @@ func unlikeness(candidate, wanted *namespace) int {
 	case metav1.NamespacePublic:
 		score = publicNamespace
 	}
-	keys := maps.Clone(wanted.labels)
-	if keys == nil {
-		keys = map[string]string{}
-	}
-	maps.Copy(keys, candidate.labels)
-	for key := range keys {
+	for key := range sets.KeySet(wanted.labels).Union(sets.KeySet(candidate.labels)) {
 		has, wants := candidate.labels[key], wanted.labels[key]
 		switch {
 		case has == wants || key == corev1.LabelMetadataName:
 		case key == psaapi.EnforceLevelLabel && has != "" && has != string(psaapi.LevelPrivileged):
-			// It might refuse a Pod before the webhooks are heard.
+			// Its Pod Security level might refuse a Pod before any validating webhook is called.
 			score += otherEnforcement
 		default:
 			score += otherLabel

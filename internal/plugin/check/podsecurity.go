@@ -13,64 +13,56 @@ import (
 
 	"github.com/belay-k8s/belay/internal/plugin/bundle"
 	"github.com/belay-k8s/belay/internal/plugin/kube"
-	"github.com/belay-k8s/belay/internal/plugin/memo"
 )
-
-type podSecurity struct {
-	evaluator memo.Map[struct{}, psa.Evaluator]
-}
 
 func isPodSecurityWarning(warning string) bool {
 	return strings.HasPrefix(warning, "would violate PodSecurity ")
 }
 
-// judgePodSecurity runs Pod Security for the labels that a Pod's namespace will have,
-// where the server judged by other labels or not at all.
-func (c *checker) judgePodSecurity(ctx context.Context, s submission, h *hearing) {
-	serverSawIt := h.by != bundle.ByLocal && (!h.mutatedLocally || !c.bundled)
-	if !s.isPod() || h.existed || !h.reachedAdmission() || serverSawIt && c.changed(s.ref.Namespace) == nil {
+// judgePodSecurity runs Pod Security in process, with the labels that a Pod's namespace will have. That is needed if
+// the server judged the Pod by other labels, or did not judge it at all.
+func (c *checker) judgePodSecurity(ctx context.Context, req request, res *admissionResult) {
+	serverSawIt := res.by != bundle.ByLocal && (!res.mutatedLocally || !c.affectsPolicies)
+	if !req.isPod() || res.existed || !res.reachedAdmission() || serverSawIt && c.changedNamespace(req.ref.Namespace) == nil {
 		return
 	}
-	future := c.futureNamespace(ctx, s.ref.Namespace)
+	future := c.futureNamespace(ctx, req.ref.Namespace)
 	if future == nil {
-		h.warnings = append(h.warnings, "Pod Security was not checked: you may not read the namespace")
+		res.warnings = append(res.warnings, "Pod Security was not checked: you may not read the namespace")
 		return
 	}
-	seen := h.standIn
+	seen := res.standIn
 	if seen == nil {
-		seen, _ = c.namespace(ctx, s.ref.Namespace)
+		seen, _ = c.liveNamespace(ctx, req.ref.Namespace)
 	}
 	wanted := levelsOf(future)
-	// Without a label, the cluster's default holds, which only the server knows.
-	if seen != nil && sameLabels(seen, future, psaapi.EnforceLevelLabel, psaapi.EnforceVersionLabel) && (serverSawIt || future.labels[psaapi.EnforceLevelLabel] == "") {
-		wanted.Enforce.Level = psaapi.LevelPrivileged // the server's verdict stands
+	sameLabel := func(key string) bool { return seen != nil && seen.labels[key] == future.labels[key] }
+	// Without an enforce label the cluster's default applies, and only the server knows that.
+	if sameLabel(psaapi.EnforceLevelLabel) && sameLabel(psaapi.EnforceVersionLabel) && (serverSawIt || future.labels[psaapi.EnforceLevelLabel] == "") {
+		wanted.Enforce.Level = psaapi.LevelPrivileged // enforce nothing here: the server's verdict stands
 	} else {
-		h.overrule(causedBy(kube.DeniedByPodSecurity))
+		res.dropRefusals(causedBy(kube.DeniedByPodSecurity))
 	}
-	h.warnings = slices.DeleteFunc(h.warnings, isPodSecurityWarning)
+	res.warnings = slices.DeleteFunc(res.warnings, isPodSecurityWarning)
 
 	var pod corev1.Pod
-	evaluator, err := c.evaluator.Get(struct{}{}, func() (psa.Evaluator, error) { return c.newEvaluator(ctx) })
+	evaluator, err := c.podSecurity.Get(struct{}{}, func() (psa.Evaluator, error) { return c.newEvaluator(ctx) })
 	if err == nil {
-		err = runtime.DefaultUnstructuredConverter.FromUnstructured(h.proposed(s), &pod)
+		err = runtime.DefaultUnstructuredConverter.FromUnstructured(res.proposed(req), &pod)
 	}
 	if err != nil {
-		h.fail(fmt.Errorf("checking Pod Security: %w", err))
+		res.fail(fmt.Errorf("checking Pod Security: %w", err))
 		return
 	}
 	if result := psa.AggregateCheckResults(evaluator.EvaluatePod(wanted.Enforce, &pod.ObjectMeta, &pod.Spec)); !result.Allowed {
-		h.refuseLocally(kube.DeniedByPodSecurity, fmt.Errorf("violates PodSecurity %q: %s", wanted.Enforce.String(), result.ForbiddenDetail()))
+		res.refuseLocally(kube.DeniedByPodSecurity, fmt.Errorf("violates PodSecurity %q: %s", wanted.Enforce.String(), result.ForbiddenDetail()))
 	}
-	if result := psa.AggregateCheckResults(evaluator.EvaluatePod(wanted.Warn, &pod.ObjectMeta, &pod.Spec)); !result.Allowed && !h.refusedFor(kube.DeniedByPodSecurity) {
-		h.warnings = append(h.warnings, fmt.Sprintf("would violate PodSecurity %q: %s", wanted.Warn.String(), result.ForbiddenDetail()))
+	if result := psa.AggregateCheckResults(evaluator.EvaluatePod(wanted.Warn, &pod.ObjectMeta, &pod.Spec)); !result.Allowed && !res.refusedFor(kube.DeniedByPodSecurity) {
+		res.warnings = append(res.warnings, fmt.Sprintf("would violate PodSecurity %q: %s", wanted.Warn.String(), result.ForbiddenDetail()))
 	}
 }
 
-func sameLabels(a, b *namespace, keys ...string) bool {
-	return !slices.ContainsFunc(keys, func(key string) bool { return a.labels[key] != b.labels[key] })
-}
-
-// levelsOf assumes that the cluster's default is "privileged": no API tells.
+// levelsOf returns a namespace's levels. No API tells the cluster's default, so it is taken to be "privileged".
 func levelsOf(ns *namespace) psaapi.Policy {
 	open := psaapi.LevelVersion{Level: psaapi.LevelPrivileged, Version: psaapi.LatestVersion()}
 	// A bad label is refused in the Namespace's own dry run.
@@ -78,9 +70,9 @@ func levelsOf(ns *namespace) psaapi.Policy {
 	return levels
 }
 
-// newEvaluator has "latest" mean what it means to this cluster.
+// newEvaluator returns an evaluator to which the version "latest" is the cluster's own release.
 func (c *checker) newEvaluator(ctx context.Context) (psa.Evaluator, error) {
-	server, err := c.api.Version(ctx)
+	server, err := c.API.Version(ctx)
 	if err != nil {
 		return nil, err
 	}

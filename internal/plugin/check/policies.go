@@ -8,132 +8,155 @@ import (
 	"slices"
 	"strings"
 
+	admissionv1 "k8s.io/api/admission/v1"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/belay-k8s/belay/api/v1alpha1"
+	"github.com/belay-k8s/belay/internal/install"
+	"github.com/belay-k8s/belay/internal/jsonvalue"
 	"github.com/belay-k8s/belay/internal/plugin/bundle"
 	"github.com/belay-k8s/belay/internal/plugin/kube"
-	"github.com/belay-k8s/belay/internal/plugin/memo"
+	"github.com/belay-k8s/belay/internal/plugin/manifest"
+	"github.com/belay-k8s/belay/internal/plugin/plan"
 	"github.com/belay-k8s/belay/internal/plugin/simulate"
 )
 
-// policies runs Belay's and native policies in process, where the server's answer
-// is not the one that it will give once the bundle is in place.
-type policies struct {
-	user   memo.Map[struct{}, authenticationv1.UserInfo]
-	judges memo.Map[view, *simulate.Judge]
-	// bundled says that the bundle brings policies, exceptions, or objects that policies read.
-	bundled bool
+// hasPolicyOrInput reports whether the bundle has policies, or objects that the cluster's policies read. If it has
+// neither, a dry run without stand-ins needs no policy to be run in process.
+func (c *checker) hasPolicyOrInput(ctx context.Context) bool {
+	if slices.ContainsFunc(c.Items, func(it *plan.Item) bool { return it.Is(plan.PolicyKinds...) }) {
+		return true
+	}
+	if !slices.ContainsFunc(c.Items, func(it *plan.Item) bool { return !it.Unresolved }) {
+		return false
+	}
+	inputs := c.PolicyInputs()
+	for _, resource := range []schema.GroupVersionResource{
+		v1alpha1.GroupVersion.WithResource("policies"),
+		admissionv1.SchemeGroupVersion.WithResource("validatingadmissionpolicies"),
+		admissionv1.SchemeGroupVersion.WithResource("validatingadmissionpolicybindings"),
+	} {
+		list, _ := c.API.Get(ctx, kube.Ref{Resource: resource}) // a policy that cannot be read cannot be run here either
+		for _, policy := range jsonvalue.At[[]any](list, "items") {
+			fields, _ := policy.(map[string]any)
+			inputs.Add(fields)
+		}
+	}
+	return slices.ContainsFunc(c.Items, inputs.Contains)
 }
 
-// view is a state of the cluster.
-type view int
+// A clusterState is the cluster with none, some or all of the bundle applied.
+type clusterState int
 
 const (
-	today view = iota
-	// withPolicies has the bundle laid over the cluster, but for its Namespaces, which are yet to be checked.
-	withPolicies
+	withoutBundle clusterState = iota
+	// withoutNamespaces has all of the bundle but its Namespaces, and is the state in which those are checked.
+	withoutNamespaces
 	withBundle
 )
 
-func viewOf(it *item) view {
+func stateFor(it *plan.Item) clusterState {
 	if checkRank(it) == firstJudgedRank {
-		return withPolicies
+		return withoutNamespaces
 	}
 	return withBundle
 }
 
-const policyWebhookSuffix = ".policies.belay.dev"
-
-// byPolicy is true of the refusals that a judge in process can give too.
+// byPolicy reports whether a refusal is from a native or a Belay policy, which can also be run in process.
 func (r refusal) byPolicy() bool {
 	return r.cause == kube.DeniedByNativePolicy ||
-		r.cause == kube.DeniedByWebhook && strings.HasSuffix(kube.Webhook(r.err), policyWebhookSuffix)
+		r.cause == kube.DeniedByWebhook && strings.HasSuffix(kube.Webhook(r.err), install.PolicyEntrySuffix)
 }
 
-func (c *checker) judgeOf(ctx context.Context, v view) (*simulate.Judge, error) {
-	return c.judges.Get(v, func() (*simulate.Judge, error) {
-		user, err := c.user.Get(struct{}{}, func() (authenticationv1.UserInfo, error) { return c.api.User(ctx) })
+func (c *checker) judgeIn(ctx context.Context, state clusterState) (*simulate.Judge, error) {
+	return c.judges.Get(state, func() (*simulate.Judge, error) {
+		user, err := c.user.Get(struct{}{}, func() (authenticationv1.UserInfo, error) { return c.API.User(ctx) })
 		if err != nil {
 			return nil, err
 		}
-		return simulate.Live(ctx, c.config, simulate.Options{User: user, Bundle: c.overlay(v)})
+		return simulate.Open(ctx, c.API, simulate.Options{User: user, Bundle: c.objectsIn(state)})
 	})
 }
 
-func (c *checker) overlay(v view) []map[string]any {
+// objectsIn returns the bundle's objects that are applied in a state. Policies that failed their check never are.
+func (c *checker) objectsIn(state clusterState) []map[string]any {
 	var objects []map[string]any
-	for _, it := range c.items {
+	for _, it := range c.Items {
 		switch {
-		case v == today, it.settled, it.GetName() == "":
-		case it.is(policyKinds...) && (failed(it) || it.result.Outcome == bundle.Skipped):
-		case !it.is(kindNamespace):
-			objects = append(objects, it.content())
-		case v == withBundle && c.changed(it.GetName()) != nil:
-			namespace := &unstructured.Unstructured{Object: withoutMetadata(it.content())}
-			namespace.SetLabels(c.changed(it.GetName()).labels)
+		case state == withoutBundle, it.Unresolved, it.GetName() == "":
+		case it.Is(plan.PolicyKinds...) && (it.Failed() || it.Skipped()):
+		case !it.Is(plan.KindNamespace):
+			objects = append(objects, it.Object)
+		case state == withBundle && c.changedNamespace(it.GetName()) != nil:
+			namespace := &unstructured.Unstructured{Object: manifest.WithoutServerSetMetadata(it.Object)}
+			namespace.SetLabels(c.changedNamespace(it.GetName()).labels)
 			objects = append(objects, namespace.Object)
 		}
 	}
 	return objects
 }
 
-// judgeFor returns the judge of a submission, or nil if the server has said it all.
-func (c *checker) judgeFor(ctx context.Context, s submission, h *hearing) *simulate.Judge {
-	if checkRank(s.item) < firstJudgedRank || !h.reachedAdmission() {
+// judgeFor returns the Judge that runs policies on a request in process, or nil if the server's answer will still hold
+// once the bundle is applied.
+func (c *checker) judgeFor(ctx context.Context, req request, res *admissionResult) *simulate.Judge {
+	if checkRank(req.item) < firstJudgedRank || !res.reachedAdmission() {
 		return nil
 	}
-	if !c.bundled && len(h.swaps) == 0 && h.by != bundle.ByLocal && c.changed(s.ref.Namespace) == nil {
+	if !c.affectsPolicies && len(res.swaps) == 0 && res.by != bundle.ByLocal && c.changedNamespace(req.ref.Namespace) == nil {
 		return nil
 	}
-	j, err := c.judgeOf(ctx, viewOf(s.item))
+	j, err := c.judgeIn(ctx, stateFor(req.item))
 	if err != nil {
-		h.fail(fmt.Errorf("reading the cluster's policies: %w", err))
+		res.fail(fmt.Errorf("reading the cluster's policies: %w", err))
 		return nil
 	}
 	if j.Empty() {
 		return nil
 	}
-	c.readStored(ctx, s, h)
+	c.readStored(ctx, req, res)
 	return j
 }
 
-func (h *hearing) request(s submission, object map[string]any) simulate.Request {
-	return simulate.Request{Resource: s.ref.Resource, Object: object, Old: h.stored}
+func (res *admissionResult) forJudge(req request, object map[string]any) simulate.Request {
+	return simulate.Request{Resource: req.ref.Resource, Object: object, Old: res.stored}
 }
 
-// mutate makes the changes that the server has not made, and none of them a second time.
-func (h *hearing) mutate(ctx context.Context, j *simulate.Judge, s submission) {
-	unmutated := (&hearing{stored: h.stored}).proposed(s)
-	mutated, err := j.Mutate(ctx, h.request(s, unmutated))
-	if err == nil && mutated.Denial == "" && h.admitted != nil {
-		if reflect.DeepEqual(unmutated, mutated.Object) || isWithin(mutated.Object, h.admitted) {
+// mutate runs the mutations in process, unless the dry run's answer already has their changes: a mutation that appends
+// to a list must not run twice.
+func (res *admissionResult) mutate(ctx context.Context, j *simulate.Judge, req request) {
+	unmutated := req.unmutated(res.stored)
+	mutated, err := j.Mutate(ctx, res.forJudge(req, unmutated))
+	if err == nil && mutated.Denial == "" && res.admitted != nil {
+		if reflect.DeepEqual(unmutated, mutated.Object) || isSubset(mutated.Object, res.admitted) {
 			return
 		}
-		mutated, err = j.Mutate(ctx, h.request(s, h.admitted))
+		mutated, err = j.Mutate(ctx, res.forJudge(req, res.admitted))
 	}
 	switch {
 	case err != nil:
-		h.fail(err)
+		res.fail(err)
 	case mutated.Denial != "":
-		if !slices.ContainsFunc(h.refusals, refusal.byPolicy) {
-			h.refuseLocally(kube.DeniedByNativePolicy, errors.New(mutated.Denial))
+		if !slices.ContainsFunc(res.refusals, refusal.byPolicy) {
+			res.refuseLocally(kube.DeniedByNativePolicy, errors.New(mutated.Denial))
 		}
-	case h.admitted != nil || !reflect.DeepEqual(unmutated, mutated.Object):
-		h.admitted, h.mutatedLocally = mutated.Object, true
-		if h.by == bundle.ByServer && !h.refused() {
-			h.by = bundle.ByLocal // the server has not seen what it will store
+	case res.admitted != nil || !reflect.DeepEqual(unmutated, mutated.Object):
+		res.admitted = mutated.Object
+		res.mutatedLocally = true
+		if res.by == bundle.ByServer && !res.refused() {
+			res.by = bundle.ByLocal // the server has not seen what it will store
 		}
 	}
 }
 
-// isWithin reports whether whole has all that part has, in any order.
-func isWithin(part, whole any) bool {
+// isSubset reports whether whole has all the fields and list items of part, in any order. It ignores status.
+func isSubset(part, whole any) bool {
 	switch part := part.(type) {
 	case map[string]any:
 		fields, _ := whole.(map[string]any)
 		for key, value := range part {
-			if key != "status" && !isWithin(value, fields[key]) {
+			if key != "status" && !isSubset(value, fields[key]) {
 				return false
 			}
 		}
@@ -141,65 +164,100 @@ func isWithin(part, whole any) bool {
 	case []any:
 		items, _ := whole.([]any)
 		return !slices.ContainsFunc(part, func(wanted any) bool {
-			return !slices.ContainsFunc(items, func(item any) bool { return isWithin(wanted, item) })
+			return !slices.ContainsFunc(items, func(item any) bool { return isSubset(wanted, item) })
 		})
 	}
 	return part == nil || part == whole
 }
 
-func (c *checker) validate(ctx context.Context, j *simulate.Judge, s submission, h *hearing) {
-	if !h.reachedAdmission() {
+// validate runs the validations in process. Their verdict replaces a policy's refusal on the server only if they could
+// all be run, and either refuse too or are known to differ because of the bundle.
+func (c *checker) validate(ctx context.Context, j *simulate.Judge, req request, res *admissionResult) {
+	if !res.reachedAdmission() {
 		return
 	}
-	decision, err := j.Validate(ctx, h.request(s, h.proposed(s)))
+	decision, err := j.Validate(ctx, res.forJudge(req, res.proposed(req)))
 	if err != nil {
-		h.fail(err)
+		res.fail(err)
 		return
 	}
 	for _, warning := range slices.Concat(decision.Warnings, decision.Unchecked) {
-		if !slices.Contains(h.warnings, warning) {
-			h.warnings = append(h.warnings, warning)
+		if !slices.Contains(res.warnings, warning) {
+			res.warnings = append(res.warnings, warning)
 		}
 	}
-	i := slices.IndexFunc(h.refusals, refusal.byPolicy)
-	if i >= 0 && decision.Denial != "" && len(h.swaps) == 0 && strings.HasSuffix(h.refusals[i].err.Error(), decision.Denial) {
+	i := slices.IndexFunc(res.refusals, refusal.byPolicy)
+	if i >= 0 && decision.Denial != "" && len(res.swaps) == 0 && strings.HasSuffix(res.refusals[i].err.Error(), decision.Denial) {
 		return // the server has said the same
 	}
-	if i >= 0 && len(decision.Unchecked) == 0 && (decision.Denial != "" && len(j.Unseen()) == 0 || c.explainsDenial(ctx, h)) {
-		h.overrule(refusal.byPolicy)
+	if i >= 0 && len(decision.Unchecked) == 0 && (decision.Denial != "" && len(j.Unseen()) == 0 || c.reproducesDenial(ctx, res)) {
+		res.dropRefusals(refusal.byPolicy)
 	}
-	if decision.Denial != "" && !slices.ContainsFunc(h.refusals, func(r refusal) bool { return strings.Contains(r.err.Error(), decision.Denial) }) {
-		h.refuseLocally(kube.DeniedByNativePolicy, errors.New(decision.Denial))
+	if decision.Denial != "" && !slices.ContainsFunc(res.refusals, func(r refusal) bool { return strings.Contains(r.err.Error(), decision.Denial) }) {
+		res.refuseLocally(kube.DeniedByNativePolicy, errors.New(decision.Denial))
 	}
 }
 
-// explainsDenial reports whether today's policies, run here, refuse what the server
-// refused. Only then is a different verdict known to be the bundle's doing.
-func (c *checker) explainsDenial(ctx context.Context, h *hearing) bool {
-	j, err := c.judgeOf(ctx, today)
-	if err != nil || len(j.Unseen()) > 0 || h.sent.object == nil {
+// reproducesDenial reports whether the cluster's current policies, run in process, also refuse what the server refused.
+// Only then is a different verdict with the bundle known to be caused by the bundle.
+func (c *checker) reproducesDenial(ctx context.Context, res *admissionResult) bool {
+	j, err := c.judgeIn(ctx, withoutBundle)
+	if err != nil || len(j.Unseen()) > 0 || res.sent.object == nil {
 		return false
 	}
-	decision, err := j.Mutate(ctx, h.request(h.sent, (&hearing{stored: h.stored}).proposed(h.sent)))
+	decision, err := j.Mutate(ctx, res.forJudge(res.sent, res.sent.unmutated(res.stored)))
 	if err == nil && decision.Denial == "" {
-		decision, err = j.Validate(ctx, h.request(h.sent, decision.Object))
+		decision, err = j.Validate(ctx, res.forJudge(res.sent, decision.Object))
 	}
 	return err == nil && decision.Denial != ""
 }
 
-// warnOfUnseenPolicies tells a user who may not read the cluster's policies, on the
-// objects whose effect on others could therefore not be worked out.
+// warnOfUnseenPolicies is for a user who may not read the cluster's policies. It warns on each Namespace, CRD and
+// policy of the bundle whose effect on other objects could therefore not be worked out.
 func (c *checker) warnOfUnseenPolicies(ctx context.Context) {
 	if !c.judges.Has(withBundle) {
 		return
 	}
-	j, err := c.judgeOf(ctx, withBundle)
+	j, err := c.judgeIn(ctx, withBundle)
 	if err != nil || len(j.Unseen()) == 0 {
 		return
 	}
-	for _, it := range c.items {
-		if it.is(kindNamespace) && c.changed(it.GetName()) != nil || it.is(kindCRD) && it.absent || it.is(policyKinds...) {
-			it.warn([]string{"what depends on it was judged without what you may not read: " + strings.Join(j.Unseen(), "; ")})
+	for _, it := range c.Items {
+		if it.Is(plan.KindNamespace) && c.changedNamespace(it.GetName()) != nil || it.Is(plan.KindCRD) && it.Absent || it.Is(plan.PolicyKinds...) {
+			it.Warn([]string{"what depends on it was judged without what you may not read: " + strings.Join(j.Unseen(), "; ")})
 		}
+	}
+}
+
+// judgeLock runs an object's own lock in process, if the verdict is local and so the server may not have run it.
+func (c *checker) judgeLock(ctx context.Context, req request, res *admissionResult) {
+	if res.by != bundle.ByLocal || req.fromTemplate || checkRank(req.item) < firstJudgedRank || !res.reachedAdmission() {
+		return
+	}
+	// If Belay is not installed, nothing enforces a lock.
+	if kinds, err := c.Resources(ctx, v1alpha1.GroupVersion); len(kinds) == 0 && err == nil {
+		return
+	}
+	j, err := c.judgeIn(ctx, stateFor(req.item))
+	if err != nil {
+		res.fail(err)
+		return
+	}
+	c.readStored(ctx, req, res)
+	if !res.reachedAdmission() {
+		return
+	}
+	proposed := res.proposed(req)
+	decision, err := j.OwnLock(ctx, res.forJudge(req, proposed))
+	if err != nil {
+		res.fail(err)
+		return
+	}
+	if !reflect.DeepEqual(proposed, decision.Object) {
+		res.admitted = decision.Object
+	}
+	res.warnings = slices.Concat(res.warnings, decision.Warnings, decision.Unchecked)
+	if decision.Denial != "" {
+		res.refuseLocally(kube.DeniedByWebhook, errors.New(decision.Denial))
 	}
 }

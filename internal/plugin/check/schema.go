@@ -10,72 +10,75 @@ import (
 
 	"github.com/belay-k8s/belay/internal/plugin/bundle"
 	"github.com/belay-k8s/belay/internal/plugin/kube"
+	"github.com/belay-k8s/belay/internal/plugin/plan"
 	"github.com/belay-k8s/belay/internal/plugin/simulate"
 	"github.com/belay-k8s/belay/internal/plugin/simulate/crdschema"
 )
 
 // schemaFor returns the bundle's schema for a custom resource, if that is not the one that the server has.
-func (c *checker) schemaFor(ctx context.Context, s submission, h *hearing) *crdschema.Schema {
-	d := s.item.definition
-	if d == nil || s.derived || h.refusedFor(kube.NoAnswer, kube.NotPermitted) {
+func (c *checker) schemaFor(ctx context.Context, req request, res *admissionResult) *crdschema.Schema {
+	d := req.item.CRD
+	if d == nil || req.fromTemplate || res.refusedFor(kube.NoAnswer, kube.NotPermitted) {
 		return nil
 	}
-	if s.item.served && d.result.Outcome != bundle.Configured && d.result.Outcome != bundle.Created {
+	if req.item.Served && d.Result.Outcome != bundle.Configured && d.Result.Outcome != bundle.Created {
 		return nil
 	}
-	schema, err := d.schema(s.ref.Resource.Version)
+	schema, err := d.Schema(req.ref.Resource.Version)
 	if err != nil {
-		h.by = bundle.ByNone
-		h.refusals = append(h.refusals, refusal{kube.NotValid, fmt.Errorf("it cannot be checked until its CRD at %s is valid", d.Source)})
+		res.refuseUnchecked(kube.NotValid, fmt.Errorf("it cannot be checked until its CRD at %s is valid", d.Original.Source))
 		return nil
 	}
-	h.overrule(causedBy(kube.NotValid))
-	if c.readStored(ctx, s, h); h.by == bundle.ByNone && !h.reachedAdmission() {
+	res.dropRefusals(causedBy(kube.NotValid))
+	c.readStored(ctx, req, res)
+	if res.by == bundle.ByNone && !res.reachedAdmission() {
 		return nil
 	}
 	return schema
 }
 
-func (h *hearing) validateSchema(ctx context.Context, schema *crdschema.Schema, s submission) {
-	_, errs := schema.Default(s.object)
-	proposed, _ := schema.Default(h.proposed(s))
+func (res *admissionResult) validateSchema(ctx context.Context, schema *crdschema.Schema, req request) {
+	_, errs := schema.Default(req.object)
+	proposed, _ := schema.Default(res.proposed(req))
 	var stored map[string]any
-	if h.stored != nil {
-		stored, _ = schema.Default(h.stored)
+	if res.stored != nil {
+		stored, _ = schema.Default(res.stored)
 	}
 	errs = append(errs, schema.Validate(ctx, proposed, stored)...)
 	if len(errs) > 0 {
-		h.refuseLocally(kube.NotValid, listed(errs))
+		res.refuseLocally(kube.NotValid, joinFieldErrors(errs))
 		return
 	}
-	if !s.item.served {
-		// Belay's server, which is not there yet either, will want a Policy to compile.
-		warnings, err := simulate.Vet(s.object)
-		if h.warnings = append(h.warnings, warnings...); err != nil {
-			h.refuseLocally(kube.NotValid, err)
+	if !req.item.Served {
+		// The bundle installs the CRD, so if this is a Policy, Belay is not there yet to refuse one that does not
+		// compile.
+		warnings, err := simulate.Vet(req.object)
+		res.warnings = append(res.warnings, warnings...)
+		if err != nil {
+			res.refuseLocally(kube.NotValid, err)
 		}
 	}
 }
 
-func listed(faults field.ErrorList) error {
-	errs := make([]error, len(faults))
-	for i, fault := range faults {
-		errs[i] = fault
+func joinFieldErrors(list field.ErrorList) error {
+	errs := make([]error, len(list))
+	for i, err := range list {
+		errs[i] = err
 	}
 	return errors.Join(errs...)
 }
 
 // storedInOtherVersion finds a custom resource whose version the bundle's CRD adds.
-func (c *checker) storedInOtherVersion(ctx context.Context, it *item) (map[string]any, error) {
-	d := it.definition
-	if d.absent {
+func (c *checker) storedInOtherVersion(ctx context.Context, it *plan.Item) (map[string]any, error) {
+	d := it.CRD
+	if d.Absent {
 		return nil, nil
 	}
-	for _, version := range d.crd.Spec.Versions {
-		ref := it.ref
+	for _, version := range d.Parsed.Spec.Versions {
+		ref := it.Ref
 		ref.Resource.Version = version.Name
-		stored, err := c.api.Get(ctx, ref)
-		switch conversion := d.crd.Spec.Conversion; {
+		stored, err := c.API.Get(ctx, ref)
+		switch conversion := d.Parsed.Spec.Conversion; {
 		case err != nil:
 			return nil, err
 		case stored == nil:

@@ -6,59 +6,57 @@ import (
 	"fmt"
 
 	rbacv1 "k8s.io/api/rbac/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	rbacvalidation "k8s.io/component-helpers/auth/rbac/validation"
 
 	"github.com/belay-k8s/belay/internal/jsonvalue"
 	"github.com/belay-k8s/belay/internal/plugin/kube"
+	"github.com/belay-k8s/belay/internal/plugin/plan"
 )
 
-// standIns is a submission in which references to what the bundle brings are
-// swapped for references to what exists.
-type standIns struct {
-	submission
+// A standInRequest is a request whose references to what the bundle has yet to create are swapped for references to
+// what exists, so that the API server can dry-run it.
+type standInRequest struct {
+	request
 	original map[string]any
-	swapped  [][]string
+	swapped  []struct{ parent, key string }
 }
 
-// swap sets a field, or removes it if value is nil.
-func (s *standIns) swap(value any, path ...string) {
-	if s.original == nil {
-		s.original, s.object = s.object, runtime.DeepCopyJSON(s.object)
-	}
-	s.swapped = append(s.swapped, path)
-	setField(s.object, value, path)
+func withStandIns(req request) *standInRequest {
+	return &standInRequest{request: req, original: req.object}
+}
+
+// swap sets a field below a top-level one, or removes it if value is nil.
+func (req *standInRequest) swap(parent, key string, value any) {
+	req.swapped = append(req.swapped, struct{ parent, key string }{parent, key})
+	req.object = withField(req.object, parent, key, value)
 }
 
 // restore puts the real references back in the server's answer.
-func (s *standIns) restore(answer map[string]any) map[string]any {
-	for _, path := range s.swapped {
-		value, _, _ := unstructured.NestedFieldNoCopy(s.original, path...)
-		setField(answer, value, path)
+func (req *standInRequest) restore(answer map[string]any) map[string]any {
+	for _, field := range req.swapped {
+		answer = withField(answer, field.parent, field.key, jsonvalue.At[any](req.original, field.parent, field.key))
 	}
 	return answer
 }
 
-func setField(object map[string]any, value any, path []string) {
+func withField(object map[string]any, parent, key string, value any) map[string]any {
 	if value == nil {
-		unstructured.RemoveNestedField(object, path...)
-		return
+		return jsonvalue.With(object, jsonvalue.Without(jsonvalue.At[map[string]any](object, parent), key), parent)
 	}
-	// It fails only below a field of the wrong type, which the server will name.
-	_ = unstructured.SetNestedField(object, value, path...)
+	return jsonvalue.With(object, value, parent, key)
 }
 
-func (c *checker) swapNamespace(ctx context.Context, s *standIns, h *hearing) {
-	standIn, err := c.standInFor(ctx, s.ref.Namespace)
+func (c *checker) swapNamespace(ctx context.Context, req *standInRequest, res *admissionResult) {
+	standIn, err := c.standInFor(ctx, req.ref.Namespace)
 	if err != nil {
-		h.fail(err)
+		res.fail(err)
 		return
 	}
-	h.standIn = standIn
-	h.swaps = append(h.swaps, fmt.Sprintf("the namespace %q standing in for %q", standIn.name, s.ref.Namespace))
-	s.swap(standIn.name, "metadata", "namespace")
-	s.ref.Namespace = standIn.name
+	res.standIn = standIn
+	res.swaps = append(res.swaps, fmt.Sprintf("the namespace %q standing in for %q", standIn.name, req.ref.Namespace))
+	req.swap("metadata", "namespace", standIn.name)
+	req.ref.Namespace = standIn.name
 }
 
 const defaultServiceAccount = "default"
@@ -71,21 +69,22 @@ func missingServiceAccount(namespace, name string) error {
 	return fmt.Errorf("the ServiceAccount %s/%s is neither in the cluster nor in the bundle", namespace, name)
 }
 
-func (c *checker) swapPodDependencies(s *standIns, h *hearing) {
-	namespace, account := s.item.ref.Namespace, serviceAccountOf(s.object)
-	brought := c.brings(kindServiceAccount, namespace, account)
-	if account != defaultServiceAccount && (brought || h.standIn != nil) {
-		if !brought {
-			h.refuseLocally(kube.DeniedByPlugin, missingServiceAccount(namespace, account))
+func (c *checker) swapPodDependencies(req *standInRequest, res *admissionResult) {
+	namespace := req.item.Ref.Namespace
+	account := serviceAccountOf(req.object)
+	inBundle := c.Creates(plan.KindServiceAccount, namespace, account)
+	if account != defaultServiceAccount && (inBundle || res.standIn != nil) {
+		if !inBundle {
+			res.refuseLocally(kube.DeniedByPlugin, missingServiceAccount(namespace, account))
 		}
-		h.swaps = append(h.swaps, fmt.Sprintf("the ServiceAccount %q standing in for %q", defaultServiceAccount, account))
-		s.swap(defaultServiceAccount, "spec", "serviceAccountName")
-		s.swap(defaultServiceAccount, "spec", "serviceAccount")
+		res.swaps = append(res.swaps, fmt.Sprintf("the ServiceAccount %q standing in for %q", defaultServiceAccount, account))
+		req.swap("spec", "serviceAccountName", defaultServiceAccount)
+		req.swap("spec", "serviceAccount", defaultServiceAccount)
 	}
-	if name := text(s.object, "spec", "priorityClassName"); c.brings(kindPriorityClass, "", name) {
-		value := jsonvalue.At[int64](c.find(kindPriorityClass, "", name).content(), "value")
-		if priority := jsonvalue.At[any](s.object, "spec", "priority"); priority != nil && priority != value {
-			h.refuseLocally(kube.DeniedByPlugin, fmt.Errorf("spec.priority is %v, but the PriorityClass %q gives %d", priority, name, value))
+	if name := text(req.object, "spec", "priorityClassName"); c.Creates(plan.KindPriorityClass, "", name) {
+		value := jsonvalue.At[int64](c.Find(plan.KindPriorityClass, "", name).Object, "value")
+		if priority := jsonvalue.At[any](req.object, "spec", "priority"); priority != nil && priority != value {
+			res.refuseLocally(kube.DeniedByPlugin, fmt.Errorf("spec.priority is %v, but the PriorityClass %q gives %d", priority, name, value))
 		}
 	}
 	for _, class := range []struct {
@@ -93,59 +92,59 @@ func (c *checker) swapPodDependencies(s *standIns, h *hearing) {
 		// fields are the class's name, then what admission fills in from the class.
 		fields []string
 	}{
-		{kindPriorityClass, []string{"priorityClassName", "priority", "preemptionPolicy"}},
-		{kindRuntimeClass, []string{"runtimeClassName", "overhead"}},
+		{plan.KindPriorityClass, []string{"priorityClassName", "priority", "preemptionPolicy"}},
+		{plan.KindRuntimeClass, []string{"runtimeClassName", "overhead"}},
 	} {
-		if c.brings(class.kind, "", text(s.object, "spec", class.fields[0])) {
-			h.swaps = append(h.swaps, "the cluster's default standing in for "+class.fields[0])
+		if c.Creates(class.kind, "", text(req.object, "spec", class.fields[0])) {
+			res.swaps = append(res.swaps, "the cluster's default standing in for "+class.fields[0])
 			for _, field := range class.fields {
-				s.swap(nil, "spec", field)
+				req.swap("spec", field, nil)
 			}
 		}
 	}
 }
 
-// harmlessRole is held by every user, so every user may bind it.
-const harmlessRole = "system:basic-user"
+// standInRole is a role that every user holds, and therefore may bind.
+const standInRole = "system:basic-user"
 
-// swapRole is for a binding to one of the bundle's roles. The server looks the role up
-// to see that the user holds what it grants, unless the user may bind any role.
-func (c *checker) swapRole(ctx context.Context, s *standIns, h *hearing) bool {
-	if !s.item.is(kindRoleBinding, kindClusterRoleBinding) {
+// swapRole swaps the role of a binding, if the bundle has yet to create it, and reports whether it did. The server
+// refuses a binding to a missing role, since it cannot see whether the user holds what the role grants.
+func (c *checker) swapRole(ctx context.Context, req *standInRequest, res *admissionResult) bool {
+	if !req.item.Is(plan.KindRoleBinding, plan.KindClusterRoleBinding) {
 		return false
 	}
-	name := text(s.object, "roleRef", "name")
-	role := c.find(kindClusterRole, "", name)
-	if text(s.object, "roleRef", "kind") == "Role" {
-		role = c.find(kindRole, s.item.ref.Namespace, name)
+	name := text(req.object, "roleRef", "name")
+	role := c.Find(plan.KindClusterRole, "", name)
+	if text(req.object, "roleRef", "kind") == "Role" {
+		role = c.Find(plan.KindRole, req.item.Ref.Namespace, name)
 	}
-	if role == nil || !role.absent {
+	if role == nil || !role.Absent {
 		return false
 	}
-	switch held, err := c.holds(ctx, role, s.item.ref.Namespace); {
+	switch held, err := c.holdsRole(ctx, role, req.item.Ref.Namespace); {
 	case err != nil:
-		h.fail(err)
+		res.fail(err)
 	case !held:
-		h.refuseLocally(kube.NotPermitted, fmt.Errorf("you may not bind the %s %q: it grants permissions that you do not hold", role.GetKind(), name))
+		res.refuseLocally(kube.NotPermitted, fmt.Errorf("you may not bind the %s %q: it grants permissions that you do not hold", role.GetKind(), name))
 	}
-	h.swaps = append(h.swaps, fmt.Sprintf("the ClusterRole %q standing in for %q", harmlessRole, name))
-	s.swap("ClusterRole", "roleRef", "kind")
-	s.swap(harmlessRole, "roleRef", "name")
+	res.swaps = append(res.swaps, fmt.Sprintf("the ClusterRole %q standing in for %q", standInRole, name))
+	req.swap("roleRef", "kind", "ClusterRole")
+	req.swap("roleRef", "name", standInRole)
 	return true
 }
 
-// holds reports whether the user has all that a role of the bundle grants, in a namespace or everywhere.
-func (c *checker) holds(ctx context.Context, role *item, namespace string) (bool, error) {
-	mayEscalate, err := c.can(ctx, "escalate", role.ref)
-	if err != nil || role.result.Outcome.OK() && !mayEscalate {
-		return true, err // the role's own dry run has shown it
+// holdsRole reports whether the user has all that a role of the bundle grants, in a namespace or everywhere.
+func (c *checker) holdsRole(ctx context.Context, role *plan.Item, namespace string) (bool, error) {
+	mayEscalate, err := c.can(ctx, "escalate", role.Ref)
+	if err != nil || role.Result.Outcome.OK() && !mayEscalate {
+		return true, err // without escalate, the role passed its own dry run only because the user holds it all
 	}
 	var granted rbacv1.ClusterRole
-	if runtime.DefaultUnstructuredConverter.FromUnstructured(role.content(), &granted) != nil {
+	if runtime.DefaultUnstructuredConverter.FromUnstructured(role.Object, &granted) != nil {
 		return true, nil //nolint:nilerr // the role's own result says what is wrong with it
 	}
-	// A review needs a namespace. No namespace can have this name, so only cluster-wide rules count.
-	held, err := c.api.Rules(ctx, cmp.Or(namespace, "cluster.wide"))
+	// A rules review needs a namespace. No namespace can have this name, so only cluster-wide rules count.
+	held, err := c.API.Rules(ctx, cmp.Or(namespace, "cluster.wide"))
 	covered, _ := rbacvalidation.Covers(held, granted.Rules)
 	return covered, err
 }

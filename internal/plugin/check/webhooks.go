@@ -15,23 +15,24 @@ import (
 
 	"github.com/belay-k8s/belay/internal/plugin/bundle"
 	"github.com/belay-k8s/belay/internal/plugin/kube"
+	"github.com/belay-k8s/belay/internal/plugin/plan"
 	"github.com/belay-k8s/belay/internal/policy/match"
 	"github.com/belay-k8s/belay/internal/policy/workload"
 )
 
-// warnOfUnheardWebhooks names the webhooks that had no say in a dry run that passed,
-// as far as the user may read their configurations. Each is named once.
-func (c *checker) warnOfUnheardWebhooks(ctx context.Context) {
-	accepted := slices.DeleteFunc(slices.Clone(c.items), func(it *item) bool { return !it.result.Outcome.OK() || it.result.Outcome == bundle.Skipped })
+// warnOfUncalledWebhooks warns of each webhook that a real write would call, but that a passing dry run did not. It
+// names each webhook once, and knows only the configurations that the user may read.
+func (c *checker) warnOfUncalledWebhooks(ctx context.Context) {
+	accepted := slices.DeleteFunc(slices.Clone(c.Items), func(it *plan.Item) bool { return it.Failed() || it.Skipped() })
 	if len(accepted) == 0 {
 		return
 	}
 	for _, it := range accepted {
-		if it.is(webhookKinds...) && it.result.Outcome == bundle.Created && it.content()["webhooks"] != nil {
-			it.warn([]string{"the bundle was checked without its webhooks, which were not installed yet"})
+		if it.Is(plan.WebhookKinds...) && it.Result.Outcome == bundle.Created && it.Object["webhooks"] != nil {
+			it.Warn([]string{"the bundle was checked without its webhooks, which were not installed yet"})
 		}
-		if it.is("LimitRange", "ResourceQuota") && it.result.Outcome != bundle.Unchanged {
-			it.warn([]string{"the bundle was checked without it, since it was not in force yet"})
+		if it.Is("LimitRange", "ResourceQuota") && it.Result.Outcome != bundle.Unchanged {
+			it.Warn([]string{"the bundle was checked without it, since it was not in force yet"})
 		}
 	}
 	for _, hook := range c.webhooks(ctx) {
@@ -41,20 +42,20 @@ func (c *checker) warnOfUnheardWebhooks(ctx context.Context) {
 		}
 		down := c.isDownAndIgnored(ctx, hook)
 		for _, it := range accepted {
-			if reason := c.whyUnheard(ctx, hook, down, it); reason != "" {
-				it.warn([]string{fmt.Sprintf("the webhook %q was not heard on this object and others like it: %s", hook.Name, reason)})
+			if reason := c.whyNotCalled(ctx, hook, down, it); reason != "" {
+				it.Warn([]string{fmt.Sprintf("the webhook %q was not heard on this object and others like it: %s", hook.Name, reason)})
 				break
 			}
 		}
 	}
 }
 
-// webhooks returns the cluster's webhooks. A mutating one has all the fields of a validating one.
+// webhooks returns the cluster's webhooks. Mutating ones are read as validating ones, whose fields they all have.
 func (c *checker) webhooks(ctx context.Context) []admissionv1.ValidatingWebhook {
 	var hooks []admissionv1.ValidatingWebhook
 	for _, resource := range []string{"mutatingwebhookconfigurations", "validatingwebhookconfigurations"} {
 		var list admissionv1.ValidatingWebhookConfigurationList
-		_, _ = c.api.GetInto(ctx, kube.Ref{Resource: admissionv1.SchemeGroupVersion.WithResource(resource)}, &list)
+		_, _ = c.API.GetInto(ctx, kube.Ref{Resource: admissionv1.SchemeGroupVersion.WithResource(resource)}, &list)
 		for _, configuration := range list.Items {
 			hooks = append(hooks, configuration.Webhooks...)
 		}
@@ -62,49 +63,50 @@ func (c *checker) webhooks(ctx context.Context) []admissionv1.ValidatingWebhook 
 	return hooks
 }
 
-func (c *checker) whyUnheard(ctx context.Context, hook admissionv1.ValidatingWebhook, down bool, it *item) string {
-	future := c.changed(it.ref.Namespace)
-	if !down && it.served && future == nil || !wantsObject(hook, it) {
+// whyNotCalled returns why an item's dry run did not call a webhook that selects it, or "" if it did.
+func (c *checker) whyNotCalled(ctx context.Context, hook admissionv1.ValidatingWebhook, down bool, it *plan.Item) string {
+	future := c.changedNamespace(it.Ref.Namespace)
+	if !down && it.Served && future == nil || !selectsItem(hook, it) {
 		return ""
 	}
-	if future == nil && it.ref.Namespace != "" {
-		future = c.futureNamespace(ctx, it.ref.Namespace)
+	if future == nil && it.Ref.Namespace != "" {
+		future = c.futureNamespace(ctx, it.Ref.Namespace)
 	}
-	if it.is(kindNamespace) {
+	if it.Is(plan.KindNamespace) {
 		future = c.futureNamespace(ctx, it.GetName())
 	}
 	switch {
 	case future != nil && !selects(hook.NamespaceSelector, future.labels):
 		return ""
-	case !it.served:
+	case !it.Served:
 		return "the CRD is not installed yet"
 	case down:
 		service := hook.ClientConfig.Service
 		return fmt.Sprintf("it is unreachable, since its Service %s/%s has no ready endpoint, and its failurePolicy is Ignore", service.Namespace, service.Name)
 	}
-	seen, _ := c.namespace(ctx, it.ref.Namespace)
-	if c.brings(kindNamespace, "", it.ref.Namespace) {
-		seen, _ = c.standInFor(ctx, it.ref.Namespace)
+	seen, _ := c.liveNamespace(ctx, it.Ref.Namespace)
+	if c.Creates(plan.KindNamespace, "", it.Ref.Namespace) {
+		seen, _ = c.standInFor(ctx, it.Ref.Namespace)
 	}
 	if seen != nil && !selects(hook.NamespaceSelector, seen.labels) {
-		return fmt.Sprintf("it selects the namespace %q by labels that the bundle has yet to set", it.ref.Namespace)
+		return fmt.Sprintf("it selects the namespace %q by labels that the bundle has yet to set", it.Ref.Namespace)
 	}
 	return ""
 }
 
-// wantsObject reports whether a webhook's rules take an item or its Pod, in any namespace.
-func wantsObject(hook admissionv1.ValidatingWebhook, it *item) bool {
+// selectsItem reports whether a webhook selects an item or its Pod, in any namespace.
+func selectsItem(hook admissionv1.ValidatingWebhook, it *plan.Item) bool {
 	operation := admissionv1.Update
-	if it.absent {
+	if it.Absent {
 		operation = admissionv1.Create
 	}
-	if hasRule(hook, operation, it.ref.Resource, it.ref.Namespace != "") && selects(hook.ObjectSelector, it.GetLabels()) {
+	if hasRule(hook, operation, it.Ref.Resource, it.Ref.Namespace != "") && selects(hook.ObjectSelector, it.GetLabels()) {
 		return true
 	}
 	if !hasRule(hook, admissionv1.Create, podsResource, true) {
 		return false
 	}
-	pod, isWorkload := workload.PodFor(it.content())
+	pod, isWorkload := workload.PodFor(it.Object)
 	return isWorkload && selects(hook.ObjectSelector, labelsOf(pod))
 }
 
@@ -120,19 +122,19 @@ func selects(selector *metav1.LabelSelector, set map[string]string) bool {
 	return selector == nil || err == nil && parsed.Matches(labels.Set(set))
 }
 
-// isDownAndIgnored finds what the API server passes over in silence: a webhook that fails open and has no backend.
+// isDownAndIgnored reports whether a webhook fails open and has no backend. The API server skips it with no warning.
 func (c *checker) isDownAndIgnored(ctx context.Context, hook admissionv1.ValidatingWebhook) bool {
 	ref := hook.ClientConfig.Service
 	if ref == nil || ptr.Deref(hook.FailurePolicy, admissionv1.Fail) != admissionv1.Ignore {
 		return false
 	}
 	var service corev1.Service
-	found, err := c.api.GetInto(ctx, kube.Ref{Resource: corev1.SchemeGroupVersion.WithResource("services"), Namespace: ref.Namespace, Name: ref.Name}, &service)
+	found, err := c.API.GetInto(ctx, kube.Ref{Resource: corev1.SchemeGroupVersion.WithResource("services"), Namespace: ref.Namespace, Name: ref.Name}, &service)
 	if err != nil || !found || len(service.Spec.Selector) == 0 {
 		return err == nil && !found
 	}
 	var list discoveryv1.EndpointSliceList
-	_, err = c.api.GetInto(ctx, kube.Ref{Resource: discoveryv1.SchemeGroupVersion.WithResource("endpointslices"), Namespace: ref.Namespace}, &list)
+	_, err = c.API.GetInto(ctx, kube.Ref{Resource: discoveryv1.SchemeGroupVersion.WithResource("endpointslices"), Namespace: ref.Namespace}, &list)
 	return err == nil && !slices.ContainsFunc(list.Items, func(slice discoveryv1.EndpointSlice) bool {
 		return slice.Labels[discoveryv1.LabelServiceName] == ref.Name &&
 			slices.ContainsFunc(slice.Endpoints, func(e discoveryv1.Endpoint) bool { return ptr.Deref(e.Conditions.Ready, true) })

@@ -5,8 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/belay-k8s/belay/internal/plugin/apply"
 	"github.com/belay-k8s/belay/internal/plugin/bundle"
-	"github.com/belay-k8s/belay/internal/plugin/check"
+	"github.com/belay-k8s/belay/internal/plugin/plan"
 )
 
 func (a *app) applyCommand() *cobra.Command {
@@ -27,8 +28,8 @@ After a failure or an interrupt, run it again to finish the job.`,
 	}
 	in := addInputFlags(cmd)
 	out := addOutputFlag(cmd, formatTable, formatJSON)
-	shared := addClientFlags(cmd)
-	var options check.ApplyOptions
+	shared := addPlanFlags(cmd)
+	var options apply.Options
 	cmd.Flags().BoolVar(&options.ForceConflicts, "force-conflicts", false, "Take over fields that another manager owns")
 	cmd.Flags().BoolVar(&options.Wait, "wait", false, "Wait until every object is ready")
 	cmd.Flags().DurationVar(&options.Timeout, "timeout", 5*time.Minute, "How long to wait for CRDs, for Policies and for readiness, each")
@@ -39,14 +40,14 @@ After a failure or an interrupt, run it again to finish the job.`,
 		}
 		options.OnlyNamespace = *a.connection.Namespace != ""
 		var results []bundle.Result
-		err := a.withBundle(in, *shared, func(client *check.Client, objects []bundle.Object) (err error) {
-			results, err = client.Apply(cmd.Context(), objects, options)
+		err := a.withPlan(cmd.Context(), in, *shared, func(p *plan.Plan) (err error) {
+			results, err = apply.Run(cmd.Context(), p, options)
 			return err
 		})
 		if results == nil {
 			return err
 		}
-		return a.printResults(out.format, results) // which say all that err says
+		return a.printResults(out.format, results) // the results hold every error that err joins
 	}
 	return cmd
 }

@@ -8,8 +8,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay-k8s/belay/internal/plugin/bundle"
-	"github.com/belay-k8s/belay/internal/plugin/check"
+	"github.com/belay-k8s/belay/internal/plugin/capture"
 	"github.com/belay-k8s/belay/internal/plugin/output"
+	"github.com/belay-k8s/belay/internal/plugin/plan"
 )
 
 func (a *app) captureCommand() *cobra.Command {
@@ -30,27 +31,24 @@ and with their comments and order. Those do hold the values of your Secrets.`,
 	}
 	in := addInputFlags(cmd)
 	out := addOutputFlag(cmd, formatTable, formatJSON, formatYAML)
-	shared := addClientFlags(cmd)
+	shared := addPlanFlags(cmd)
 	addFieldManagerFlag(cmd, shared)
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		var captured []check.Captured
-		err := a.withBundle(in, *shared, func(client *check.Client, objects []bundle.Object) (err error) {
-			captured, err = client.Capture(cmd.Context(), objects)
+		var captured []capture.Captured
+		err := a.withPlan(cmd.Context(), in, *shared, func(p *plan.Plan) (err error) {
+			captured, err = capture.Run(cmd.Context(), p)
 			return err
 		})
 		if err != nil {
 			return err
 		}
-		results := make([]bundle.Result, len(captured))
-		for i, c := range captured {
-			results[i] = c.Result
-		}
+		results := capture.Results(captured)
 		switch out.format {
 		case formatYAML:
 			err = a.printManifests(captured, results)
 		case formatJSON:
-			err = output.JSON(a.Out, map[string][]check.Captured{"results": captured})
+			err = output.JSON(a.Out, map[string][]capture.Captured{"results": captured})
 		default:
 			err = output.CaptureTable(a.Out, captured)
 		}
@@ -63,7 +61,7 @@ and with their comments and order. Those do hold the values of your Secrets.`,
 }
 
 // printManifests prints all of the bundle or none, since the output may be piped into an apply.
-func (a *app) printManifests(captured []check.Captured, results []bundle.Result) error {
+func (a *app) printManifests(captured []capture.Captured, results []bundle.Result) error {
 	if verdict(results) != nil {
 		return output.ResultTable(a.ErrOut, slices.DeleteFunc(slices.Clone(results), func(r bundle.Result) bool { return r.Outcome.OK() }))
 	}

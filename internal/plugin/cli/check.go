@@ -5,6 +5,7 @@ import (
 
 	"github.com/belay-k8s/belay/internal/plugin/bundle"
 	"github.com/belay-k8s/belay/internal/plugin/check"
+	"github.com/belay-k8s/belay/internal/plugin/plan"
 )
 
 func (a *app) checkCommand() *cobra.Command {
@@ -33,10 +34,10 @@ policies, in any order. The Pod that each workload would create is checked too.`
 	}
 	in := addInputFlags(cmd)
 	out := addOutputFlag(cmd, formatTable, formatJSON, formatJUnit, formatSARIF)
-	var options check.CheckOptions
+	var options check.Options
 	cmd.Flags().BoolVar(&options.SkipCreateOnly, "skip-create-only", false, "Skip what apply skips: objects that exist and are declared with the lifecycle annotation")
 	cmd.Flags().BoolVar(&options.ForceConflicts, "force-conflicts", false, "Do not warn of fields that another manager owns")
-	shared := addClientFlags(cmd)
+	shared := addPlanFlags(cmd)
 	addFieldManagerFlag(cmd, shared)
 	locally := addLocalFlags(cmd)
 
@@ -45,8 +46,8 @@ policies, in any order. The Pod that each workload would create is checked too.`
 			return a.checkLocally(cmd, locally, in, out.format, shared.FieldManager, options.SkipCreateOnly)
 		}
 		var results []bundle.Result
-		err := a.withBundle(in, *shared, func(client *check.Client, objects []bundle.Object) (err error) {
-			results, err = client.Check(cmd.Context(), objects, options)
+		err := a.withPlan(cmd.Context(), in, *shared, func(p *plan.Plan) (err error) {
+			results, err = check.Run(cmd.Context(), p, options)
 			return err
 		})
 		if err != nil {

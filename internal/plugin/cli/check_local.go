@@ -7,17 +7,15 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	authenticationv1 "k8s.io/api/authentication/v1"
 
 	"github.com/belay-k8s/belay/internal/plugin/bundle"
 	"github.com/belay-k8s/belay/internal/plugin/check/local"
-	"github.com/belay-k8s/belay/internal/plugin/kube"
 	"github.com/belay-k8s/belay/internal/plugin/output"
 	"github.com/belay-k8s/belay/internal/plugin/policyfiles"
 	"github.com/belay-k8s/belay/internal/plugin/simulate"
 )
 
-// localFlags make check judge in process.
+// localFlags are the flags with which check runs in process, and sends no dry run.
 type localFlags struct {
 	offline, readOnly, allowUnseen bool
 	policies, against, groups      []string
@@ -70,9 +68,10 @@ func (a *app) checkLocally(cmd *cobra.Command, l *localFlags, in *inputFlags, f 
 	if l.offline {
 		j, err = a.offlineJudge(cmd.Context(), l, options)
 	} else {
-		if options.Namespace, err = a.namespace(); err == nil {
-			j, err = a.liveJudge(cmd.Context(), options, l.user == "")
+		if options.Namespace, err = a.namespace(); err != nil {
+			return err
 		}
+		j, err = a.liveJudge(cmd.Context(), options, l.user == "")
 	}
 	if err != nil {
 		return err
@@ -88,21 +87,17 @@ func (a *app) checkLocally(cmd *cobra.Command, l *localFlags, in *inputFlags, f 
 		return err
 	}
 	if len(unseen) > 0 && f != formatTable {
-		warnAll(results, "judged without what you may not read: "+strings.Join(unseen, ", "))
+		for i := range results {
+			results[i].Warnings = append(results[i].Warnings, "judged without what you may not read: "+strings.Join(unseen, ", "))
+		}
 	}
 	err = a.printResults(f, results)
 	a.note(j.Notes()...)
-	if unseen = j.Unseen(); len(unseen) > 0 {
+	if unseen := j.Unseen(); len(unseen) > 0 {
 		a.note("could not see: " + strings.Join(unseen, ", "))
 	}
 	a.note("judged in process, without other webhooks, quotas, port and address allocation, the user's permissions or the API server's validation of built-in kinds")
 	return err
-}
-
-func warnAll(results []bundle.Result, warning string) {
-	for i := range results {
-		results[i].Warnings = append(results[i].Warnings, warning)
-	}
 }
 
 func (a *app) offlineJudge(ctx context.Context, l *localFlags, options simulate.Options) (*simulate.Judge, error) {
@@ -114,7 +109,7 @@ func (a *app) offlineJudge(ctx context.Context, l *localFlags, options simulate.
 	if err != nil {
 		return nil, err
 	}
-	// They are not stored objects, or an example kept beside its policy would be judged as an update.
+	// These go into the bundle, not the stored objects, or an example beside its policy would be judged as an update.
 	options.Bundle = append(policyfiles.Contents(policies), options.Bundle...)
 	j, err := simulate.Offline(ctx, policyfiles.Contents(stored), options)
 	switch {
@@ -128,45 +123,26 @@ func (a *app) offlineJudge(ctx context.Context, l *localFlags, options simulate.
 	return j, nil
 }
 
-// liveJudge judges for the options' user, or else for the caller.
+// liveJudge returns a Judge that reads the cluster. With forCaller, it judges for the kubeconfig's own user.
 func (a *app) liveJudge(ctx context.Context, options simulate.Options, forCaller bool) (*simulate.Judge, error) {
-	config, err := a.restConfig()
+	api, err := a.kubeClient()
 	if err != nil {
 		return nil, err
 	}
 	if forCaller {
-		if options.User, err = a.caller(ctx); err != nil {
+		if options.User, err = api.User(ctx); err != nil {
 			return nil, err
 		}
 	}
-	return simulate.Live(ctx, config, options)
+	return simulate.Open(ctx, api, options)
 }
 
-func (a *app) caller(ctx context.Context) (authenticationv1.UserInfo, error) {
-	api, err := a.api()
-	if err != nil {
-		return authenticationv1.UserInfo{}, err
-	}
-	return api.User(ctx)
-}
-
-func (a *app) api() (*kube.Client, error) {
-	config, err := a.restConfig()
-	if err != nil {
-		return nil, err
-	}
-	api, err := kube.New(config)
-	if err != nil {
-		return nil, usageErrorf("reading the kubeconfig: %w", err)
-	}
-	return api, nil
-}
-
-// loadPolicies reads the paths of --policy, and vets them with any other objects.
+// loadPolicies reads the paths of --policy, and checks that the policies there and among others compile.
 func (a *app) loadPolicies(paths []string, others ...bundle.Object) ([]bundle.Object, error) {
 	loader := &policyfiles.Loader{Stdin: a.In, Recursive: true}
 	objects, err := loader.Load(paths)
-	if objects = append(objects, others...); err == nil {
+	objects = append(objects, others...)
+	if err == nil {
 		err = loader.Vet(objects)
 	}
 	a.warn(loader.Warnings...)

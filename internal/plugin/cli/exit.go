@@ -13,7 +13,7 @@ import (
 	"github.com/belay-k8s/belay/internal/plugin/output"
 )
 
-// exitCode is an error that ends the program with nothing more to say.
+// exitCode is an error that sets the exit code, and prints nothing.
 type exitCode int
 
 const (
@@ -33,8 +33,8 @@ func usageErrorf(format string, args ...any) error {
 	return usageError{fmt.Errorf(format, args...)}
 }
 
-// verdict is the error with which a verb ends once it has printed results.
-// A refusal outweighs a missing answer, since no retry will make the whole pass.
+// verdict returns the exit code for results that have been printed, or nil. A refusal wins over a missing answer, since
+// no retry would make the whole bundle pass.
 func verdict(results []bundle.Result) error {
 	var code error
 	for _, r := range results {

@@ -1,11 +1,15 @@
 package cli
 
 import (
+	"context"
 	"errors"
 
 	"github.com/spf13/cobra"
 
+	"github.com/belay-k8s/belay/internal/install"
 	"github.com/belay-k8s/belay/internal/plugin/bundle"
+	"github.com/belay-k8s/belay/internal/plugin/output"
+	"github.com/belay-k8s/belay/internal/plugin/plan"
 )
 
 // inputFlags are -f, -R and -k.
@@ -41,10 +45,45 @@ func (a *app) load(in *inputFlags) ([]bundle.Object, error) {
 	return bundle.Load(in.Input)
 }
 
-// noArguments catches a file named without -f, as a shell makes of -f *.yaml.
+// noArguments refuses a file that is named without -f, which is what a shell makes of -f *.yaml.
 func noArguments(_ *cobra.Command, args []string) error {
 	if len(args) > 0 {
 		return usageErrorf("unexpected argument %q: each file or folder needs a flag of its own", args[0])
 	}
 	return nil
+}
+
+// addPlanFlags adds the flags that check, capture and apply share.
+func addPlanFlags(cmd *cobra.Command) *plan.Options {
+	options := &plan.Options{}
+	cmd.Flags().StringVar(&options.StandInNamespace, "stand-in-namespace", "",
+		"Where to dry-run the objects of a namespace that the bundle creates (default: the one with the nearest labels)")
+	return options
+}
+
+func addFieldManagerFlag(cmd *cobra.Command, options *plan.Options) {
+	cmd.Flags().StringVar(&options.FieldManager, "field-manager", install.FieldManager, "The field manager to dry-run as; name the tool that really applies, such as helm")
+}
+
+// withPlan loads the input and resolves it in the cluster, then runs work on it while its progress is shown.
+func (a *app) withPlan(ctx context.Context, in *inputFlags, options plan.Options, work func(*plan.Plan) error) error {
+	objects, err := a.load(in)
+	if err != nil {
+		return err
+	}
+	api, err := a.kubeClient()
+	if err != nil {
+		return err
+	}
+	if options.Namespace, err = a.namespace(); err != nil {
+		return err
+	}
+	progress := output.StartProgress(a.ErrOut)
+	defer progress.Stop()
+	options.Progress = progress.Update
+	p, err := plan.New(ctx, api, objects, options)
+	if err != nil {
+		return err
+	}
+	return work(p)
 }

@@ -50,7 +50,7 @@ func (o *outputFlag) Set(value string) error {
 	return nil
 }
 
-// printResults prints results and returns their verdict.
+// printResults prints results, and returns the error that gives their exit code.
 func (a *app) printResults(f format, results []bundle.Result) error {
 	write := output.ResultTable
 	switch f {

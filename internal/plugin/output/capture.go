@@ -6,33 +6,27 @@ import (
 	"io"
 	"strings"
 
-	"github.com/belay-k8s/belay/internal/plugin/bundle"
-	"github.com/belay-k8s/belay/internal/plugin/check"
+	"github.com/belay-k8s/belay/internal/plugin/capture"
+	"github.com/belay-k8s/belay/internal/plugin/capture/changes"
 )
 
 // CaptureTable writes each object with admission's changes beneath it, and a line of totals.
-func CaptureTable(w io.Writer, captured []check.Captured) error {
-	table := Table{Header: ResultHeader}
-	results, changed := make([]bundle.Result, len(captured)), 0
+func CaptureTable(w io.Writer, captured []capture.Captured) error {
+	rows := make([]Row, len(captured))
+	changed := 0
 	for i, c := range captured {
-		results[i] = c.Result
-		row := ResultRow(c.Result)
+		rows[i] = resultRow(c.Result)
 		for _, change := range c.Changes {
-			row.Notes = append(row.Notes, changeNote(change))
+			rows[i].Notes = append(rows[i].Notes, changeNote(change))
 		}
 		if len(c.Changes) > 0 {
 			changed++
 		}
-		table.Rows = append(table.Rows, row)
 	}
-	if err := table.Write(w); err != nil {
-		return err
-	}
-	_, err := fmt.Fprintf(w, "\n%s; admission changes %d\n", Summary(results), changed)
-	return err
+	return writeResultRows(w, rows, fmt.Sprintf("%s; admission changes %d", Summary(capture.Results(captured)), changed))
 }
 
-func changeNote(c check.Change) Note {
+func changeNote(c changes.Change) Note {
 	switch path := Line(c.Path); {
 	case c.From == nil:
 		return Note{"+ " + path + ": " + compact(c.To), Green}

@@ -62,7 +62,7 @@ func JUnit(w io.Writer, name string, cases []Case) error {
 	}{totals: totals{Name: name}}
 	suites := map[string]*junitSuite{}
 	for _, c := range cases {
-		c = c.asText()
+		c = c.escaped()
 		suite := suites[c.Suite]
 		if suite == nil {
 			suite = &junitSuite{totals: totals{Name: c.Suite}}
@@ -81,8 +81,8 @@ func JUnit(w io.Writer, name string, cases []Case) error {
 	return err
 }
 
-// asText spells out control characters, most of which XML cannot hold.
-func (c Case) asText() Case {
+// escaped spells out control characters, most of which XML cannot hold.
+func (c Case) escaped() Case {
 	lines := func(text string) string { return strings.TrimSuffix(Block("", text), "\n") }
 	c.Suite, c.Name, c.File, c.Output = Line(c.Suite), Line(c.Name), Line(c.File), lines(c.Output)
 	for _, problem := range []**Problem{&c.Failure, &c.Error, &c.Skipped} {
@@ -93,7 +93,7 @@ func (c Case) asText() Case {
 	return c
 }
 
-// ResultJUnit writes one suite a file, and one case an object.
+// ResultJUnit writes a suite for each file, and a case for each object.
 func ResultJUnit(w io.Writer, results []bundle.Result) error {
 	cases := make([]Case, len(results))
 	for i, r := range results {

@@ -40,7 +40,7 @@ func StartProgress(w io.Writer) *Progress {
 				status := p.status
 				p.mu.Unlock()
 				if status != "" {
-					fmt.Fprintf(w, format, fitted(w, status))
+					fmt.Fprintf(w, format, fitToWidth(w, status))
 				}
 			}
 		}
@@ -48,8 +48,8 @@ func StartProgress(w io.Writer) *Progress {
 	return p
 }
 
-// fitted drops the middle of a line that would wrap on a terminal, where it could not be rewritten.
-func fitted(w io.Writer, line string) string {
+// fitToWidth drops the middle of a line that is too wide for the terminal, since a wrapped line cannot be rewritten.
+func fitToWidth(w io.Writer, line string) string {
 	file, ok := w.(*os.File)
 	if !ok {
 		return line

@@ -25,11 +25,8 @@ var outcomes = []struct {
 	{bundle.Errored, Yellow, "The cluster or one of its webhooks gave no answer"},
 }
 
-// ResultHeader heads a table of ResultRows.
-var ResultHeader = []string{"OUTCOME", "KIND", "NAME", "CHECKED BY", "SOURCE"}
-
-// ResultRow is a result with its message and warnings beneath it.
-func ResultRow(r bundle.Result) Row {
+// resultRow is a result with its message and warnings beneath it.
+func resultRow(r bundle.Result) Row {
 	row := Row{Cells: []string{string(r.Outcome), r.Kind, qualifiedName(r), string(r.CheckedBy), r.Source.String()}}
 	for _, known := range outcomes {
 		if known.outcome == r.Outcome {
@@ -47,14 +44,19 @@ func ResultRow(r bundle.Result) Row {
 
 // ResultTable writes results as a table and a line of totals.
 func ResultTable(w io.Writer, results []bundle.Result) error {
-	table := Table{Header: ResultHeader}
-	for _, r := range results {
-		table.Rows = append(table.Rows, ResultRow(r))
+	rows := make([]Row, len(results))
+	for i, r := range results {
+		rows[i] = resultRow(r)
 	}
+	return writeResultRows(w, rows, Summary(results))
+}
+
+func writeResultRows(w io.Writer, rows []Row, summary string) error {
+	table := Table{Header: []string{"OUTCOME", "KIND", "NAME", "CHECKED BY", "SOURCE"}, Rows: rows}
 	if err := table.Write(w); err != nil {
 		return err
 	}
-	_, err := fmt.Fprintf(w, "\n%s\n", Summary(results))
+	_, err := fmt.Fprintf(w, "\n%s\n", summary)
 	return err
 }
 
@@ -75,14 +77,7 @@ func Summary(results []bundle.Result) string {
 
 // ResultJSON writes {"results": [...]}.
 func ResultJSON(w io.Writer, results []bundle.Result) error {
-	listed := make([]bundle.Result, len(results))
-	for i, r := range results {
-		if r.Warnings == nil {
-			r.Warnings = []string{}
-		}
-		listed[i] = r
-	}
-	return JSON(w, map[string][]bundle.Result{"results": listed})
+	return JSON(w, map[string][]bundle.Result{"results": results})
 }
 
 func qualifiedName(r bundle.Result) string {

@@ -58,7 +58,7 @@ func sarifFinding(r bundle.Result, rule, level, message string) object {
 	}
 }
 
-// fileURI is relative to the working folder where it can be: review tools match it to the repository.
+// fileURI returns a path relative to the working folder if it can, since review tools look it up in the repository.
 func fileURI(path string) string {
 	if folder, err := os.Getwd(); err == nil {
 		if relative, err := filepath.Rel(folder, path); err == nil && filepath.IsLocal(relative) {

@@ -38,10 +38,12 @@ func (t Table) Write(w io.Writer) error {
 			widths[i] = max(widths[i], min(utf8.RuneCountInString(Line(cell)), widestColumn))
 		}
 	}
-	out, colour := bufio.NewWriter(w), wantsColour(w)
+	out := bufio.NewWriter(w)
+	colour := wantsColour(w)
 	for _, row := range rows {
 		for i, cell := range row.Cells {
-			text, gap := Line(cell), "\n"
+			text := Line(cell)
+			gap := "\n"
 			if i < len(row.Cells)-1 {
 				gap = strings.Repeat(" ", max(widths[i]-utf8.RuneCountInString(text), 0)+2)
 			}

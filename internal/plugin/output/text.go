@@ -1,5 +1,5 @@
-// Package output writes the CLI's output. Whatever comes from a manifest or a
-// cluster stays text: it cannot steer a terminal, or add to a format's structure.
+// Package output writes the CLI's tables, reports and progress. It escapes whatever comes from a manifest or a cluster,
+// so that such text can neither control a terminal nor add to a format's structure.
 package output
 
 import (
@@ -15,7 +15,7 @@ import (
 	"golang.org/x/term"
 )
 
-// isControl covers what moves a cursor, breaks a line or reorders the text around it.
+// isControl reports whether a character moves the cursor, breaks a line or reorders the text around it.
 func isControl(r rune) bool {
 	return unicode.IsControl(r) || unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
 }
@@ -33,11 +33,11 @@ func Line(text string) string {
 	return runnerCommands.Replace(line.String())
 }
 
-// runnerCommands are obeyed anywhere in a line of a job's log, by GitHub Actions and Azure Pipelines.
+// runnerCommands escapes the commands that GitHub Actions and Azure Pipelines obey anywhere in a line of a log.
 var runnerCommands = strings.NewReplacer("##[", `##\[`, "##vso[", `##vso\[`)
 
-// Block returns text with prefix before each of its lines, so that none of them
-// passes for a row of a table or, given a visible prefix, a CI runner's command.
+// Block returns text with prefix before each of its lines. No line can then be mistaken for a row of a table or, if the
+// prefix is not blank, for a CI runner's command.
 func Block(prefix, text string) string {
 	var block strings.Builder
 	for line := range strings.SplitSeq(strings.TrimRight(text, "\n"), "\n") {

@@ -1,30 +1,36 @@
-// Package changes finds what admission did to an object in a dry run, and writes
-// that into the fields that its manifest declares.
+// Package changes finds what admission did to an object in a dry run, and writes that into the fields that its manifest
+// declares.
 //
-// The API server does not say what admission changed. It is what differs from the
-// defaulted manifest, less what was already stored, what the server generates, and
-// what managedFields credits to the client: those are defaults, which are set before
-// managedFields is, whereas admission runs after.
+// The API server does not say what admission changed, so we compare the admitted object with the defaulted manifest.
+// Three kinds of difference are not admission's: what was already stored, what the server generates, and defaults that
+// we do not know. The server sets defaults before it writes managedFields, and runs admission afterwards, so a field
+// that managedFields credits to the client is a default.
 package changes
 
 import (
-	"maps"
 	"reflect"
-	"slices"
+	"regexp"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
+	"github.com/belay-k8s/belay/internal/jsonvalue"
 	"github.com/belay-k8s/belay/internal/plugin/manifest"
 	"github.com/belay-k8s/belay/internal/plugin/secrets"
 )
 
-// Change is one field that admission added (From is nil), removed (To is nil) or changed.
+// Change is one field that admission adds (From is nil), removes (To is nil) or changes. A Secret's values are masked.
+// pkg/bundle exports this type.
 type Change struct {
-	Path     string
-	From, To any
+	// Path is written as in spec.containers[name=app].image.
+	Path string `json:"path"`
+	From any    `json:"from"`
+	To   any    `json:"to"`
 }
 
-// DryRun is one object's way through admission.
+// DryRun holds the versions of one object that Find compares.
 type DryRun struct {
 	// Defaulted is the manifest with the defaults that are known, in canonical form.
 	Defaulted map[string]any
@@ -32,22 +38,25 @@ type DryRun struct {
 	Stored   map[string]any
 	Admitted map[string]any
 	// Sent is what the client set, with its defaults. See FieldsOf.
-	Sent Fields
+	Sent *fieldpath.Set
 }
 
-// Find returns admission's changes, with a Secret's values masked. It updates the
-// fields that the manifest declares, and takes out those that no manifest should.
+// Find returns admission's changes, with a Secret's values masked. It also writes them into the fields that the tree
+// declares, and removes the status and server-set metadata from it.
 func Find(run DryRun, tree *manifest.Tree) []Change {
-	kind, _ := run.Admitted["kind"].(string)
-	w := &walker{tree: tree, kind: kind}
+	w := &walker{tree: tree, kind: jsonvalue.At[string](run.Admitted, "kind")}
 	top := position{
 		declared: tree.Root, defaulted: run.Defaulted, stored: run.Stored, admitted: run.Admitted,
-		sent: run.Sent, known: FieldsOf(run.Admitted, ""),
+		sent: run.Sent, managed: FieldsOf(run.Admitted, ""),
 	}
 	isSecret := secrets.Is(run.Admitted)
 	w.mapping(top, func(key string) bool { return key == "status" || isSecret && key == "data" })
 	if isSecret {
-		redact(w.changes, secrets.Of(run.Defaulted, run.Stored, run.Admitted))
+		// Admission may have copied a value to another field.
+		values := secrets.Of(run.Defaulted, run.Stored, run.Admitted)
+		for i, c := range w.changes {
+			w.changes[i] = Change{c.Path, values.RedactValue(c.From), values.RedactValue(c.To)}
+		}
 		w.secretData(top)
 	}
 	tree.Edited = manifest.RemoveField(tree.Root, "status") || tree.Edited
@@ -62,21 +71,49 @@ type position struct {
 	path                        path
 	declared                    *yaml.Node
 	defaulted, stored, admitted any
-	// sent is the client's fields, and known is every manager's, which tell a list's keys.
-	sent, known Fields
-	// whole is set within a list that is declared, and owned, as one value.
-	whole bool
+	// sent is the client's fields here. managed is every manager's, from which a list's keys can be read.
+	sent, managed *fieldpath.Set
+	// atomic is set inside an atomic list, which is declared and owned as one value.
+	atomic bool
 }
 
 func (p position) field(key string) position {
-	get := func(value any) any { fields, _ := value.(map[string]any); return fields[key] }
+	element := fieldpath.PathElement{FieldName: &key}
 	return position{
 		path: p.path.field(key), declared: manifest.Field(p.declared, key),
-		defaulted: get(p.defaulted), stored: get(p.stored), admitted: get(p.admitted),
-		sent: p.sent.child("f:" + key), known: p.known.child("f:" + key), whole: p.whole,
+		defaulted: fieldOf(p.defaulted, key), stored: fieldOf(p.stored, key), admitted: fieldOf(p.admitted, key),
+		sent: below(p.sent, element), managed: below(p.managed, element), atomic: p.atomic,
 	}
 }
 
+// keys returns the keys of the defaulted and the admitted map, in order.
+func (p position) keys() []string {
+	defaulted, _ := p.defaulted.(map[string]any)
+	admitted, _ := p.admitted.(map[string]any)
+	return sets.List(sets.KeySet(defaulted).Union(sets.KeySet(admitted)))
+}
+
+// path is a place in an object. text is written as locks write paths, and shape is text with nothing in an item's
+// brackets.
+type path struct {
+	text, shape string
+}
+
+var plainKey = regexp.MustCompile(`^[A-Za-z0-9_-]+$`)
+
+func (p path) field(key string) path {
+	step := "." + key
+	if !plainKey.MatchString(key) {
+		step = "['" + strings.NewReplacer(`\`, `\\`, `'`, `\'`).Replace(key) + "']"
+	}
+	return path{strings.TrimPrefix(p.text+step, "."), strings.TrimPrefix(p.shape+step, ".")}
+}
+
+func (p path) item(selector string) path {
+	return path{p.text + "[" + selector + "]", p.shape + "[]"}
+}
+
+// A walker compares the versions of an object, collects the changes and edits the manifest.
 type walker struct {
 	tree    *manifest.Tree
 	kind    string
@@ -88,21 +125,18 @@ func (w *walker) report(at path, from, to any) {
 }
 
 func (w *walker) mapping(p position, skip func(key string) bool) {
-	defaulted, _ := p.defaulted.(map[string]any)
-	admitted, _ := p.admitted.(map[string]any)
-	keys := slices.Concat(slices.Collect(maps.Keys(defaulted)), slices.Collect(maps.Keys(admitted)))
-	slices.Sort(keys)
-	for _, key := range slices.Compact(keys) {
+	for _, key := range p.keys() {
 		if skip != nil && skip(key) {
 			continue
 		}
-		child, before := p.field(key), len(w.changes)
+		child := p.field(key)
+		before := len(w.changes)
 		w.value(child)
 		switch {
 		case len(w.changes) == before || p.declared == nil:
 		case child.admitted == nil:
 			w.tree.Edited = manifest.RemoveField(p.declared, key) || w.tree.Edited
-		case child.declared == nil && p.whole:
+		case child.declared == nil && p.atomic:
 			manifest.RemoveField(p.declared, key)
 			p.declared.Content = append(p.declared.Content, manifest.ValueNode(key), manifest.ValueNode(child.admitted))
 			w.tree.Edited = true
@@ -111,11 +145,11 @@ func (w *walker) mapping(p position, skip func(key string) bool) {
 }
 
 func (w *walker) value(p position) {
-	if isServers(p.path) || reflect.DeepEqual(p.defaulted, p.admitted) {
+	if isServerManaged(p.path) || reflect.DeepEqual(p.defaulted, p.admitted) {
 		return
 	}
 	if p.admitted == nil {
-		// The server drops empty values, and a default that we assumed may not be this version's.
+		// Neither an empty value, which the server drops, nor a default that this release may not have, is a removal.
 		if p.declared != nil && !isZero(p.defaulted) {
 			w.report(p.path, p.defaulted, nil)
 		}
@@ -124,7 +158,7 @@ func (w *walker) value(p position) {
 	if (p.declared == nil || p.defaulted == nil) && (reflect.DeepEqual(p.stored, p.admitted) || isGenerated(w.kind, p.path, p.admitted)) {
 		return
 	}
-	if p.defaulted == nil && p.sent.isLeaf() && (p.declared == nil || isZero(p.admitted)) {
+	if p.defaulted == nil && p.sent != nil && p.sent.Empty() && (p.declared == nil || isZero(p.admitted)) {
 		return // a default that we do not know
 	}
 	switch p.admitted.(type) {
@@ -148,8 +182,9 @@ func (w *walker) scalar(p position) {
 	case p.declared == nil && p.stored != nil:
 		from = p.stored
 	case p.declared != nil && from == nil:
-		// A zero that the server dropped, or a field newer than this program's types.
-		if from = manifest.ValueOf(p.declared); reflect.DeepEqual(from, p.admitted) || p.sent != nil && from == "" {
+		// The manifest declares a field that defaulting lost: a zero value, or one newer than this program's types.
+		from = manifest.ValueOf(p.declared)
+		if reflect.DeepEqual(from, p.admitted) || p.sent != nil && from == "" {
 			return
 		}
 	}

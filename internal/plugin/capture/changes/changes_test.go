@@ -69,8 +69,9 @@ func TestOnlyDeclaredFieldsAreRewritten(t *testing.T) {
 			if err := yaml.Unmarshal([]byte(tc.fields), &fields); err != nil {
 				t.Fatal(err)
 			}
-			run.Admitted["apiVersion"], run.Admitted["kind"], run.Sent = declared["apiVersion"], declared["kind"], fields
+			run.Admitted["apiVersion"], run.Admitted["kind"] = declared["apiVersion"], declared["kind"]
 			run.Admitted["metadata"] = map[string]any{"name": "a", "managedFields": []any{map[string]any{"fieldsV1": fields}}}
+			run.Sent = FieldsOf(run.Admitted, "")
 
 			tree := manifest.TreeOf(docs[0], declared)
 			if got := fmt.Sprint(Find(run, tree)); got != tc.want {

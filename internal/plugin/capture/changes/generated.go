@@ -8,8 +8,8 @@ import (
 	"github.com/belay-k8s/belay/internal/plugin/manifest"
 )
 
-// isServers is true of the metadata that the API server and its controllers keep.
-func isServers(at path) bool {
+// isServerManaged reports whether a path is metadata that the API server or its controllers keep.
+func isServerManaged(at path) bool {
 	if field, found := strings.CutPrefix(at.shape, "metadata.annotations['"); found {
 		return slices.Contains(lock.BookkeepingAnnotations, strings.TrimSuffix(field, "']"))
 	}
@@ -19,11 +19,11 @@ func isServers(at path) bool {
 
 var jobLabels = []string{".controller-uid", ".job-name", "['batch.kubernetes.io/controller-uid']", "['batch.kubernetes.io/job-name']"}
 
-// isGenerated is true of what Kubernetes adds to every object of a kind, after
-// managedFields is set: it would pass for a policy's work.
+// isGenerated reports whether Kubernetes adds a value to every object of a kind. It does so after managedFields is
+// written, so the value would otherwise look like a policy's change.
 func isGenerated(kind string, at path, value any) bool {
 	if strings.HasSuffix(at.shape, "spec.serviceAccount") {
-		return true // an old name that follows serviceAccountName
+		return true // the deprecated copy of serviceAccountName
 	}
 	switch kind {
 	case "Service":
@@ -40,12 +40,12 @@ func isGenerated(kind string, at path, value any) bool {
 	case "Node":
 		return at.shape == "spec.taints[]" && fieldOf(value, "key") == "node.kubernetes.io/not-ready"
 	case "Pod":
-		return isPodBoilerplate(at, value)
+		return isGeneratedInPod(at, value)
 	}
 	return false
 }
 
-func isPodBoilerplate(at path, value any) bool {
+func isGeneratedInPod(at path, value any) bool {
 	switch at.shape {
 	case "spec.volumes[]", "spec.containers[].volumeMounts[]", "spec.initContainers[].volumeMounts[]":
 		name, _ := fieldOf(value, "name").(string)
@@ -56,7 +56,7 @@ func isPodBoilerplate(at path, value any) bool {
 	case "spec.serviceAccountName":
 		return value == "default"
 	case "spec.priority", "spec.preemptionPolicy":
-		return true // they follow priorityClassName
+		return true // they are filled in from the PriorityClass
 	}
 	return false
 }

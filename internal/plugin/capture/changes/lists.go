@@ -2,12 +2,14 @@ package changes
 
 import (
 	"fmt"
-	"reflect"
+	"maps"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
+	"github.com/belay-k8s/belay/internal/jsonvalue"
 	"github.com/belay-k8s/belay/internal/plugin/manifest"
 )
 
@@ -16,45 +18,47 @@ func (w *walker) list(p position) {
 	defaulted, _ := p.defaulted.([]any)
 	stored, _ := p.stored.([]any)
 	admitted := p.admitted.([]any)
-	keys := listKeys(p.known, admitted)
-	// A list with neither keys nor a set's members is one value, and declaring it declares all of it.
-	whole := p.whole || keys == nil && !p.known.hasMembers()
+	keys := listKeys(p.managed, admitted)
+	// A list that is neither a map by keys nor a set is atomic: a manifest that declares it declares all of it.
+	atomic := p.atomic || keys == nil && !slices.ContainsFunc(elementsOf(p.managed), func(e fieldpath.PathElement) bool { return e.Value != nil })
 	var nodes []*yaml.Node
 	if p.declared != nil {
-		if nodes = p.declared.Content; len(nodes) != len(defaulted) {
+		nodes = p.declared.Content
+		if len(nodes) != len(defaulted) {
 			defaulted, _ = manifest.ValueOf(p.declared).([]any)
 		}
 	}
 
 	storedAt := pair(stored, admitted, keys)
 	declaredAt := pair(defaulted, admitted, keys)
-	// What is left over at the same place on both sides is one item, changed.
+	// An unpaired declared item and an unpaired admitted item at the same index are one item that was changed.
 	for j, item := range admitted {
-		if j < len(defaulted) && declaredAt[j] < 0 && !slices.Contains(declaredAt, j) && (whole || storedAt[j] < 0) && !isGenerated(w.kind, p.path.item(""), item) {
+		if j < len(defaulted) && declaredAt[j] < 0 && !slices.Contains(declaredAt, j) && (atomic || storedAt[j] < 0) && !isGenerated(w.kind, p.path.item(""), item) {
 			declaredAt[j] = j
 		}
 	}
 
 	var rewritten []*yaml.Node
 	for j, item := range admitted {
-		child := position{path: p.path.item(selector(item, keys, j)), admitted: item, whole: whole}
-		child.sent, child.known = p.sent.member(item, keys), p.known.member(item, keys)
+		child := position{path: p.path.item(selector(item, keys, j)), admitted: item, atomic: atomic}
+		child.sent, child.managed = belowItem(p.sent, item, keys), belowItem(p.managed, item, keys)
 		if i := storedAt[j]; i >= 0 {
 			child.stored = stored[i]
 		}
 		switch i := declaredAt[j]; {
 		case i >= 0:
-			if child.defaulted = defaulted[i]; nodes != nil {
+			child.defaulted = defaulted[i]
+			if nodes != nil {
 				child.declared = nodes[i]
 				rewritten = append(rewritten, nodes[i])
 			}
 			w.value(child)
 		case isGenerated(w.kind, child.path, item) || child.sent != nil:
-		case child.stored != nil && (!whole || p.declared == nil):
+		case child.stored != nil && (!atomic || p.declared == nil):
 			w.value(child)
 		default:
 			w.report(child.path, nil, item)
-			if whole {
+			if atomic {
 				rewritten = append(rewritten, manifest.ValueNode(item))
 			}
 		}
@@ -70,13 +74,14 @@ func (w *walker) list(p position) {
 			w.report(p.path.item(selector(defaulted[i], keys, i)), defaulted[i], nil)
 		}
 	}
-	if !whole {
+	if !atomic {
 		rewritten = kept
 	} else if len(rewritten) == len(nodes) && len(kept) == len(nodes) && !slices.Equal(rewritten, nodes) {
 		w.report(p.path, defaulted, admitted) // only the order has changed
 	}
 	if !slices.Equal(rewritten, nodes) {
-		p.declared.Content, w.tree.Edited = rewritten, true
+		p.declared.Content = rewritten
+		w.tree.Edited = true
 	}
 }
 
@@ -88,7 +93,8 @@ func pair(others, admitted []any, keys []string) []int {
 		at[j] = -1
 		for i, other := range others {
 			if !taken[i] && isSameItem(other, item, keys) {
-				at[j], taken[i] = i, true
+				at[j] = i
+				taken[i] = true
 				break
 			}
 		}
@@ -100,21 +106,25 @@ func isSameItem(a, b any, keys []string) bool {
 	first, isMap := a.(map[string]any)
 	second, bothMaps := b.(map[string]any)
 	if keys == nil || !isMap || !bothMaps {
-		return reflect.DeepEqual(a, b)
+		return jsonvalue.Equal(a, b)
 	}
 	// A key that the manifest leaves out has a default, such as a port's protocol.
-	return !slices.ContainsFunc(keys, func(key string) bool { return first[key] != nil && !reflect.DeepEqual(first[key], second[key]) })
+	return !slices.ContainsFunc(keys, func(key string) bool { return first[key] != nil && !jsonvalue.Equal(first[key], second[key]) })
 }
 
-// listKeys takes a list's keys from managedFields. Where that is silent, distinct names will do.
-func listKeys(known Fields, items []any) []string {
-	if known != nil {
-		return known.keys()
+// listKeys returns a list's keys from managedFields. If no manager owns the list, distinct names serve as keys.
+func listKeys(managed *fieldpath.Set, items []any) []string {
+	for _, element := range elementsOf(managed) {
+		if element.Key != nil {
+			return slices.Sorted(maps.Keys(keyOf(element)))
+		}
+	}
+	if managed != nil {
+		return nil
 	}
 	names := map[string]bool{}
 	for _, item := range items {
-		fields, _ := item.(map[string]any)
-		name, _ := fields["name"].(string)
+		name, _ := fieldOf(item, "name").(string)
 		if name == "" || names[name] {
 			return nil
 		}

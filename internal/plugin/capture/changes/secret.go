@@ -2,8 +2,6 @@ package changes
 
 import (
 	"encoding/base64"
-	"maps"
-	"slices"
 
 	"github.com/belay-k8s/belay/internal/plugin/manifest"
 	"github.com/belay-k8s/belay/internal/plugin/secrets"
@@ -12,12 +10,8 @@ import (
 // secretData compares a Secret's values, each of which may be declared in data or in stringData.
 func (w *walker) secretData(top position) {
 	data := top.field("data")
-	plain := manifest.Field(top.declared, "stringData")
-	declared, _ := data.defaulted.(map[string]any)
-	admitted, _ := data.admitted.(map[string]any)
-	keys := slices.Concat(slices.Collect(maps.Keys(declared)), slices.Collect(maps.Keys(admitted)))
-	slices.Sort(keys)
-	for _, key := range slices.Compact(keys) {
+	stringData := manifest.Field(top.declared, "stringData")
+	for _, key := range data.keys() {
 		p := data.field(key)
 		before := p.defaulted
 		if before == nil {
@@ -32,9 +26,9 @@ func (w *walker) secretData(top position) {
 		}
 		w.tree.Edited = true
 		encoded, _ := p.admitted.(string)
-		switch text := manifest.Field(plain, key); {
+		switch text := manifest.Field(stringData, key); {
 		case p.admitted == nil:
-			manifest.RemoveField(plain, key)
+			manifest.RemoveField(stringData, key)
 			manifest.RemoveField(data.declared, key)
 		case text != nil:
 			decoded, _ := base64.StdEncoding.DecodeString(encoded)
@@ -50,11 +44,4 @@ func masked(value any) any {
 		return nil
 	}
 	return secrets.Mask
-}
-
-// redact masks a Secret's values where admission has copied them to its other fields.
-func redact(changes []Change, r secrets.Redactor) {
-	for i, c := range changes {
-		changes[i] = Change{c.Path, r.RedactValue(c.From), r.RedactValue(c.To)}
-	}
 }

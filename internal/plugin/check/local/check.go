@@ -10,13 +10,15 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/belay-k8s/belay/api/v1alpha1"
 	"github.com/belay-k8s/belay/internal/jsonvalue"
 	"github.com/belay-k8s/belay/internal/lock"
 	"github.com/belay-k8s/belay/internal/plugin/bundle"
 	"github.com/belay-k8s/belay/internal/plugin/manifest"
+	"github.com/belay-k8s/belay/internal/plugin/plan"
+	"github.com/belay-k8s/belay/internal/plugin/secrets"
 	"github.com/belay-k8s/belay/internal/plugin/simulate"
 )
 
@@ -24,7 +26,7 @@ import (
 type Options struct {
 	// Namespace is for namespaced objects that name none.
 	Namespace string
-	// Live says that the Judge reads a cluster, where what is absent is known to be.
+	// Live is set if the Judge reads a cluster. Only then is an object that it does not find known to be missing.
 	Live bool
 	// SkipCreateOnly skips what apply skips.
 	SkipCreateOnly bool
@@ -34,87 +36,73 @@ type Options struct {
 	Progress func(step string, done, total int)
 }
 
-// parallelism hides the latency of reading stored objects.
-const parallelism = 16
-
-// Overlay returns what a Judge for the bundle lays over the cluster. A policy that the cluster would refuse
-// judges nothing.
+// Overlay returns the objects that a Judge for the bundle lays over the cluster. It leaves out the policies that the
+// cluster would refuse, since they would never be in force.
 func Overlay(objects []bundle.Object) []map[string]any {
 	var overlay []map[string]any
 	for _, object := range objects {
 		if _, err := simulate.Vet(object.Object); err == nil {
-			overlay = append(overlay, asSent(object.Object))
+			overlay = append(overlay, manifest.WithoutServerSetMetadata(object.Object))
 		}
 	}
 	return overlay
-}
-
-func asSent(object map[string]any) map[string]any {
-	return jsonvalue.With(object, jsonvalue.Without(jsonvalue.At[map[string]any](object, "metadata"), manifest.ServerSetMetadata...), "metadata")
 }
 
 type checker struct {
 	Options
 	judge *simulate.Judge
 	// declared is where each object of the bundle is.
-	declared map[identity]bundle.Source
-	// blind is set if the cluster's Policies may not be read.
-	blind []string
-}
-
-type identity struct {
-	kind            schema.GroupKind
-	namespace, name string
+	declared map[bundle.Identity]bundle.Source
+	// unreadablePolicies says which of Belay's resources the user may not read. It holds for every object.
+	unreadablePolicies []string
 }
 
 // Check returns a verdict on each object, in their order. The error is a *bundle.InputError, or that of ctx.
 func Check(ctx context.Context, j *simulate.Judge, objects []bundle.Object, options Options) ([]bundle.Result, error) {
-	c := &checker{Options: options, judge: j, declared: map[identity]bundle.Source{}}
+	c := &checker{Options: options, judge: j, declared: map[bundle.Identity]bundle.Source{}}
 	for _, what := range j.Unseen() {
-		if strings.HasSuffix(what, ".belay.dev") {
-			c.blind = append(c.blind, "you may not read "+what)
+		if strings.HasSuffix(what, "."+v1alpha1.GroupVersion.Group) {
+			c.unreadablePolicies = append(c.unreadablePolicies, "you may not read "+what)
 		}
 	}
+	results := make([]bundle.Result, len(objects))
 	items := make([]*item, len(objects))
 	for i, object := range objects {
-		items[i] = c.place(ctx, object)
-		id := identity{object.GroupVersionKind().GroupKind(), items[i].result.Namespace, object.GetName()}
-		if first, twice := c.declared[id]; twice && id.name != "" {
-			return nil, &bundle.InputError{Source: object.Source, Err: fmt.Errorf("%s %s is declared twice: first at %s", id.kind.Kind, id.name, first)}
+		results[i] = object.Result()
+		items[i] = c.resolve(ctx, object, &results[i])
+		id := bundle.Identity{Kind: object.GroupVersionKind().GroupKind(), Namespace: results[i].Namespace, Name: object.GetName()}
+		if first, twice := c.declared[id]; twice && id.Name != "" {
+			return nil, &bundle.InputError{Source: object.Source, Err: fmt.Errorf("%s %s is declared twice: first at %s", id.Kind.Kind, id.Name, first)}
 		}
 		c.declared[id] = object.Source
 	}
 
-	results := make([]bundle.Result, len(items))
 	var done atomic.Int64
-	var group errgroup.Group
-	group.SetLimit(parallelism)
-	for i, it := range items {
-		group.Go(func() error {
-			if it.declared != nil && ctx.Err() == nil {
-				c.check(ctx, it)
-			}
-			results[i], items[i] = it.redacted(), nil
-			if c.Progress != nil {
-				c.Progress("checking", int(done.Add(1)), len(results))
-			}
-			return ctx.Err()
-		})
-	}
-	return results, group.Wait()
+	plan.ForEach(ctx, items, func(it *item) {
+		if it.declared != nil {
+			c.check(ctx, it)
+		}
+		it.redact()
+		*it = item{} // frees the stored object
+		if c.Progress != nil {
+			c.Progress("checking", int(done.Add(1)), len(results))
+		}
+	})
+	return results, ctx.Err()
 }
 
-// place returns an item with no declared object if it already has its verdict.
-func (c *checker) place(ctx context.Context, object bundle.Object) *item {
-	it := &item{result: object.Result()}
+// resolve finds an object's resource and namespace. If that fails, the item has its result and no declared object.
+func (c *checker) resolve(ctx context.Context, object bundle.Object, result *bundle.Result) *item {
+	it := &item{result: result}
 	kind, known, err := c.judge.Kind(ctx, object.GroupVersionKind())
 	switch {
 	case err != nil:
-		it.conclude(bundle.Errored, bundle.ByNone, err)
+		it.setOutcome(bundle.Errored, bundle.ByNone, err)
 	case !known:
-		it.conclude(bundle.UnknownKind, bundle.ByNone, &bundle.UnknownKindError{Kind: object.GroupVersionKind(), Nearest: simulate.NearestKind(object.GroupVersionKind())})
+		it.setOutcome(bundle.UnknownKind, bundle.ByNone, &bundle.UnknownKindError{Kind: object.GroupVersionKind(), Nearest: simulate.NearestKind(object.GroupVersionKind())})
 	default:
-		it.kind, it.declared = kind, kind.Place(asSent(object.Object), c.Namespace)
+		it.kind = kind
+		it.declared = kind.Place(manifest.WithoutServerSetMetadata(object.Object), c.Namespace)
 		it.result.Namespace = jsonvalue.At[string](it.declared, "metadata", "namespace")
 	}
 	return it
@@ -122,17 +110,18 @@ func (c *checker) place(ctx context.Context, object bundle.Object) *item {
 
 func (c *checker) check(ctx context.Context, it *item) {
 	outcome, err := c.verdict(ctx, it)
-	it.unchecked = append(it.unchecked, c.blind...)
+	it.unchecked = append(it.unchecked, c.unreadablePolicies...)
 	switch {
 	case outcome == bundle.Errored:
-		it.conclude(outcome, bundle.ByNone, err)
+		it.setOutcome(outcome, bundle.ByNone, err)
 	case outcome.OK() && len(it.unchecked) > 0 && !c.AllowUnseen:
-		if outcome = bundle.Errored; c.Live {
+		outcome = bundle.Errored
+		if c.Live {
 			outcome = bundle.Forbidden
 		}
-		it.conclude(outcome, bundle.ByNone, fmt.Errorf("not fully checked: %s. With --allow-unseen this is a warning", strings.Join(it.unchecked, "; ")))
+		it.setOutcome(outcome, bundle.ByNone, fmt.Errorf("not fully checked: %s. With --allow-unseen this is a warning", strings.Join(it.unchecked, "; ")))
 	default:
-		it.conclude(outcome, bundle.ByLocal, err)
+		it.setOutcome(outcome, bundle.ByLocal, err)
 		for _, cause := range it.unchecked {
 			it.warn("not checked: " + cause)
 		}
@@ -144,7 +133,7 @@ func (c *checker) verdict(ctx context.Context, it *item) (bundle.Outcome, error)
 	if err := c.judge.Faults(ctx, it.declared); err != nil {
 		return bundle.Invalid, err
 	}
-	if err := metadataFaults(it.declared, it.kind); err != nil {
+	if err := validateMetadata(it.declared, it.kind); err != nil {
 		return bundle.Invalid, err
 	}
 	if outcome, err := c.requireNamespace(ctx, it.result.Namespace); err != nil {
@@ -164,7 +153,7 @@ func (c *checker) verdict(ctx context.Context, it *item) (bundle.Outcome, error)
 	if c.SkipCreateOnly && it.stored != nil && lock.SkippedByAppliers(lock.Annotations(it.declared)) {
 		return bundle.Skipped, &bundle.SkipError{Reason: bundle.SkipCreateOnly}
 	}
-	c.warnOfUnknownShape(ctx, it, kind)
+	c.warnOfUnknownSchema(ctx, it, kind)
 
 	object, old, err := c.judge.Apply(ctx, it.declared, it.stored)
 	if err != nil {
@@ -196,10 +185,8 @@ func (c *checker) verdict(ctx context.Context, it *item) (bundle.Outcome, error)
 	return bundle.Configured, nil
 }
 
-var namespaceKind = schema.GroupVersionKind{Version: "v1", Kind: "Namespace"}
-
 func (c *checker) requireNamespace(ctx context.Context, name string) (bundle.Outcome, error) {
-	if _, brought := c.declared[identity{kind: namespaceKind.GroupKind(), name: name}]; brought || name == "" || !c.Live {
+	if _, inBundle := c.declared[bundle.Identity{Kind: schema.GroupKind{Kind: "Namespace"}, Name: name}]; inBundle || name == "" || !c.Live {
 		return "", nil
 	}
 	namespace, err := c.judge.Namespace(ctx, name)
@@ -213,13 +200,46 @@ func (c *checker) requireNamespace(ctx context.Context, name string) (bundle.Out
 	return "", nil
 }
 
-func (c *checker) warnOfUnknownShape(ctx context.Context, it *item, kind schema.GroupVersionKind) {
-	switch itsDefaults, itsFields := c.judge.Knows(ctx, kind); {
+func (c *checker) warnOfUnknownSchema(ctx context.Context, it *item, kind schema.GroupVersionKind) {
+	switch knowsDefaults, knowsFields := c.judge.Knows(ctx, kind); {
 	case it.kind.Guessed:
 		it.warn(fmt.Sprintf("no CRD for %s was given, so it was judged as the resource %s, without a schema or defaults", kind.Kind, it.kind.Resource.GroupResource()))
-	case !itsFields:
+	case !knowsFields:
 		it.warn(fmt.Sprintf("the schema and defaults of %s are not known here, so it was judged as written", kind.Kind))
-	case !itsDefaults:
+	case !knowsDefaults:
 		it.warn(fmt.Sprintf("the defaults of %s are not known here, so it was judged as written", kind.Kind))
+	}
+}
+
+// An item is an object on its way through the check.
+type item struct {
+	result   *bundle.Result
+	kind     simulate.Kind
+	declared map[string]any
+	// stored is nil for an object that is new, or may not be read.
+	stored map[string]any
+	// unchecked says which parts of the check could not be run, and why.
+	unchecked []string
+}
+
+func (it *item) setOutcome(outcome bundle.Outcome, by bundle.CheckedBy, err error) {
+	it.result.Outcome = outcome
+	it.result.CheckedBy = by
+	it.result.Err = err
+	if err != nil {
+		it.result.Message = err.Error()
+	}
+}
+
+func (it *item) warn(warnings ...string) {
+	it.result.Warnings = append(it.result.Warnings, warnings...)
+}
+
+// redact masks a Secret's values in the result.
+func (it *item) redact() {
+	values := secrets.Of(it.declared, it.stored)
+	it.result.Message = values.Redact(it.result.Message)
+	for i, warning := range it.result.Warnings {
+		it.result.Warnings[i] = values.Redact(warning)
 	}
 }

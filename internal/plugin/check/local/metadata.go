@@ -10,12 +10,13 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apiserver/pkg/storage/names"
 
+	"github.com/belay-k8s/belay/api/v1alpha1"
 	"github.com/belay-k8s/belay/internal/jsonvalue"
 	"github.com/belay-k8s/belay/internal/plugin/simulate"
 )
 
-// metadataFaults is the part of the API server's validation that all kinds share.
-func metadataFaults(declared map[string]any, kind simulate.Kind) error {
+// validateMetadata runs the part of the API server's validation that all kinds share.
+func validateMetadata(declared map[string]any, kind simulate.Kind) error {
 	object := &unstructured.Unstructured{Object: declared}
 	if object.GetName() == "" {
 		object.Object = jsonvalue.With(declared, names.SimpleNameGenerator.GenerateName(object.GetGenerateName()), "metadata", "name")
@@ -23,13 +24,13 @@ func metadataFaults(declared map[string]any, kind simulate.Kind) error {
 	return validation.ValidateObjectMetaAccessor(object, kind.Namespaced, nameRule(kind.Resource.GroupResource()), field.NewPath("metadata")).ToAggregate()
 }
 
-// nameRule is the loosest where a kind's own is not known here.
+// nameRule returns the rule for a resource's names, or the loosest rule if its own is not known here.
 func nameRule(resource schema.GroupResource) validation.ValidateNameFunc {
 	switch name := resource.String(); {
 	case name == "namespaces" || name == "services":
 		return validation.NameIsDNSLabel
 	case name != "events" && name != "ipaddresses.networking.k8s.io" &&
-		slices.Contains([]string{"", "apps", "autoscaling", "batch", "networking.k8s.io", "belay.dev"}, resource.Group):
+		slices.Contains([]string{"", "apps", "autoscaling", "batch", "networking.k8s.io", v1alpha1.GroupVersion.Group}, resource.Group):
 		return validation.NameIsDNSSubdomain
 	}
 	return func(name string, _ bool) []string { return content.IsPathSegmentName(name) }

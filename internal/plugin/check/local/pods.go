@@ -16,6 +16,7 @@ import (
 	psa "k8s.io/pod-security-admission/policy"
 
 	"github.com/belay-k8s/belay/internal/jsonvalue"
+	"github.com/belay-k8s/belay/internal/plugin/bundle"
 	"github.com/belay-k8s/belay/internal/plugin/simulate"
 	"github.com/belay-k8s/belay/internal/policy"
 	"github.com/belay-k8s/belay/internal/policy/workload"
@@ -23,8 +24,8 @@ import (
 
 var podsResource = corev1.SchemeGroupVersion.WithResource("pods")
 
-// podRefusals returns what Kubernetes itself says to a new Pod, and what it and the policies say to the Pod that
-// a workload would create.
+// podRefusals returns the refusals of a new Pod by Kubernetes' own admission plugins. For a workload, it returns those
+// of the Pod that it would create, and the policies' too.
 func (c *checker) podRefusals(ctx context.Context, it *item, owner simulate.Decision) (refusals []string, err error) {
 	if it.kind.Resource == podsResource && it.stored == nil {
 		return c.builtInRefusals(ctx, it, owner.Object)
@@ -42,15 +43,14 @@ func (c *checker) podRefusals(ctx context.Context, it *item, owner simulate.Deci
 			it.unchecked = append(it.unchecked, cause)
 		}
 	}
-	// A policy with podTemplates has said it of the template.
-	if !saysTheSame(owner, decision) {
+	// A policy with podTemplates has already reported the same violations on the workload.
+	repeated := breaksOnlySamePolicies(owner, decision)
+	if !repeated {
 		for _, warning := range decision.Warnings {
 			it.warn("its Pod: " + warning)
 		}
-		if decision.Denial != "" {
-			refusals = append(refusals, decision.Denial)
-		}
-	} else if decision.Denial != "" && owner.Denial == "" {
+	}
+	if decision.Denial != "" && (!repeated || owner.Denial == "") {
 		refusals = append(refusals, decision.Denial)
 	}
 	builtIn, err := c.builtInRefusals(ctx, it, decision.Object)
@@ -61,16 +61,16 @@ func (c *checker) podRefusals(ctx context.Context, it *item, owner simulate.Deci
 	return refusals, err
 }
 
-// saysTheSame reports whether the Pod breaks some policy, and only ones that the workload breaks too.
-func saysTheSame(owner, pod simulate.Decision) bool {
+// breaksOnlySamePolicies reports whether the Pod breaks some policy, and only ones that the workload breaks too.
+func breaksOnlySamePolicies(owner, pod simulate.Decision) bool {
 	broken := slices.DeleteFunc(slices.Clone(pod.Results), func(r policy.Result) bool { return len(r.Violations) == 0 })
 	return len(broken) > 0 && !slices.ContainsFunc(broken, func(r policy.Result) bool {
 		return !slices.ContainsFunc(owner.Results, func(w policy.Result) bool { return w.Policy == r.Policy && len(w.Violations) > 0 })
 	})
 }
 
-// podNeeds are the objects without which a Pod is refused, by the field of its spec that names each.
-var podNeeds = []struct {
+// podDependencies are the objects without which a Pod is refused, by the field of its spec that names each.
+var podDependencies = []struct {
 	field      string
 	kind       schema.GroupVersionKind
 	namespaced bool
@@ -85,22 +85,22 @@ func (c *checker) builtInRefusals(ctx context.Context, it *item, pod map[string]
 	if err != nil || !c.Live {
 		return refusals, err
 	}
-	for _, need := range podNeeds {
-		id := identity{kind: need.kind.GroupKind(), name: jsonvalue.At[string](pod, "spec", need.field)}
-		if need.namespaced {
-			id.namespace = it.result.Namespace
+	for _, dependency := range podDependencies {
+		id := bundle.Identity{Kind: dependency.kind.GroupKind(), Name: jsonvalue.At[string](pod, "spec", dependency.field)}
+		if dependency.namespaced {
+			id.Namespace = it.result.Namespace
 		}
 		// Every namespace gets the service account "default".
-		if _, brought := c.declared[id]; brought || id.name == "" || need.namespaced && id.name == "default" {
+		if _, inBundle := c.declared[id]; inBundle || id.Name == "" || dependency.namespaced && id.Name == "default" {
 			continue
 		}
-		switch found, err := c.judge.Stored(ctx, need.kind, id.namespace, id.name); {
+		switch found, err := c.judge.Stored(ctx, dependency.kind, id.Namespace, id.Name); {
 		case errors.As(err, new(*simulate.UnseenError)):
-			it.warn(fmt.Sprintf("whether %s %s exists is not known: %v", need.kind.Kind, id.name, err))
+			it.warn(fmt.Sprintf("whether %s %s exists is not known: %v", dependency.kind.Kind, id.Name, err))
 		case err != nil:
 			return refusals, err
 		case found == nil:
-			refusals = append(refusals, fmt.Sprintf("neither the cluster nor the bundle has the %s %s", need.kind.Kind, id.name))
+			refusals = append(refusals, fmt.Sprintf("neither the cluster nor the bundle has the %s %s", dependency.kind.Kind, id.Name))
 		}
 	}
 	return refusals, nil
@@ -108,7 +108,7 @@ func (c *checker) builtInRefusals(ctx context.Context, it *item, pod map[string]
 
 var evaluator = sync.OnceValues(func() (psa.Evaluator, error) { return psa.NewEvaluator(psa.DefaultChecks(), nil) })
 
-// podSecurity goes by the namespace's labels. A cluster's own default and exemptions are in no API.
+// podSecurity runs Pod Security by the namespace's labels. No API tells a cluster's own default and exemptions.
 func (c *checker) podSecurity(ctx context.Context, it *item, object map[string]any) ([]string, error) {
 	namespace, err := c.judge.Namespace(ctx, it.result.Namespace)
 	if errors.As(err, new(*simulate.UnseenError)) {
@@ -124,7 +124,7 @@ func (c *checker) podSecurity(ctx context.Context, it *item, object map[string]a
 	}
 	var pod corev1.Pod
 	checks, err := evaluator()
-	if err = errors.Join(err, runtime.DefaultUnstructuredConverter.FromUnstructured(object, &pod)); err != nil {
+	if err := errors.Join(err, runtime.DefaultUnstructuredConverter.FromUnstructured(object, &pod)); err != nil {
 		return nil, err
 	}
 	if result := psa.AggregateCheckResults(checks.EvaluatePod(levels.Enforce, &pod.ObjectMeta, &pod.Spec)); !result.Allowed {

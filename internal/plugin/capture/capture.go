@@ -1,0 +1,131 @@
+// Package capture shows what admission would change in a bundle's objects. It runs the check, and compares each
+// object that is accepted with its manifest.
+package capture
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"github.com/belay-k8s/belay/internal/plugin/bundle"
+	"github.com/belay-k8s/belay/internal/plugin/capture/changes"
+	"github.com/belay-k8s/belay/internal/plugin/check"
+	"github.com/belay-k8s/belay/internal/plugin/kube"
+	"github.com/belay-k8s/belay/internal/plugin/memo"
+	"github.com/belay-k8s/belay/internal/plugin/plan"
+	"github.com/belay-k8s/belay/internal/plugin/simulate/crdschema"
+	"github.com/belay-k8s/belay/internal/policy/defaults"
+)
+
+// Captured is what admission would make of one object. pkg/bundle exports this type.
+type Captured struct {
+	bundle.Result
+	Changes []changes.Change `json:"changes"`
+	// Manifest is the object's YAML with the changes to the fields that it declares.
+	// It holds a Secret's values, and is nil unless the object was accepted.
+	Manifest []byte `json:"-"`
+}
+
+// Run returns what admission would change in each object, in their order. The error is that of ctx.
+func Run(ctx context.Context, p *plan.Plan) ([]Captured, error) {
+	captured := make([]Captured, len(p.Items))
+	byItem := map[*plan.Item]*Captured{}
+	for i, it := range p.Items {
+		captured[i].Changes = []changes.Change{}
+		byItem[it] = &captured[i]
+	}
+	c := &capturer{Plan: p}
+	err := check.ForCapture(ctx, p, func(it *plan.Item, accepted check.Accepted) {
+		if err := c.capture(ctx, it, accepted, byItem[it]); err != nil {
+			it.SetOutcome(bundle.Errored, bundle.ByNone, err)
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	for it, into := range byItem {
+		into.Result = it.Result
+		if it.Failed() {
+			into.Manifest = nil
+		}
+	}
+	return captured, nil
+}
+
+// Results returns the Result of each object.
+func Results(captured []Captured) []bundle.Result {
+	results := make([]bundle.Result, len(captured))
+	for i, c := range captured {
+		results[i] = c.Result
+	}
+	return results
+}
+
+type capturer struct {
+	*plan.Plan
+	installedSchemas memo.Map[kube.Ref, *crdschema.Schema]
+}
+
+func (c *capturer) capture(ctx context.Context, it *plan.Item, accepted check.Accepted, into *Captured) (err error) {
+	if accepted.Admitted == nil {
+		return errors.New("the server accepts it in a stand-in namespace, but would not show what it makes of it there")
+	}
+	run := changes.DryRun{Defaulted: c.defaulted(ctx, it), Stored: accepted.Stored, Admitted: accepted.Admitted}
+	run.Sent = changes.FieldsOf(run.Admitted, c.Options.FieldManager)
+	tree := bundle.TreeOf(it.Original)
+	found := changes.Find(run, tree)
+	// An added field may be a default that we do not know. Only then is another dry run worth its time.
+	if accepted.Sent != nil && slices.ContainsFunc(found, func(c changes.Change) bool { return c.From == nil }) {
+		run.Sent = run.Sent.Union(c.defaultedFields(ctx, it, accepted))
+		tree = bundle.TreeOf(it.Original)
+		found = changes.Find(run, tree)
+	}
+	into.Changes = append(into.Changes, found...)
+	into.Manifest, err = tree.YAML()
+	return err
+}
+
+// defaultedFields returns the fields that the manifest sets, together with their defaults. The managedFields of an
+// apply leave defaults out, so it dry-runs a plain create or patch, whose managedFields have them.
+func (c *capturer) defaultedFields(ctx context.Context, it *plan.Item, accepted check.Accepted) *fieldpath.Set {
+	probe := kube.Write{Manager: c.Options.FieldManager + "-capture", DryRun: true}
+	if it.Absent {
+		answer, _ := c.API.Create(ctx, accepted.SentTo, accepted.Sent, probe)
+		return changes.FieldsOf(answer.Object, probe.Manager)
+	}
+	answer, err := c.API.Patch(ctx, accepted.SentTo, types.StrategicMergePatchType, accepted.Sent, probe)
+	if apierrors.IsUnsupportedMediaType(err) {
+		answer, _ = c.API.Patch(ctx, accepted.SentTo, types.MergePatchType, accepted.Sent, probe)
+	}
+	return changes.FieldsOf(answer.Object, probe.Manager)
+}
+
+// defaulted returns the item with its defaults, including those of an installed CRD if the user may read it. Without
+// them, a default that admission overwrites is missed.
+func (c *capturer) defaulted(ctx context.Context, it *plan.Item) map[string]any {
+	if it.CRD != nil || defaults.Covers(it.GroupVersionKind().GroupKind()) {
+		return it.WithDefaults(it.Object)
+	}
+	schema, _ := c.installedSchemas.Get(kube.Ref{Resource: it.Ref.Resource}, func() (*crdschema.Schema, error) {
+		crds := apiextensionsv1.SchemeGroupVersion.WithResource("customresourcedefinitions")
+		object, err := c.API.Get(ctx, kube.Ref{Resource: crds, Name: it.Ref.Resource.GroupResource().String()})
+		if object == nil {
+			return nil, err
+		}
+		crd, err := crdschema.Parse(object)
+		if err != nil {
+			return nil, err
+		}
+		return crdschema.Compile(crd, it.Ref.Resource.Version)
+	})
+	if schema == nil {
+		return it.WithDefaults(it.Object)
+	}
+	object, _ := schema.Default(it.Object)
+	return object
+}
