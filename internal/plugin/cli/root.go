@@ -3,8 +3,6 @@ package cli
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -14,7 +12,6 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
-	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
 
@@ -98,8 +95,11 @@ func (a *app) completeContexts(*cobra.Command, []string, string) ([]string, cobr
 	return slices.Sorted(maps.Keys(config.Contexts)), cobra.ShellCompDirectiveNoFileComp
 }
 
-// restConfig is the connection that kubectl's flags describe.
-func (a *app) restConfig() (*rest.Config, error) {
+// kubeClient returns the command's one client, for the connection that kubectl's flags describe.
+func (a *app) kubeClient() (*kube.Client, error) {
+	if a.sharedClient != nil {
+		return a.sharedClient, nil
+	}
 	config, err := a.connection.ToRESTConfig()
 	if err != nil {
 		return nil, usageErrorf("reading the kubeconfig: %w", err)
@@ -107,21 +107,9 @@ func (a *app) restConfig() (*rest.Config, error) {
 	// With no kubeconfig, client-go falls back to a port on localhost.
 	raw, _ := a.connection.ToRawKubeConfigLoader().RawConfig()
 	if config.Host == clientcmd.ClusterDefaults.Server && *a.connection.APIServer == "" && raw.CurrentContext == "" && *a.connection.Context == "" {
-		return nil, usageError{errors.New("no cluster is configured: set KUBECONFIG, or pass --kubeconfig or --context")}
+		return nil, usageErrorf("no cluster is configured: set KUBECONFIG, or pass --kubeconfig or --context")
 	}
-	config.UserAgent = fmt.Sprintf("kubectl-belay/%s", install.Version())
-	return config, nil
-}
-
-// kubeClient returns the command's one client. It does not contact the cluster.
-func (a *app) kubeClient() (*kube.Client, error) {
-	if a.sharedClient != nil {
-		return a.sharedClient, nil
-	}
-	config, err := a.restConfig()
-	if err != nil {
-		return nil, err
-	}
+	config.UserAgent = "kubectl-belay/" + install.Version()
 	if a.sharedClient, err = kube.New(config); err != nil {
 		return nil, usageErrorf("reading the kubeconfig: %w", err)
 	}

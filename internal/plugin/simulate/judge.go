@@ -14,7 +14,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 	"k8s.io/apiserver/pkg/authentication/user"
-	"k8s.io/client-go/rest"
 
 	"github.com/belay-k8s/belay/internal/lock"
 	"github.com/belay-k8s/belay/internal/plugin/kube"
@@ -68,15 +67,6 @@ func Open(ctx context.Context, client *kube.Client, options Options) (*Judge, er
 		return nil, fmt.Errorf("reading policies: %w", err)
 	}
 	return open(ctx, cluster, options)
-}
-
-// Live is Open with a client of its own.
-func Live(ctx context.Context, config *rest.Config, options Options) (*Judge, error) {
-	client, err := kube.New(config)
-	if err != nil {
-		return nil, err
-	}
-	return Open(ctx, client, options)
 }
 
 // Offline returns a Judge for a cluster that holds the stored objects, policies among them, and no others.

@@ -5,7 +5,9 @@ package crdschema
 import (
 	"context"
 	"fmt"
+	"math"
 	"slices"
+	"strings"
 
 	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -135,6 +137,23 @@ func (s *Schema) Validate(ctx context.Context, proposed, stored map[string]any) 
 	}
 	broken, _ := s.rules.Validate(ctx, nil, s.structure, object.Object, old, celconfig.RuntimeCELCostBudget, options...)
 	return append(errs, broken...)
+}
+
+// validateScale checks that the replica counts of a scalable resource fit the int32 of /scale.
+func (s *Schema) validateScale(object map[string]any) field.ErrorList {
+	scale := s.subresources.Scale
+	if scale == nil {
+		return nil
+	}
+	var errs field.ErrorList
+	for _, path := range []string{scale.SpecReplicasPath, scale.StatusReplicasPath} {
+		path = strings.TrimPrefix(path, ".")
+		replicas, _, err := unstructured.NestedInt64(object, strings.Split(path, ".")...)
+		if err != nil || replicas < 0 || replicas > math.MaxInt32 {
+			errs = append(errs, field.Invalid(field.NewPath(path), field.OmitValueType{}, "should be a non-negative 32-bit integer"))
+		}
+	}
+	return errs
 }
 
 // blocksRules is true of the errors after which the API server runs no CEL rule.
