@@ -14,6 +14,9 @@ type Judge struct {
 	LifecycleLockedFor Identities
 }
 
+// UnlockVerb is the RBAC verb that a user needs to change or remove a lock.
+const UnlockVerb = "unlock"
+
 // A Request is a write to one object.
 type Request struct {
 	Object      Ref

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	"sigs.k8s.io/yaml"
 
 	"github.com/belay-k8s/belay/internal/plugin/convert"
@@ -20,8 +21,10 @@ type conformanceCase struct {
 
 // A suite is a converted native policy, with its parameters and its cases.
 type suite struct {
-	name    string
-	native  convert.Native
+	name   string
+	native convert.Native
+	// spec is the native policy, for the API server's own validator.
+	spec    admissionregistrationv1.ValidatingAdmissionPolicySpec
 	set     *policy.Set
 	params  []map[string]any
 	cluster *policy.Cluster
@@ -40,6 +43,10 @@ func conformanceSuites(t *testing.T) []suite {
 		for _, object := range documents(t, string(must(os.ReadFile(filepath.Join(folder, "policy.yaml"))))) {
 			if !must(s.native.Add(object)) {
 				s.params = append(s.params, object)
+			} else if object["kind"] == convert.ValidatingKind {
+				if err := yaml.Unmarshal(must(yaml.Marshal(object["spec"])), &s.spec); err != nil {
+					t.Fatal(err)
+				}
 			}
 		}
 		converted, warnings, err := convert.Policies(s.native)

@@ -69,7 +69,7 @@ func (d dice) damaged(value any) any {
 func TestValidationAgreesWithTheAPIServerOnDamagedObjects(t *testing.T) {
 	d, kinds := dice{rand.New(rand.NewPCG(7, 8))}, map[validating.PolicyDecisionEvaluation]int{}
 	for _, s := range conformanceSuites(t) {
-		oracle := upstreamValidator(s.native.Validating[0].Spec)
+		oracle := upstreamValidator(s.spec)
 		var params runtime.Object
 		if len(s.params) > 0 {
 			params = &unstructured.Unstructured{Object: s.params[0]}

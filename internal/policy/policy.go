@@ -103,14 +103,6 @@ func (p *Policy) Reads() Reads { return p.reads }
 // Webhooks returns what the API server must send for the policy to be enforced.
 func (p *Policy) Webhooks() []entries.Webhook { return p.webhooks }
 
-// CanDeny reports whether a violation can refuse a request, in any namespace.
-func (p *Policy) CanDeny() bool {
-	return p.denies() && (p.validates() || p.lock != nil && p.lock.refuses())
-}
-
-// CanMutate reports whether the policy can change an object.
-func (p *Policy) CanMutate() bool { return p.mutates() || p.restores() }
-
 // Queries returns the objects that the policy reads as parameters and lookups. A query for parameters that
 // names no namespace is narrowed to each request's.
 func (p *Policy) Queries() []Query {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -65,13 +66,17 @@ func (c *checker) checkCRDNames(ctx context.Context) {
 			declared[group] = append(declared[group], it)
 		}
 	}
+	installed := sync.OnceValue(func() []metav1.APIResource {
+		// An error is ignored, since apply still finds the conflict when it waits for the CRD.
+		all, _, _ := c.API.AllResources(ctx)
+		return all
+	})
 	for group, crds := range declared {
 		changed := slices.DeleteFunc(slices.Clone(crds), func(it *plan.Item) bool { return it.Result.Outcome == bundle.Unchanged })
 		if len(changed) == 0 {
 			continue
 		}
-		// An error is ignored, since apply still finds the conflict when it waits for the CRD.
-		taken, _ := c.API.GroupResources(ctx, group)
+		taken := slices.DeleteFunc(slices.Clone(installed()), func(r metav1.APIResource) bool { return r.Group != group })
 		for _, it := range changed {
 			taken = slices.DeleteFunc(taken, func(r metav1.APIResource) bool { return r.Name == namesOf(it).Name })
 		}

@@ -144,10 +144,9 @@ func (a *app) editLocks(ctx context.Context, args []string, dryRun bool, done st
 		DryRun: dryRun,
 		Report: func(change locks.Change) { a.printLockChange(change, done, dryRun) },
 	}
-	mapper := client.RESTMapper()
 	targets := make([]locks.Target, len(named))
 	for i, object := range named {
-		resource, err := findResource(mapper, object.resource)
+		resource, err := a.findResource(object.resource)
 		if err != nil {
 			return err
 		}

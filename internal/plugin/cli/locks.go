@@ -38,10 +38,9 @@ func (a *app) locksCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		mapper := lister.Client.RESTMapper()
 		var only []schema.GroupResource
 		for name := range strings.FieldsFuncSeq(strings.Join(args, ","), func(r rune) bool { return r == ',' }) {
-			resource, err := findResource(mapper, name)
+			resource, err := a.findResource(name)
 			if err != nil {
 				return err
 			}
@@ -92,7 +91,12 @@ func optionName(annotation string) string {
 }
 
 // findResource finds a type as kubectl does: by its kind, plural or short name, with or without its group.
-func findResource(mapper meta.RESTMapper, name string) (_ kube.Resource, err error) {
+// It uses kubectl's own mapper, and so the discovery cache in --cache-dir.
+func (a *app) findResource(name string) (kube.Resource, error) {
+	mapper, err := a.connection.ToRESTMapper()
+	if err != nil {
+		return kube.Resource{}, err
+	}
 	versioned, unversioned := schema.ParseResourceArg(strings.ToLower(name))
 	var kind schema.GroupVersionKind
 	if versioned != nil {

@@ -26,9 +26,7 @@ const (
 
 // Native holds native policies and their bindings.
 type Native struct {
-	// Validating holds the validating policies in their own type, so that tests can run them in the API server's code.
-	Validating []admissionregistrationv1.ValidatingAdmissionPolicy
-	objects    []nativeObject
+	objects []nativeObject
 }
 
 // A nativeObject is a policy or a binding. A Policy's spec has the fields of both, under the same names.
@@ -53,9 +51,6 @@ func (n *Native) Add(object map[string]any) (bool, error) {
 	typed, _ := scheme.Scheme.New(admissionregistrationv1.SchemeGroupVersion.WithKind(kind.Kind))
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(object, typed, true); err != nil {
 		return true, err
-	}
-	if validating, ok := typed.(*admissionregistrationv1.ValidatingAdmissionPolicy); ok {
-		n.Validating = append(n.Validating, *validating)
 	}
 	var decoded nativeObject
 	err := runtime.DefaultUnstructuredConverter.FromUnstructured(object, &decoded)

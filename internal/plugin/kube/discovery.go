@@ -7,15 +7,12 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/client-go/discovery"
-	"k8s.io/client-go/discovery/cached/memory"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/restmapper"
 )
 
 // Resources returns the resources that one version of a group serves now. An error means that the cluster did not
@@ -37,12 +34,6 @@ func (c *Client) ResourcesAndSubresources(ctx context.Context, gv schema.GroupVe
 		return nil, fmt.Errorf("asking which kinds %s has: %w", gv, err)
 	}
 	return list.APIResources, nil
-}
-
-// GroupResources returns the resources of every version of a group.
-func (c *Client) GroupResources(ctx context.Context, group string) ([]metav1.APIResource, error) {
-	all, _, err := c.AllResources(ctx)
-	return slices.DeleteFunc(all, func(r metav1.APIResource) bool { return r.Group != group }), err
 }
 
 // AllResources returns every resource in every version, with Group and Version set and a group's preferred version
@@ -76,12 +67,6 @@ func (c *Client) Kinds() (kinds []schema.GroupVersionKind) {
 		kinds = append(kinds, schema.GroupVersionKind{Group: r.Group, Version: r.Version, Kind: r.Kind})
 	}
 	return kinds
-}
-
-// RESTMapper returns a mapper that knows short names, as kubectl's does. It runs discovery on first use.
-func (c *Client) RESTMapper() meta.RESTMapper {
-	cached := memory.NewMemCacheClient(c.discovery)
-	return restmapper.NewShortcutExpander(restmapper.NewDeferredDiscoveryRESTMapper(cached), cached, nil)
 }
 
 // OpenAPI returns the OpenAPI v3 document of a group version, which by default any user may read.

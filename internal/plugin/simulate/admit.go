@@ -110,7 +110,7 @@ func (j *Judge) validateLock(ctx context.Context, request Request, decision *Dec
 	verdict, err := j.locks.Validate(write, func() (bool, error) {
 		answer, _, err := reader.Authorize(ctx, authorizer.AttributesRecord{
 			User: &user.DefaultInfo{Name: j.user.Username, UID: j.user.UID, Groups: j.user.Groups},
-			Verb: "unlock", ResourceRequest: true, APIGroup: request.Resource.Group, Resource: request.Resource.Resource,
+			Verb: lock.UnlockVerb, ResourceRequest: true, APIGroup: request.Resource.Group, Resource: request.Resource.Resource,
 			Namespace: j.attributes(request).Namespace, Name: write.Object.Name,
 		})
 		return answer == authorizer.DecisionAllow, err
