@@ -90,6 +90,10 @@ lint: $(GOLANGCI_LINT) ## Run go vet and golangci-lint.
 	go vet ./...
 	GOLANGCI_LINT_CACHE="$(CURDIR)/bin/lint-cache" $(GOLANGCI_LINT) run
 
+.PHONY: fmt
+fmt: $(GOLANGCI_LINT) ## Format the Go code, and wrap it at 120 columns. Long strings and comments are left to you.
+	$(GOLANGCI_LINT) fmt
+
 .PHONY: generate
 generate: $(CONTROLLER_GEN) ## Write the CRDs, RBAC, webhook configurations and deep-copy code.
 	$(CONTROLLER_GEN) object crd rbac:roleName=belay webhook \

@@ -39,6 +39,17 @@ func TestAWebhookThatFailsOpenAndHasNoBackendIsNamed(t *testing.T) {
 		"free created server", `hooked created server | "hook.$ID.example" was not heard | unreachable`)
 }
 
+// To the API server, configmaps/* is ConfigMaps themselves as well as their subresources.
+func TestAWebhookWhoseRuleEndsInAWildcardSubresourceIsNamed(t *testing.T) {
+	s := newFixture(t).withNamespace("")
+	s.given(replaceOnce(
+		webhookConfiguration("Mutating",
+			"failurePolicy: Ignore\n  clientConfig: {service: {namespace: $ID, name: absent}}"),
+		`resources: ["*"]`, `resources: ["configmaps/*"]`))
+	s.belay("check", configMap("hooked"+selectedLabel, "")).expect(0,
+		`hooked created server | "hook.$ID.example" was not heard | unreachable`)
+}
+
 func TestAWebhookThatSelectsANewNamespaceByItsLabelsIsNamed(t *testing.T) {
 	s := newFixture(t)
 	s.given(webhookConfiguration("Validating",
