@@ -1,6 +1,7 @@
 package webhooks
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 
@@ -44,10 +45,7 @@ func (a answer) response(req *admissionv1.AdmissionRequest) *admissionv1.Admissi
 	}
 	switch {
 	case a.refusal != "":
-		response.Result = &metav1.Status{Status: metav1.StatusFailure, Message: a.refusal, Code: http.StatusForbidden, Reason: metav1.StatusReasonForbidden}
-		if a.code != 0 {
-			response.Result.Code, response.Result.Reason = a.code, a.reason
-		}
+		response.Result = &metav1.Status{Status: metav1.StatusFailure, Message: a.refusal, Code: cmp.Or(a.code, http.StatusForbidden), Reason: cmp.Or(a.reason, metav1.StatusReasonForbidden)}
 	case len(a.patch) > 0:
 		response.Patch, response.PatchType = a.patch, new(admissionv1.PatchTypeJSONPatch)
 	}

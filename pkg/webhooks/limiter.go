@@ -31,7 +31,7 @@ var (
 // A limiter bounds the memory and the processor time that requests hold between them.
 type limiter struct {
 	largeBodies, largeDecoding, judging *semaphore.Weighted
-	turns                               *turns
+	queues                              *entryQueues
 }
 
 func newLimiter() *limiter {
@@ -39,7 +39,7 @@ func newLimiter() *limiter {
 		largeBodies:   semaphore.NewWeighted(maxReviewBytes),
 		largeDecoding: semaphore.NewWeighted(largeDecodingBytes),
 		judging:       semaphore.NewWeighted(maxJudging),
-		turns:         newTurns(),
+		queues:        newEntryQueues(),
 	}
 }
 
@@ -48,7 +48,7 @@ type reservation struct {
 	*limiter
 	heldBody, heldDecoding, heldJudging int64
 	buffer                              *[]byte
-	endTurn                             func()
+	releaseSlot                         func()
 }
 
 // buffers hold small reviews, which would otherwise be most of a request's garbage.
@@ -64,10 +64,10 @@ func (r *reservation) read(body io.Reader, length int64) ([]byte, error) {
 	if length < 0 {
 		limit = maxReviewBytes + 1
 	}
-	first := int(min(limit, smallReviewBytes))
+	head := int(min(limit, smallReviewBytes))
 	r.buffer = buffers.Get().(*[]byte)
-	*r.buffer = slices.Grow((*r.buffer)[:0], first)
-	buffer := (*r.buffer)[:0:first]
+	*r.buffer = slices.Grow((*r.buffer)[:0], head)
+	buffer := (*r.buffer)[:0:head]
 	for {
 		n, err := io.ReadFull(body, buffer[len(buffer):cap(buffer)])
 		buffer = buffer[:len(buffer)+n]
@@ -91,8 +91,8 @@ func (r *reservation) read(body io.Reader, length int64) ([]byte, error) {
 
 // admit waits until there is room to judge a review of the given size that came to the given path.
 func (r *reservation) admit(ctx context.Context, path string, size int) (err error) {
-	// The turn comes first, so that a line at one entry holds none of the room that all share.
-	r.endTurn, err = r.turns.take(ctx, path)
+	// The slot comes first, so that requests queued at one entry hold none of the capacity that all entries share.
+	r.releaseSlot, err = r.queues.acquire(ctx, path)
 	if err != nil {
 		return err
 	}
@@ -114,8 +114,8 @@ func (r *reservation) release() {
 	if r.buffer != nil {
 		buffers.Put(r.buffer)
 	}
-	if r.endTurn != nil {
-		r.endTurn()
+	if r.releaseSlot != nil {
+		r.releaseSlot()
 	}
 	r.judging.Release(r.heldJudging)
 	r.largeDecoding.Release(r.heldDecoding)

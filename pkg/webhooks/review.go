@@ -3,6 +3,7 @@ package webhooks
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -12,6 +13,7 @@ import (
 
 var (
 	reviewType = metav1.TypeMeta{APIVersion: admissionv1.SchemeGroupVersion.String(), Kind: "AdmissionReview"}
+	operations = []admissionv1.Operation{admissionv1.Create, admissionv1.Update, admissionv1.Delete, admissionv1.Connect}
 	// An API server sends neither duplicate names nor invalid UTF-8, so checking for them would only cost time.
 	lenient = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 )
@@ -60,17 +62,11 @@ func decodeReview(body []byte) (*admissionv1.AdmissionRequest, error) {
 		return nil, fmt.Errorf("want an AdmissionReview of %s, found kind %.64q of %.64q", reviewType.APIVersion, review.Kind, review.APIVersion)
 	case req.UID == "":
 		return nil, errors.New("the review has no request.uid")
-	}
-	switch req.Operation {
-	case admissionv1.Create, admissionv1.Update:
-		if req.Object.Raw == nil {
-			return nil, fmt.Errorf("the review of a %s has no request.object", req.Operation)
-		}
-	case admissionv1.Delete, admissionv1.Connect:
-	default:
+	case !slices.Contains(operations, req.Operation):
 		return nil, fmt.Errorf("the review has the unknown request.operation %.64q", req.Operation)
-	}
-	if req.Operation == admissionv1.Update && req.OldObject.Raw == nil {
+	case req.Object.Raw == nil && (req.Operation == admissionv1.Create || req.Operation == admissionv1.Update):
+		return nil, fmt.Errorf("the review of a %s has no request.object", req.Operation)
+	case req.OldObject.Raw == nil && req.Operation == admissionv1.Update:
 		return nil, errors.New("the review of an UPDATE has no request.oldObject")
 	}
 	return req, nil

@@ -31,10 +31,12 @@ type reply struct {
 // burst sends n reviews at once, and returns when each is being judged, waits or is answered. The function that it
 // returns waits for the rest, and counts the replies.
 func burst(e *endpoint, path string, n int) func() map[reply]int {
-	began, replies := time.Now(), make(chan reply, n)
+	began := time.Now()
+	replies := make(chan reply, n)
 	for range n {
 		go func() {
-			request, recorder := httptest.NewRequest(http.MethodPost, path+"?timeout=10s", strings.NewReader(createReview)), httptest.NewRecorder()
+			request := httptest.NewRequest(http.MethodPost, path+"?timeout=10s", strings.NewReader(createReview))
+			recorder := httptest.NewRecorder()
 			request.Header.Set("Content-Type", "application/json")
 			e.ServeHTTP(recorder, request)
 			replies <- reply{recorder.Code, time.Since(began)}
@@ -50,10 +52,11 @@ func burst(e *endpoint, path string, n int) func() map[reply]int {
 	}
 }
 
-// crowdedEndpoint has two turns for each entry, and a processor with no room to spare.
-func crowdedEndpoint(handle handler) *endpoint {
+// saturatedEndpoint has two slots for each entry, and a saturated processor.
+func saturatedEndpoint(handle handler) *endpoint {
 	limits := newLimiter()
-	limits.turns.each, limits.turns.crowded = 2, func() bool { return true }
+	limits.queues.slots = 2
+	limits.queues.cpuSaturated = func() bool { return true }
 	return newEndpoint("test", handle, limits, logr.Discard())
 }
 
@@ -64,16 +67,16 @@ func wantReplies(t *testing.T, got, want map[reply]int) {
 	}
 }
 
-func TestAnEntrysRequestsTakeTurnsAndTheExcessIsShed(t *testing.T) {
+func TestAnEntrysRequestsQueueAndTheExcessIsShed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const work = 4 * time.Second
-		e := crowdedEndpoint(workFor(work))
-		crowd, other := burst(e, "/a", 2+maxWaiting+5), burst(e, "/b", 2)
+		e := saturatedEndpoint(workFor(work))
+		overloaded, other := burst(e, "/a", 2+maxWaiting+5), burst(e, "/b", 2)
 		wantReplies(t, other(), map[reply]int{{200, work}: 2})
-		// Once the first turns have shown how long one takes, the rest give up sooner than the 7.5 s of a new line.
-		wantReplies(t, crowd(), map[reply]int{{503, 0}: 5, {200, work}: 2, {200, 2 * work}: 2, {503, 5250 * time.Millisecond}: maxWaiting - 2})
-		if len(e.limits.turns.lines) > 0 {
-			t.Error("a line is kept with nobody in it")
+		// Once the first requests have shown how long one takes, the rest give up sooner than the 7.5 s of a new queue.
+		wantReplies(t, overloaded(), map[reply]int{{503, 0}: 5, {200, work}: 2, {200, 2 * work}: 2, {503, 5250 * time.Millisecond}: maxWaiting - 2})
+		if len(e.limits.queues.byPath) > 0 {
+			t.Error("an empty queue is kept")
 		}
 	})
 }
@@ -85,25 +88,25 @@ func TestABurstThatFitsInTheTimeoutIsServedWhole(t *testing.T) {
 		for done := work; done <= 7*time.Second; done += work {
 			want[reply{200, done}] = 2
 		}
-		wantReplies(t, burst(crowdedEndpoint(workFor(work)), "/", 2*len(want))(), want)
+		wantReplies(t, burst(saturatedEndpoint(workFor(work)), "/", 2*len(want))(), want)
 	})
 }
 
-func TestOnceARequestIsShedTheLineIsShortUntilItClears(t *testing.T) {
+func TestOnceARequestIsShedTheQueueIsShortUntilItClears(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		const work, patience = 20 * time.Second, 7500 * time.Millisecond
-		e := crowdedEndpoint(workFor(work))
+		const work, maxWait = 20 * time.Second, 7500 * time.Millisecond
+		e := saturatedEndpoint(workFor(work))
 		first := burst(e, "/", 3)
 		time.Sleep(time.Second)
 		second := burst(e, "/", 1)
 		time.Sleep(7 * time.Second)
-		wantReplies(t, burst(e, "/", 10)(), map[reply]int{{503, 0}: 9, {503, patience}: 1})
-		wantReplies(t, second(), map[reply]int{{503, patience}: 1})
+		wantReplies(t, burst(e, "/", 10)(), map[reply]int{{503, 0}: 9, {503, maxWait}: 1})
+		wantReplies(t, second(), map[reply]int{{503, maxWait}: 1})
 
 		cleared := burst(e, "/", 10)
-		wantReplies(t, first(), map[reply]int{{200, work}: 2, {503, patience}: 1})
+		wantReplies(t, first(), map[reply]int{{200, work}: 2, {503, maxWait}: 1})
 		if n := cleared()[reply{503, 0}]; n > 0 {
-			t.Errorf("%d were shed at once after the line had cleared", n)
+			t.Errorf("%d were shed at once after the queue had cleared", n)
 		}
 	})
 }
