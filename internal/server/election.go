@@ -28,17 +28,15 @@ const (
 	retryPeriod   = 2 * time.Second
 )
 
-// A leaderTask returns when ctx ends, and is called again each time this replica becomes the leader.
-type leaderTask func(ctx context.Context)
-
 // election replaces the manager's leader election, which ends the process when the Lease is lost. With that, an API
 // server that is away for ten seconds would take a replica of the webhook down with it.
 type election struct {
-	lock  resourcelock.Interface
-	tasks []leaderTask
+	lock resourcelock.Interface
+	// tasks run each time this replica becomes the leader, and return when their context ends.
+	tasks []func(context.Context)
 }
 
-func newElection(mgr manager.Manager, namespace string, tasks ...leaderTask) (*election, error) {
+func newElection(mgr manager.Manager, namespace string, tasks ...func(context.Context)) (*election, error) {
 	host, err := os.Hostname()
 	if err != nil {
 		return nil, err

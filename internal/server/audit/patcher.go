@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/maphash"
+	"maps"
 	"time"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
@@ -72,11 +73,8 @@ func (p *patcher) drop(name cache.ObjectName) {
 }
 
 func (p *patcher) forget(gone func(cache.ObjectName) bool) {
-	for name := range p.histories {
-		if gone(name) {
-			p.drop(name)
-		}
-	}
+	maps.DeleteFunc(p.histories, func(name cache.ObjectName, _ history) bool { return gone(name) })
+	maps.DeleteFunc(p.retries, func(name cache.ObjectName, _ *retry) bool { return gone(name) })
 }
 
 // An objectPatcher applies the policies' patches to one object, once.

@@ -71,7 +71,7 @@ func (a *policyAudit) cover(ctx context.Context, discovery *discoveryCache) {
 	if slices.ContainsFunc(a.failures, func(f scanFailure) bool { return f.reason == kindNotFound || f.reason == noStatusSubresource }) {
 		lifetime = missingKindLifetime
 	}
-	a.coverage = discovery.cover(ctx, a.rules, a.spec.Patches, later(a.began, time.Now().Add(-lifetime)))
+	a.coverage = discovery.cover(ctx, a.rules, a.spec.Patches, latest(a.began, time.Now().Add(-lifetime)))
 }
 
 // plan brings the job up to date. It takes a number from nextRun if a full run is due.

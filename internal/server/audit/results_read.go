@@ -99,7 +99,7 @@ func (s *resultStore) ofNamespace(namespace string, limit int) (total counts, li
 		total = counts{pass: total.pass + c.pass, fail: total.fail + c.fail, err: total.err + c.err, excepted: total.excepted + c.excepted}
 	}
 	names := slices.Sorted(maps.Keys(ns.byPolicy))
-	// Exceptions get the room that violations leave.
+	// Violations are listed first. Excepted objects fill what is left of the limit.
 	for _, excepted := range []bool{false, true} {
 		room := limit - len(listed)
 		found := map[string][]objectVerdict{}

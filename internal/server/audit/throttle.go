@@ -2,6 +2,7 @@ package audit
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -29,7 +30,7 @@ type throttle struct {
 func (t *throttle) worked(began time.Time) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.resume = later(t.resume, began).Add((1 + restRatio) * min(time.Since(began), maxCountedWork))
+	t.resume = latest(t.resume, began).Add((1 + restRatio) * min(time.Since(began), maxCountedWork))
 }
 
 // rest sleeps until more work is due. A sleep of under a millisecond is too inexact, so short rests add up first.
@@ -50,12 +51,7 @@ func delayNextWrite(gaps *flowcontrol.Backoff, key string, err error) {
 	gaps.Next(key, time.Now())
 }
 
-func later(a, b time.Time) time.Time {
-	if a.After(b) {
-		return a
-	}
-	return b
-}
+func latest(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Time.Compare) }
 
 func sleep(ctx context.Context, duration time.Duration) {
 	select {

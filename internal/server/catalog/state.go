@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -55,10 +56,7 @@ func (c *Compiled[Source, Program]) Describes(object Source) bool {
 
 // rebuild replaces Current if any spec has changed. It compiles only those.
 func (c *Catalog) rebuild(ctx context.Context) {
-	previous := c.Current()
-	if previous == nil {
-		previous = &State{}
-	}
+	previous := cmp.Or(c.Current(), &State{})
 	policies, compiledPolicies, policiesChanged := compileAll(ctx, c.Policies.List(""), previous.Policies, policy.Compile)
 	exceptions, compiledExceptions, exceptionsChanged := compileAll(ctx, c.Exceptions.List(""), previous.Exceptions, policy.CompileException)
 	if previous.Set != nil && !policiesChanged && !exceptionsChanged {

@@ -46,8 +46,8 @@ func (r *refusals) filter(wanted []webhook) (hooks []webhook) {
 
 // record notes the parts of hooks that err blames, and reports whether there were any.
 func (r *refusals) record(ctx context.Context, err error, hooks []webhook) (recorded bool) {
-	var refusal *apierrors.StatusError
-	if !apierrors.IsInvalid(err) || !errors.As(err, &refusal) || refusal.ErrStatus.Details == nil {
+	refusal, answered := errors.AsType[*apierrors.StatusError](err)
+	if !answered || !apierrors.IsInvalid(err) || refusal.ErrStatus.Details == nil {
 		return false
 	}
 	for _, cause := range refusal.ErrStatus.Details.Causes {
