@@ -7,6 +7,9 @@ import (
 	"math"
 	"reflect"
 	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
 // At returns the value below a path of keys, or the zero value if it is absent or of another type.
@@ -16,6 +19,11 @@ func At[T any](object map[string]any, path ...string) T {
 	}
 	value, _ := object[path[len(path)-1]].(T)
 	return value
+}
+
+// KindOf returns an object's apiVersion and kind.
+func KindOf(object map[string]any) schema.GroupVersionKind {
+	return (&unstructured.Unstructured{Object: object}).GroupVersionKind()
 }
 
 // With returns the object with the value below a path of keys, which is made where it is missing.

@@ -31,6 +31,11 @@ var OwnAnnotations = append([]string{LifecycleAnnotation, CreateOnlyAnnotation},
 
 var ownPaths = pathsBelow([]string{"metadata", "annotations"}, OwnAnnotations)
 
+// RestoreOwnAnnotations is Lock.Restore for OwnAnnotations alone.
+func RestoreOwnAnnotations(stored, proposed map[string]any) (map[string]any, Fields) {
+	return Lock{LockedFields: ownPaths}.Restore(stored, proposed)
+}
+
 // Annotations returns an object's annotations.
 func Annotations(object map[string]any) map[string]string {
 	fields, _ := metadata(object)["annotations"].(map[string]any)

@@ -130,7 +130,7 @@ func (j Judge) Mutate(req Request) (restored map[string]any, warning string) {
 	if slices.ContainsFunc(changedKeys(stored, proposed), func(key string) bool { _, ok := proposed[key]; return ok }) {
 		return nil, ""
 	}
-	restored, changes := Lock{LockedFields: ownPaths}.Restore(req.Stored, req.Proposed)
+	restored, changes := RestoreOwnAnnotations(req.Stored, req.Proposed)
 	if lock.Binds(req.User) {
 		var fields Fields
 		req.Proposed = restored

@@ -133,7 +133,8 @@ func cutSelector(text string) (step, string, error) {
 		}
 		return step{kind: byIndex, index: int(index)}, rest, nil
 	}
-	if rest = strings.TrimLeft(rest, " "); startsQuoted(rest) {
+	rest = strings.TrimLeft(rest, " ")
+	if startsQuoted(rest) {
 		value, rest, err := cutQuoted(rest)
 		return step{kind: byMatch, key: key, value: value}, rest, err
 	}

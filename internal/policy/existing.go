@@ -16,7 +16,8 @@ func (s *session) excuseExisting(p *Policy, stored subject, violations []Violati
 	failsAsNew := s.failures(p, subject{AdmissionRequest: stored.AdmissionRequest, object: stored.object})
 	// Removing finalizers and owners is how objects get deleted. It is excused even by rules that read the user or
 	// the old object.
-	cleansUp := onlyFinalizersOrOwners && (install.IsControlPlane(s.subject.UserInfo) || s.subject.addsNoOwnerOrFinalizer())
+	gains := lock.GainsOwner(s.subject.old, s.subject.object) || lock.GainsFinalizer(s.subject.old, s.subject.object)
+	cleansUp := onlyFinalizersOrOwners && (install.IsControlPlane(s.subject.UserInfo) || !gains)
 	for i := range violations {
 		v := &violations[i]
 		switch reads := p.readsOf(v.Field); {
@@ -60,8 +61,4 @@ func (p *Policy) readsOf(field string) Reads {
 		return Reads{}
 	}
 	return p.validations[i].ReadsWithVariables
-}
-
-func (s subject) addsNoOwnerOrFinalizer() bool {
-	return !lock.GainsOwner(s.old, s.object) && !lock.GainsFinalizer(s.old, s.object)
 }

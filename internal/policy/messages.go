@@ -145,8 +145,6 @@ func annotationKey(policy, key string) string {
 	if len(joined) <= maxAnnotationKey {
 		return joined
 	}
-	suffix := "-" + shortHash([]byte(joined))
+	suffix := fmt.Sprintf("-%.8x", sha256.Sum256([]byte(joined)))
 	return joined[:maxAnnotationKey-len(suffix)] + suffix
 }
-
-func shortHash(data []byte) string { return fmt.Sprintf("%.8x", sha256.Sum256(data)) }

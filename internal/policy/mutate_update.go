@@ -21,7 +21,7 @@ func (s *session) withoutForbiddenChanges(before, after map[string]any) map[stri
 	}
 	if own, locked := (lock.Judge{}).LockOf(lock.Annotations(on.old)); locked {
 		after, _ = restoreLock(own.Lock, on, before, after)
-		after, _ = ownAnnotations.Restore(before, after)
+		after, _ = lock.RestoreOwnAnnotations(before, after)
 	}
 	for _, p := range s.set.validating.candidates(on) {
 		if p.lock != nil {
@@ -30,13 +30,6 @@ func (s *session) withoutForbiddenChanges(before, after map[string]any) map[stri
 	}
 	return after
 }
-
-var ownAnnotations = func() (l lock.Lock) {
-	for _, key := range lock.OwnAnnotations {
-		l.LockedFields = append(l.LockedFields, lock.FieldPath("metadata", "annotations", key))
-	}
-	return l
-}()
 
 // A podUpdate holds a Pod's spec as it is stored, and before and after a mutation.
 type podUpdate struct{ stored, before, after map[string]any }

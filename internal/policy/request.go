@@ -8,7 +8,6 @@ import (
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/belay-k8s/belay/internal/jsonvalue"
@@ -51,7 +50,7 @@ func Attributes(
 ) *admissionv1.AdmissionRequest {
 	current := subject{object: object, old: old}.current()
 	attributes := &admissionv1.AdmissionRequest{
-		Kind:      metav1.GroupVersionKind((&unstructured.Unstructured{Object: current}).GroupVersionKind()),
+		Kind:      metav1.GroupVersionKind(jsonvalue.KindOf(current)),
 		Resource:  metav1.GroupVersionResource(resource),
 		Namespace: namespaceOf(current), Name: nameOf(current), UserInfo: user, Operation: admissionv1.Update,
 	}

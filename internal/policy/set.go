@@ -32,13 +32,7 @@ func NewSet(policies []*Policy, exceptions []*Exception) *Set {
 			s.exceptions[name] = append(s.exceptions[name], exception)
 		}
 	}
-	s.entries = entries.Group(func(yield func(string, []entries.Webhook) bool) {
-		for _, p := range s.policies {
-			if !yield(p.Name(), p.webhooks) {
-				return
-			}
-		}
-	})
+	s.entries = entries.Group(s.policies, (*Policy).Name, (*Policy).Webhooks)
 	var mutating []*Policy
 	for _, entry := range s.entries {
 		for _, name := range entry.Policies {

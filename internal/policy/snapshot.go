@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -21,7 +20,7 @@ type Snapshot struct {
 func NewSnapshot(objects ...map[string]any) *Snapshot {
 	s := &Snapshot{byKind: map[schema.GroupVersionKind][]map[string]any{}}
 	for _, object := range objects {
-		kind := (&unstructured.Unstructured{Object: object}).GroupVersionKind()
+		kind := jsonvalue.KindOf(object)
 		s.byKind[kind] = append(s.byKind[kind], object)
 	}
 	return s

@@ -84,7 +84,7 @@ func (l *locks) mayUnlock(ctx context.Context, req *admissionv1.AdmissionRequest
 	}
 	decision, _, err := l.authorizer.Authorize(ctx, authorizer.AttributesRecord{
 		User: &user.DefaultInfo{Name: req.UserInfo.Username, UID: req.UserInfo.UID, Groups: req.UserInfo.Groups, Extra: extra},
-		Verb: "unlock", ResourceRequest: true,
+		Verb: lock.UnlockVerb, ResourceRequest: true,
 		APIGroup: req.Resource.Group, APIVersion: req.Resource.Version, Resource: req.Resource.Resource,
 		Namespace: req.Namespace, Name: req.Name,
 	})

@@ -19,9 +19,8 @@ const (
 
 // entryQueues limit how many requests of one webhook entry run at once, but only while the processor is saturated.
 //
-// No fixed semaphore measured as well on two cores. With 16 slots it copes with ten times the rate as well as this
-// does, but on an idle processor it sheds half of 200 requests that each wait a second on I/O. With 200 slots, over 99%
-// of that overload gets no verdict in time, and other entries' calls fail.
+// A fixed semaphore does not do. A small one sheds requests that only wait on I/O while the processor is idle. Under a
+// large one, an overload makes every request run out of time, and other entries' calls fail.
 type entryQueues struct {
 	slots int
 	// cpuSaturated tells an overload from requests that wait on I/O, which are not limited.

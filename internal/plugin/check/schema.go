@@ -2,11 +2,9 @@ package check
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/belay-k8s/belay/internal/plugin/bundle"
 	"github.com/belay-k8s/belay/internal/plugin/kube"
@@ -46,7 +44,7 @@ func (res *admissionResult) validateSchema(ctx context.Context, schema *crdschem
 	}
 	errs = append(errs, schema.Validate(ctx, proposed, stored)...)
 	if len(errs) > 0 {
-		res.refuseLocally(kube.NotValid, joinFieldErrors(errs))
+		res.refuseLocally(kube.NotValid, simulate.JoinErrors(errs))
 		return
 	}
 	if !req.item.Served {
@@ -58,14 +56,6 @@ func (res *admissionResult) validateSchema(ctx context.Context, schema *crdschem
 			res.refuseLocally(kube.NotValid, err)
 		}
 	}
-}
-
-func joinFieldErrors(list field.ErrorList) error {
-	errs := make([]error, len(list))
-	for i, err := range list {
-		errs[i] = err
-	}
-	return errors.Join(errs...)
 }
 
 // storedInOtherVersion finds a custom resource whose version the bundle's CRD adds.

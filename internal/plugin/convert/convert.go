@@ -11,11 +11,11 @@ import (
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/belay-k8s/belay/api/v1alpha1"
+	"github.com/belay-k8s/belay/internal/jsonvalue"
 )
 
 // The kinds of native policies. That of a binding adds "Binding".
@@ -42,7 +42,7 @@ type nativeObject struct {
 // Add takes an object if it is a native policy or binding, and reports whether it is. Alpha and beta
 // versions have the fields of v1. A field that v1 lacks is an error, since it would be lost.
 func (n *Native) Add(object map[string]any) (bool, error) {
-	kind := (&unstructured.Unstructured{Object: object}).GroupVersionKind()
+	kind := jsonvalue.KindOf(object)
 	policyKind := strings.TrimSuffix(kind.Kind, "Binding")
 	if kind.Group != admissionregistrationv1.GroupName || policyKind != ValidatingKind && policyKind != MutatingKind {
 		return false, nil

@@ -83,7 +83,7 @@ func (r *Redactor) add(value string) {
 		}
 	}
 	for _, form := range forms {
-		if form = strings.TrimSpace(form); form != "" {
+		if form := strings.TrimSpace(form); form != "" {
 			*r = append(*r, form)
 		}
 	}

@@ -26,7 +26,7 @@ func (c *projectedCluster) Apply(ctx context.Context, declared, stored map[strin
 		}
 	}
 	if stored != nil && !isManifest(stored) {
-		s, err := c.schemaOf(ctx, kindOf(declared))
+		s, err := c.schemaOf(ctx, jsonvalue.KindOf(declared))
 		if err != nil {
 			return nil, nil, err
 		}
@@ -46,7 +46,7 @@ func (c *projectedCluster) Apply(ctx context.Context, declared, stored map[strin
 }
 
 func merge(converter managedfields.TypeConverter, declared, stored map[string]any, manager string) (map[string]any, error) {
-	kind := kindOf(declared)
+	kind := jsonvalue.KindOf(declared)
 	fields, err := managedfields.NewDefaultCRDFieldManager(converter, sameVersion{}, unstructuredscheme.NewUnstructuredDefaulter(),
 		unstructuredscheme.NewUnstructuredCreator(), kind, kind.GroupVersion(), "", nil)
 	if err != nil {

@@ -81,7 +81,7 @@ func bind(nativePolicy, binding map[string]any) (*v1alpha1.Policy, error) {
 
 // vetNative compiles a native policy as if it had an empty binding. Of a binding, it checks only the fields.
 func vetNative(object map[string]any) error {
-	kind := kindOf(object).Kind
+	kind := jsonvalue.KindOf(object).Kind
 	if kind != convert.ValidatingKind && kind != convert.MutatingKind {
 		_, err := new(convert.Native).Add(object)
 		return err
@@ -93,7 +93,7 @@ func vetNative(object map[string]any) error {
 		return err
 	}
 	_, errs := policy.Compile(source)
-	return joinErrors(errs)
+	return JoinErrors(errs)
 }
 
 // addNativeMessages adds the denial and warnings of a decision's results, in the API server's words.

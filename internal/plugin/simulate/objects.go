@@ -9,7 +9,6 @@ import (
 	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 
@@ -27,11 +26,7 @@ type identity struct {
 }
 
 func identify(object map[string]any) identity {
-	return identity{kindOf(object).GroupKind(), jsonvalue.At[string](object, "metadata", "namespace"), jsonvalue.At[string](object, "metadata", "name")}
-}
-
-func kindOf(object map[string]any) schema.GroupVersionKind {
-	return (&unstructured.Unstructured{Object: object}).GroupVersionKind()
+	return identity{jsonvalue.KindOf(object).GroupKind(), jsonvalue.At[string](object, "metadata", "namespace"), jsonvalue.At[string](object, "metadata", "name")}
 }
 
 // isManifest reports whether an object was written by hand or by a tool, and not read from an API server.
@@ -77,7 +72,7 @@ func newObjectSet(objects []map[string]any) *objectSet {
 func (s *objectSet) fill(ctx context.Context, objects []map[string]any, namespace string, findKind func(context.Context, schema.GroupVersionKind) (Kind, bool, error)) {
 	s.byKind, s.byName = map[schema.GroupKind][]map[string]any{}, map[identity]map[string]any{}
 	for _, object := range slices.Backward(objects) {
-		if kind, known, _ := findKind(ctx, kindOf(object)); known { // An error is reported when the object is judged.
+		if kind, known, _ := findKind(ctx, jsonvalue.KindOf(object)); known { // An error is reported when the object is judged.
 			object = kind.Place(object, namespace)
 		}
 		if id := identify(object); id.name != "" && s.byName[id] == nil {

@@ -147,21 +147,21 @@ func (group policyGroup) title(name string) string {
 // Vet returns the errors and warnings that the author of a Policy, a PolicyException or a native policy or binding
 // would get from a cluster. Any other object has none.
 func Vet(object map[string]any) (warnings []string, err error) {
-	switch kind := kindOf(object); {
+	switch kind := jsonvalue.KindOf(object); {
 	case kind == policyKind:
 		var source v1alpha1.Policy
 		if err := DecodeStrictly(object, &source); err != nil {
 			return nil, err
 		}
 		warnings, errs := policy.Vet(&source)
-		return warnings, joinErrors(errs)
+		return warnings, JoinErrors(errs)
 	case kind == exceptionKind:
 		var source v1alpha1.PolicyException
 		if err := DecodeStrictly(object, &source); err != nil {
 			return nil, err
 		}
 		compiled, errs := policy.CompileException(&source)
-		return compiled.Warnings(), joinErrors(errs)
+		return compiled.Warnings(), JoinErrors(errs)
 	case kind.Group == policyKind.Group:
 		return nil, fmt.Errorf("%s has no kind %s: Belay's kinds are Policy and PolicyException, in %s", kind.GroupVersion(), kind.Kind, v1alpha1.GroupVersion)
 	case kind.Group == admissionregistrationv1.GroupName:
@@ -170,7 +170,8 @@ func Vet(object map[string]any) (warnings []string, err error) {
 	return nil, nil
 }
 
-func joinErrors(list field.ErrorList) error {
+// JoinErrors returns the errors one to a line, or nil if there are none.
+func JoinErrors(list field.ErrorList) error {
 	errs := make([]error, len(list))
 	for i, err := range list {
 		errs[i] = err

@@ -15,6 +15,7 @@ import (
 	"k8s.io/kube-openapi/pkg/validation/spec"
 	strictjson "sigs.k8s.io/json"
 
+	"github.com/belay-k8s/belay/internal/jsonvalue"
 	"github.com/belay-k8s/belay/internal/plugin/simulate/crdschema"
 	"github.com/belay-k8s/belay/internal/policy/defaults"
 )
@@ -66,7 +67,7 @@ func converterOf(crd *apiextensionsv1.CustomResourceDefinition, kind schema.Grou
 
 // Default returns an object with those of its defaults that are known here: see Knows.
 func (c *projectedCluster) Default(ctx context.Context, object map[string]any) (map[string]any, error) {
-	s, err := c.schemaOf(ctx, kindOf(object))
+	s, err := c.schemaOf(ctx, jsonvalue.KindOf(object))
 	switch {
 	case err != nil:
 		return nil, err
@@ -89,7 +90,7 @@ func (c *projectedCluster) Knows(ctx context.Context, kind schema.GroupVersionKi
 // Faults returns a manifest's unknown fields and wrong types, and what keeps a policy from compiling.
 // The text may quote the object.
 func (c *projectedCluster) Faults(ctx context.Context, declared map[string]any) error {
-	kind := kindOf(declared)
+	kind := jsonvalue.KindOf(declared)
 	if _, err := Vet(declared); err != nil {
 		return err
 	}
@@ -101,15 +102,15 @@ func (c *projectedCluster) Faults(ctx context.Context, declared map[string]any) 
 	}
 	if s, _ := c.schemaOf(ctx, kind); s != nil && s.custom != nil {
 		_, errs := s.custom.Default(declared)
-		return joinErrors(errs)
+		return JoinErrors(errs)
 	}
 	return nil
 }
 
 // SchemaFaults validates a custom resource, which must have its defaults, against its CRD's schema and CEL rules.
 func (c *projectedCluster) SchemaFaults(ctx context.Context, object, old map[string]any) error {
-	if s, _ := c.schemaOf(ctx, kindOf(object)); s != nil && s.custom != nil {
-		return joinErrors(s.custom.Validate(ctx, object, old))
+	if s, _ := c.schemaOf(ctx, jsonvalue.KindOf(object)); s != nil && s.custom != nil {
+		return JoinErrors(s.custom.Validate(ctx, object, old))
 	}
 	return nil
 }

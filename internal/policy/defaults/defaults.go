@@ -7,10 +7,11 @@ import (
 	"encoding/base64"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/belay-k8s/belay/internal/jsonvalue"
 )
 
 type object = map[string]any
@@ -18,7 +19,7 @@ type object = map[string]any
 // Apply returns a copy of an object with its defaults set and its values in their
 // canonical form: a quantity of 0.5 is 500m, and stringData is in data.
 func Apply(declared object) object {
-	kind := (&unstructured.Unstructured{Object: declared}).GroupVersionKind()
+	kind := jsonvalue.KindOf(declared)
 	o := normalize(kind, declared)
 	if apply := byKind[kind.GroupKind().String()]; apply != nil {
 		apply(o)

@@ -3,8 +3,6 @@
 package entries
 
 import (
-	"iter"
-
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -38,17 +36,17 @@ type Entry struct {
 }
 
 // Group gives policies that need equal webhooks one entry. Entries are in the order of their first policy.
-func Group(webhooksByPolicy iter.Seq2[string, []Webhook]) []Entry {
+func Group[P any](policies []P, nameOf func(P) string, webhooksOf func(P) []Webhook) []Entry {
 	var entries []Entry
 	indexOf := map[string]int{}
-	for name, webhooks := range webhooksByPolicy {
-		for _, webhook := range webhooks {
+	for _, p := range policies {
+		for _, webhook := range webhooksOf(p) {
 			i, ok := indexOf[webhook.Key]
 			if !ok {
 				i, indexOf[webhook.Key] = len(entries), len(entries)
 				entries = append(entries, Entry{Webhook: webhook})
 			}
-			entries[i].Policies = append(entries[i].Policies, name)
+			entries[i].Policies = append(entries[i].Policies, nameOf(p))
 		}
 	}
 	return entries
