@@ -9,12 +9,14 @@ import (
 
 // Most of the server's resident memory is its own file, so what it links is worth guarding.
 func TestTheLinkerCanLeaveOutWhatTheServerDoesNotUse(t *testing.T) {
-	references, err := exec.CommandContext(t.Context(), "go", "build", "-ldflags=-s -w -dumpdep", "-o", os.DevNull, ".").CombinedOutput()
+	references, err := exec.CommandContext(t.Context(), "go", "build", "-ldflags=-s -w -dumpdep", "-o", os.DevNull,
+		".").CombinedOutput()
 	if err != nil || !bytes.Contains(references, []byte(" -> main.main\n")) {
 		t.Fatalf("the linker did not list its references: %v\n%.2000s", err, references)
 	}
 	for mark, fault := range map[string]string{
-		"<ReflectMethod>":       "something calls methods by name, as templates do, so every method of every type is kept",
+		"<ReflectMethod>": "something calls methods by name, as templates do, so every method of every type " +
+			"is kept",
 		"sigs.k8s.io/kustomize": "the server links kustomize",
 	} {
 		for reference := range bytes.Lines(references) {

@@ -14,10 +14,11 @@ import (
 // controller-runtime adds last, which would drop the lines of refusals that come in a burst.
 func setUpLogging(options *zap.Options) logr.Logger {
 	var unsampled zapcore.Core
-	sampled := zap.NewRaw(zap.UseFlagOptions(options), zap.RawZapOpts(uberzap.WrapCore(func(core zapcore.Core) zapcore.Core {
-		unsampled = core
-		return core
-	})))
+	sampled := zap.NewRaw(zap.UseFlagOptions(options),
+		zap.RawZapOpts(uberzap.WrapCore(func(core zapcore.Core) zapcore.Core {
+			unsampled = core
+			return core
+		})))
 	raw := sampled.WithOptions(uberzap.WrapCore(func(zapcore.Core) zapcore.Core { return unsampled }))
 	uberzap.RedirectStdLog(raw)
 	log := zapr.NewLogger(raw)

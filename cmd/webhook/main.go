@@ -44,7 +44,9 @@ func run(terminated context.Context, opts options) error {
 	if err != nil {
 		return err
 	}
-	policies, err := server.Setup(mgr, server.Options{Namespace: opts.namespace, ExemptNamespaces: opts.exemptNamespaces})
+	policies, err := server.Setup(mgr, server.Options{
+		Namespace: opts.namespace, ExemptNamespaces: opts.exemptNamespaces,
+	})
 	if err != nil {
 		return err
 	}

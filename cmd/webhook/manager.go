@@ -22,7 +22,8 @@ func newManager(opts options, server webhook.Server) (manager.Manager, error) {
 	}
 	cluster.UserAgent = "belay/" + install.Version()
 	// controller-runtime registers these two only in programs that link its controllers.
-	metrics.Registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	metrics.Registry.MustRegister(collectors.NewGoCollector(),
+		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return manager.New(cluster, manager.Options{
 		WebhookServer:          server,
 		HealthProbeBindAddress: opts.probeAddress,
@@ -35,5 +36,7 @@ func certificateSource(mgr manager.Manager, opts options, serving *certs.Serving
 	if opts.certs == certsFiles {
 		return &certs.Files{Dir: opts.certDir, Serving: serving, Log: log}
 	}
-	return &certs.SelfManaged{Manager: mgr, Namespace: opts.namespace, Lifetime: opts.certLifetime, Serving: serving, Log: log}
+	return &certs.SelfManaged{
+		Manager: mgr, Namespace: opts.namespace, Lifetime: opts.certLifetime, Serving: serving, Log: log,
+	}
 }

@@ -42,20 +42,27 @@ func (o *options) register(flags *flag.FlagSet) {
 	flags.StringVar(&o.namespace, "namespace", install.Namespace, "The namespace that Belay is installed in.")
 	o.webhookAddress = address{port: 10250}
 	flags.Var(&o.webhookAddress, "webhook-bind-address", "The `HOST:PORT` to serve admission reviews on.")
-	flags.StringVar(&o.probeAddress, "health-probe-bind-address", ":8081", "The `HOST:PORT` to serve /healthz and /readyz on.")
-	flags.StringVar(&o.metricsAddress, "metrics-bind-address", ":8080", "The `HOST:PORT` to serve /metrics on, or 0 for none.")
+	flags.StringVar(&o.probeAddress, "health-probe-bind-address", ":8081",
+		"The `HOST:PORT` to serve /healthz and /readyz on.")
+	flags.StringVar(&o.metricsAddress, "metrics-bind-address", ":8080",
+		"The `HOST:PORT` to serve /metrics on, or 0 for none.")
 	flags.StringVar(&o.certs, "certs", certsSelfManaged, "Where the certificate comes from: self-managed or files.")
-	flags.StringVar(&o.certDir, "cert-dir", "/etc/belay/tls", "The `folder` with tls.crt and tls.key, for --certs=files.")
-	flags.DurationVar(&o.certLifetime, "cert-lifetime", 7*24*time.Hour, "How long a self-managed serving certificate is valid.")
-	flags.DurationVar(&o.shutdownDelay, "shutdown-delay", 10*time.Second, "How long to go on serving after SIGTERM, while callers move to another replica.")
+	flags.StringVar(&o.certDir, "cert-dir", "/etc/belay/tls",
+		"The `folder` with tls.crt and tls.key, for --certs=files.")
+	flags.DurationVar(&o.certLifetime, "cert-lifetime", 7*24*time.Hour,
+		"How long a self-managed serving certificate is valid.")
+	flags.DurationVar(&o.shutdownDelay, "shutdown-delay", 10*time.Second,
+		"How long to go on serving after SIGTERM, while callers move to another replica.")
 	flags.Func("lifecycle-locked-for",
-		"Comma-separated `identities` of appliers. The lifecycle annotation then binds only these, and their updates are ignored. May be repeated.",
+		"Comma-separated `identities` of appliers. The lifecycle annotation then binds only these, and their updates "+
+			"are ignored. May be repeated.",
 		func(value string) error {
 			o.lifecycleLockedFor = append(o.lifecycleLockedFor, value)
 			return nil
 		})
 	o.exemptNamespaces = install.DefaultExemptNamespaces()
-	flags.Var(&o.exemptNamespaces, "exempt-namespaces", "Comma-separated `names` of the namespaces that no policy applies in, besides Belay's own.")
+	flags.Var(&o.exemptNamespaces, "exempt-namespaces",
+		"Comma-separated `names` of the namespaces that no policy applies in, besides Belay's own.")
 	flags.BoolVar(&o.printVersion, "version", false, "Print the version and exit.")
 	o.zap.BindFlags(flags)
 }

@@ -16,7 +16,8 @@ func TestExemptNamespacesReplaceTheDefaultAndMustBeNames(t *testing.T) {
 	} {
 		list := namespaces{"default"}
 		err := list.Set(value)
-		if err == nil && list.String() != want || err != nil && (want == "" || !strings.HasPrefix(err.Error(), want+", and")) {
+		if err == nil && list.String() != want ||
+			err != nil && (want == "" || !strings.HasPrefix(err.Error(), want+", and")) {
 			t.Errorf("%q gave %q and the error %v, want %q", value, list, err, want)
 		}
 	}

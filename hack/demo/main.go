@@ -42,7 +42,8 @@ func run(ctx context.Context, stay bool) error {
 	defer cluster.Stop()
 	fmt.Printf("Kubernetes %s is up, with config/kustomize/standalone installed.\n", cluster.Version)
 	if stay {
-		fmt.Printf("It has no nodes, so Pods stay Pending. In another shell:\n\n  export KUBECONFIG=%q PATH=%q\n\nCtrl-C stops and removes it.\n",
+		fmt.Printf("It has no nodes, so Pods stay Pending. In another shell:\n\n  export KUBECONFIG=%q PATH=%q\n\n"+
+			"Ctrl-C stops and removes it.\n",
 			cluster.Kubeconfig, filepath.Dir(cluster.Program("kubectl"))+":"+filepath.Join(e2e.Root(), "bin")+":$PATH")
 		<-ctx.Done()
 		return nil

@@ -103,7 +103,9 @@ func packTar(files []file) ([]byte, error) {
 	compressed := gzip.NewWriter(&archive)
 	w := tar.NewWriter(compressed)
 	for _, f := range files {
-		if err := w.WriteHeader(&tar.Header{Name: f.name, Mode: int64(f.mode), Size: int64(len(f.content))}); err != nil {
+		if err := w.WriteHeader(&tar.Header{
+			Name: f.name, Mode: int64(f.mode), Size: int64(len(f.content)),
+		}); err != nil {
 			return nil, err
 		}
 		if _, err := w.Write(f.content); err != nil {

@@ -25,8 +25,10 @@ func main() {
 	flag.StringVar(&opts.version, "version", "dev", "The version that the server reports.")
 	flag.StringVar(&opts.layout, "layout", "", "Write the image to this `folder`, as an OCI layout.")
 	flag.StringVar(&opts.push, "push", "", "Push the image to this `reference`, with the credentials of docker login.")
-	flag.StringVar(&opts.overlay, "overlay", "config/kustomize/standalone", "The `folder` that -kustomization builds on.")
-	flag.StringVar(&opts.kustomization, "kustomization", "", "Write a kustomization with the pushed image to this `folder`.")
+	flag.StringVar(&opts.overlay, "overlay", "config/kustomize/standalone",
+		"The `folder` that -kustomization builds on.")
+	flag.StringVar(&opts.kustomization, "kustomization", "",
+		"Write a kustomization with the pushed image to this `folder`.")
 	flag.Parse()
 	log.SetFlags(0)
 	if err := run(opts); err != nil {
@@ -90,7 +92,8 @@ func writeKustomization(dir, overlay string, target name.Tag, digest v1.Hash) er
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(filepath.Join(dir, "kustomization.yaml"), fmt.Appendf(nil, `apiVersion: kustomize.config.k8s.io/v1beta1
+	return os.WriteFile(filepath.Join(dir, "kustomization.yaml"),
+		fmt.Appendf(nil, `apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources: [%q]
 images:

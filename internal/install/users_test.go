@@ -61,7 +61,8 @@ func TestEachExemptionOfAUserIsTheSameInGoAndInCEL(t *testing.T) {
 				install.NotUpkeepCondition:       install.IsUpkeep(user, namespace),
 			} {
 				if evaluate(t, condition, user, namespace) == exempt {
-					t.Errorf("%v in namespace %q: exempt is %v in Go, but not by %s", user, namespace, exempt, condition)
+					t.Errorf("%v in namespace %q: exempt is %v in Go, but not by %s", user, namespace, exempt,
+						condition)
 				}
 			}
 		}

@@ -8,11 +8,13 @@ import (
 )
 
 func FuzzDecodeChangedLeavesOutOnlyWhatIsTheSame(f *testing.F) {
-	f.Add([]byte(`{"metadata":{"name":"a","managedFields":[1]},"a":[1],"b":1,"status":1}`), []byte(`{"metadata":{"name":"a"},"a":[1],"b":2,"c":{}}`))
+	f.Add([]byte(`{"metadata":{"name":"a","managedFields":[1]},"a":[1],"b":1,"status":1}`),
+		[]byte(`{"metadata":{"name":"a"},"a":[1],"b":2,"c":{}}`))
 	f.Add([]byte(` { "a\u0062" : "<" , "d": 1, "d": 2 } `), []byte(`{"ab":"\u003c","d":1}`))
 	f.Add([]byte(``), []byte(`{"metadata":7,"spec":{"managedFields":1}}`))
 	f.Add([]byte(`{"a":`), []byte(`[1]`))
-	f.Add([]byte(`{"a":{"b":[1,{"c":1,"c":2}],"d":1},"e":"x"}`), []byte(`{"a":{"b":[12,{"c":3,"c":2}], "d":1},"e":"x"}`))
+	f.Add([]byte(`{"a":{"b":[1,{"c":1,"c":2}],"d":1},"e":"x"}`),
+		[]byte(`{"a":{"b":[12,{"c":3,"c":2}], "d":1},"e":"x"}`))
 	f.Fuzz(func(t *testing.T, beforeText, afterText []byte) {
 		before, after, err := DecodeChanged(beforeText, afterText)
 		sparseBefore, sparseAfter, sparseErr := DecodeDifferences(beforeText, afterText)
@@ -20,7 +22,8 @@ func FuzzDecodeChangedLeavesOutOnlyWhatIsTheSame(f *testing.F) {
 		wantAfter, afterErr := Decode(afterText)
 		delete(At[map[string]any](wantBefore, "metadata"), "managedFields")
 		delete(At[map[string]any](wantAfter, "metadata"), "managedFields")
-		if beforeErr != nil || afterErr != nil || len(beforeText) > 0 && wantBefore == nil || len(afterText) > 0 && wantAfter == nil {
+		if beforeErr != nil || afterErr != nil || len(beforeText) > 0 && wantBefore == nil ||
+			len(afterText) > 0 && wantAfter == nil {
 			return
 		}
 		wantBefore, wantAfter = Without(wantBefore, "status"), Without(wantAfter, "status")
@@ -59,7 +62,8 @@ func differences(path string, a, b any) (paths []string) {
 	case len(aList) > 0 && len(aList) == len(bList):
 		for i := range aList {
 			item, _ := aList[i].(map[string]any)
-			paths = append(paths, differences(fmt.Sprintf("%s[%d:%s]", path, i, At[string](item, "name")), aList[i], bList[i])...)
+			paths = append(paths, differences(fmt.Sprintf("%s[%d:%s]", path, i, At[string](item, "name")), aList[i],
+				bList[i])...)
 		}
 	default:
 		paths = []string{path}
@@ -69,9 +73,12 @@ func differences(path string, a, b any) (paths []string) {
 
 func TestDecodingTwoVersionsTogetherLosesNoDifference(t *testing.T) {
 	for seed := range 3000 {
-		kept, old, changed := values(2).Example(3*seed), values(seed%3).Example(3*seed+1), values(seed%3).Example(3*seed+2)
+		kept, old, changed := values(2).Example(3*seed), values(seed%3).Example(3*seed+1),
+			values(seed%3).Example(3*seed+2)
 		version := func(value any, indent string) (map[string]any, []byte) {
-			part := map[string]any{"a": kept, "b": []any{kept, map[string]any{"a": value, "b": kept, "name": "n"}, value, kept}, "c": kept}
+			part := map[string]any{
+				"a": kept, "b": []any{kept, map[string]any{"a": value, "b": kept, "name": "n"}, value, kept}, "c": kept,
+			}
 			object := map[string]any{"metadata": part, "spec": part}
 			text, err := json.MarshalIndent(object, "", indent)
 			if err != nil {
@@ -86,7 +93,8 @@ func TestDecodingTwoVersionsTogetherLosesNoDifference(t *testing.T) {
 			t.Fatalf("%s and %s give %v and %v, %v", beforeText, afterText, before, after, err)
 		}
 		before, after, err = DecodeDifferences(beforeText, afterText)
-		if got, want := differences("", before, after), differences("", wantBefore, wantAfter); err != nil || !slices.Equal(got, want) || !Equal(after["metadata"], wantAfter["metadata"]) {
+		if got, want := differences("", before, after), differences("", wantBefore, wantAfter); err != nil ||
+			!slices.Equal(got, want) || !Equal(after["metadata"], wantAfter["metadata"]) {
 			t.Fatalf("%s and %s differ at %v, %v; want %v", beforeText, afterText, got, err, want)
 		}
 	}

@@ -12,7 +12,8 @@ var ErrMalformed = errors.New("not a JSON object")
 // Decode reads an object. No text, or null, gives nil.
 func Decode(text []byte) (map[string]any, error) {
 	// The options are what the API server accepts.
-	if len(text) > 0 && !jsontext.Value(text).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)) {
+	if len(text) > 0 && !jsontext.Value(text).IsValid(jsontext.AllowDuplicateNames(true),
+		jsontext.AllowInvalidUTF8(true)) {
 		return nil, ErrMalformed
 	}
 	return decode(text, nil)

@@ -23,7 +23,9 @@ func FuzzDecodeAgreesWithKubernetes(f *testing.F) {
 	for _, seed := range []string{
 		`null`, `{}`, `[]`, `1`, `{"a":1} x`, `{"a":[1,}`, `{"a":`, `{"a":[`, `{"a":1,"a":{"b":null}}`,
 		`{"big":9007199254740993,"min":-9223372036854775808,"past":9223372036854775808,"f":1.0,"e":1e3,"z":-0}`,
-		`{"huge":1e999}`, `{"a":{]`, `{1}`, `{"a":]}`, `{"metadata":{"managedFields":[{"k:\"]\\":"}"}],"a" : [ 1 , true ]}}`, `{"s":"\u00e9\ud83d\ude00\ud83d\n"}`, "{\"s\":\"\xff\"}",
+		`{"huge":1e999}`, `{"a":{]`, `{1}`, `{"a":]}`,
+		`{"metadata":{"managedFields":[{"k:\"]\\":"}"}],"a" : [ 1 , true ]}}`, `{"s":"\u00e9\ud83d\ude00\ud83d\n"}`,
+		"{\"s\":\"\xff\"}",
 		`{"metadata":{"name":"a","managedFields":[{"x":1}]},"spec":{"metadata":{"managedFields":1}}}`,
 	} {
 		f.Add([]byte(seed))
@@ -56,15 +58,22 @@ func FuzzDecodeAgreesWithKubernetes(f *testing.F) {
 func TestPatchTouchesOnlyWhatDiffers(t *testing.T) {
 	for _, test := range []struct{ name, before, after, want string }{
 		{"a number in another form is no change", `{"a":1.0,"b":9007199254740993}`, `{"a":1,"b":9007199254740993}`, ``},
-		{"neighbouring large integers differ", `{"a":9007199254740992}`, `{"a":9007199254740993}`, `[{"op":"replace","path":"/a","value":9007199254740993}]`},
+		{
+			"neighbouring large integers differ", `{"a":9007199254740992}`, `{"a":9007199254740993}`,
+			`[{"op":"replace","path":"/a","value":9007199254740993}]`,
+		},
 		{"keys are escaped", `{"m":{"a/b~":1}}`, `{"m":{}}`, `[{"op":"remove","path":"/m/a~1b~0"}]`},
 		{"null is a value", `{}`, `{"a":null}`, `[{"op":"add","path":"/a","value":null}]`},
 		{"an item put first moves no other", `{"l":[{"name":"a","v":1}]}`, `{"l":[{"name":"b"},{"name":"a","v":2}]}`,
 			`[{"op":"add","path":"/l/0","value":{"name":"b"}},{"op":"replace","path":"/l/1/v","value":2}]`},
-		{"an item taken from the middle moves no other", `{"l":[1,2,3]}`, `{"l":[1,3]}`, `[{"op":"remove","path":"/l/1"}]`},
+		{
+			"an item taken from the middle moves no other", `{"l":[1,2,3]}`, `{"l":[1,3]}`,
+			`[{"op":"remove","path":"/l/1"}]`,
+		},
 	} {
 		t.Run(test.name, func(t *testing.T) {
-			if got, err := Patch(mustDecode(t, test.before), mustDecode(t, test.after)); err != nil || string(got) != test.want {
+			if got, err := Patch(mustDecode(t, test.before), mustDecode(t, test.after)); err != nil ||
+				string(got) != test.want {
 				t.Errorf("got %s, %v, want %s", got, err, test.want)
 			}
 		})

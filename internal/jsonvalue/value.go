@@ -52,7 +52,8 @@ func Equal(a, b any) bool {
 	case map[string]any:
 		b, ok := b.(map[string]any)
 		// Versions of an object share most of their maps.
-		return ok && (reflect.ValueOf(a).UnsafePointer() == reflect.ValueOf(b).UnsafePointer() || maps.EqualFunc(a, b, Equal))
+		return ok && (reflect.ValueOf(a).UnsafePointer() == reflect.ValueOf(b).UnsafePointer() ||
+			maps.EqualFunc(a, b, Equal))
 	case []any:
 		b, ok := b.([]any)
 		return ok && slices.EqualFunc(a, b, Equal)

@@ -29,7 +29,8 @@ func CheckValues(req Request) Verdict {
 				faults = append(faults, err.Error())
 			}
 			if slices.Contains(OptionAnnotations, key) && LockedBy(proposed) == "" && !turnedOff(proposed) {
-				warnings = append(warnings, fmt.Sprintf(`annotation %s locks nothing without %s: "true"`, key, CreateOnlyAnnotation))
+				warnings = append(warnings,
+					fmt.Sprintf(`annotation %s locks nothing without %s: "true"`, key, CreateOnlyAnnotation))
 			}
 		case strings.HasPrefix(trimLower(key), annotationPrefix):
 			warnings = append(warnings, fmt.Sprintf("annotation %s is unknown to Belay, and locks nothing", quote(key)))
@@ -47,7 +48,8 @@ func CheckValues(req Request) Verdict {
 	}
 	if len(faults) > 0 {
 		verdict.Rule = RuleBadValue
-		verdict.Refusal = fmt.Sprintf("%s has a bad lock value: %s. Correct or remove the annotation", req.Object, strings.Join(faults, "; "))
+		verdict.Refusal = fmt.Sprintf("%s has a bad lock value: %s. Correct or remove the annotation", req.Object,
+			strings.Join(faults, "; "))
 	}
 	return verdict
 }
@@ -56,16 +58,20 @@ func CheckValues(req Request) Verdict {
 func (l Lock) optionWarnings(object map[string]any) (warnings []string) {
 	for _, path := range l.LockedFields {
 		about := fmt.Sprintf("annotation %s: %s", LockedFieldsAnnotation, sanitize(path.String(), maxPathText))
-		if slices.ContainsFunc(neverLocked, func(free Path) bool { return len(free) <= len(path) && slices.Equal(free, path[:len(free)]) }) {
+		if slices.ContainsFunc(neverLocked, func(free Path) bool {
+			return len(free) <= len(path) && slices.Equal(free, path[:len(free)])
+		}) {
 			warnings = append(warnings, about+" cannot be locked")
 		} else if !path.exists(object) {
-			warnings = append(warnings, about+" is not in the object, so it is locked as absent. A key with dots is written data['tls.key']")
+			warnings = append(warnings,
+				about+" is not in the object, so it is locked as absent. A key with dots is written data['tls.key']")
 		}
 	}
 	for _, identity := range slices.Concat(l.LockedFor, l.UnlockedFor) {
 		if identity.looksMistyped() {
 			warnings = append(warnings, fmt.Sprintf(
-				"%s is read as one name. Put commas between identities, each a user name, group:NAME or system:serviceaccount:NAMESPACE:NAME", quote(identity.name)))
+				"%s is read as one name. Put commas between identities, each a user name, group:NAME or "+
+					"system:serviceaccount:NAMESPACE:NAME", quote(identity.name)))
 		}
 	}
 	return warnings
@@ -79,7 +85,9 @@ func (req Request) changesWhileLocking(stored, proposed map[string]string) []str
 		return nil
 	}
 	if _, changes := req.restore(lock.Lock); len(changes) > 0 {
-		return []string{fmt.Sprintf("the lock holds only after this update, so its change to %s is not ignored", changes)}
+		return []string{
+			fmt.Sprintf("the lock holds only after this update, so its change to %s is not ignored", changes),
+		}
 	}
 	return nil
 }

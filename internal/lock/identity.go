@@ -51,7 +51,8 @@ func ParseIdentity(text string) (Identity, error) {
 		return Identity{}, fmt.Errorf("%s: a * may only stand at the end", quote(text))
 	case strings.ContainsAny(name[:1], `["'`), strings.HasPrefix(name, "- "):
 		// A pasted JSON or YAML list would otherwise match nobody, and so bind nobody.
-		return Identity{}, fmt.Errorf("%s: want plain names between commas, with no brackets, dashes or quotes", quote(text))
+		return Identity{}, fmt.Errorf("%s: want plain names between commas, with no brackets, dashes or quotes",
+			quote(text))
 	}
 	return identity, nil
 }
@@ -60,7 +61,8 @@ func ParseIdentity(text string) (Identity, error) {
 func (id Identity) looksMistyped() bool {
 	name := trimLower(id.name)
 	return strings.Contains(name, ";") || strings.Contains(name, " group:") ||
-		!id.isGroup && (strings.Contains(name, " ") || strings.HasPrefix(name, "user:") || strings.HasPrefix(name, "serviceaccount:"))
+		!id.isGroup && (strings.Contains(name, " ") || strings.HasPrefix(name, "user:") ||
+			strings.HasPrefix(name, "serviceaccount:"))
 }
 
 // Match reports whether the user is one of the identities.

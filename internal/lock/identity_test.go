@@ -8,7 +8,9 @@ import (
 )
 
 func TestIdentitiesMatchNamesGroupsAndPrefixes(t *testing.T) {
-	user := authenticationv1.UserInfo{Username: "system:serviceaccount:ci:deployer", Groups: []string{"Platform Team", "system:authenticated"}}
+	user := authenticationv1.UserInfo{
+		Username: "system:serviceaccount:ci:deployer", Groups: []string{"Platform Team", "system:authenticated"},
+	}
 	for text, want := range map[string]bool{
 		"system:serviceaccount:ci:deployer":      true,
 		"other,\r\n system:serviceaccount:ci:* ": true,

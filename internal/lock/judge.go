@@ -55,7 +55,8 @@ func (j Judge) Validate(req Request, mayUnlock func() (bool, error)) (Verdict, e
 	lock, locked := j.LockOf(stored)
 	if req.Proposed == nil {
 		if lock.PreventDelete && lock.Binds(req.User) {
-			return req.refuse(RulePreventDelete, lock, "it may not be deleted, since it has "+PreventDeleteAnnotation), nil
+			return req.refuse(RulePreventDelete, lock,
+				"it may not be deleted, since it has "+PreventDeleteAnnotation), nil
 		}
 		return Verdict{}, nil
 	}
@@ -65,18 +66,21 @@ func (j Judge) Validate(req Request, mayUnlock func() (bool, error)) (Verdict, e
 	switch {
 	case len(touched) > 0 && req.Subresource != "":
 		return Verdict{Rule: RuleLockAnnotation, Refusal: fmt.Sprintf(
-			"%s: the %s subresource may not change the lock annotation %s. Send the stored value, and change it on the object itself",
+			"%s: the %s subresource may not change the lock annotation %s. Send the stored value, and change it on "+
+				"the object itself",
 			req.Object, req.Subresource, Fields(touched))}, nil
 	case !locked:
 		return Verdict{}, nil
 	case len(touched) > 0 && lock.OnUpdate != Warn:
 		return req.validateLockChange(lock, touched, turnedOff(proposed), mayUnlock)
 	case lock.OnUpdate != Warn && asksForRollback(req.Stored, req.Proposed):
-		return req.refuse(RuleLockAnnotation, lock, "the annotation "+rollbackAnnotation+" would have a controller replace the lock and the template"), nil
+		return req.refuse(RuleLockAnnotation, lock,
+			"the annotation "+rollbackAnnotation+" would have a controller replace the lock and the template"), nil
 	case turnedOff(proposed) || !lock.Binds(req.User):
 		return Verdict{}, nil
 	case lock.PreventDelete && GainsOwner(req.Stored, req.Proposed):
-		return req.refuse(RulePreventDelete, lock, "this update adds to metadata.ownerReferences, and with "+PreventDeleteAnnotation+" it may get no new owner"), nil
+		return req.refuse(RulePreventDelete, lock, "this update adds to metadata.ownerReferences, and with "+
+			PreventDeleteAnnotation+" it may get no new owner"), nil
 	}
 
 	_, changes := req.restore(lock.Lock)
@@ -84,21 +88,26 @@ func (j Judge) Validate(req Request, mayUnlock func() (bool, error)) (Verdict, e
 	case len(changes) == 0:
 		return Verdict{}, nil
 	case lock.OnUpdate == Warn:
-		return Verdict{Warnings: []string{fmt.Sprintf("%s is create-only, and this update changes %s. It is allowed by %s: warn",
+		return Verdict{Warnings: []string{fmt.Sprintf(
+			"%s is create-only, and this update changes %s. It is allowed by %s: warn",
 			req.Object, changes, OnUpdateAnnotation)}}, nil
 	case lock.OnUpdate == Ignore && req.Subresource == "":
 		return req.refuse(RuleCreateOnly, lock, fmt.Sprintf(
-			"this update changes %s, which was not put back: a later mutating webhook made the change, or Belay's own is not installed", changes)), nil
+			"this update changes %s, which was not put back: a later mutating webhook made the change, or Belay's "+
+				"own is not installed", changes)), nil
 	}
 	return req.refuse(RuleCreateOnly, lock, fmt.Sprintf("this update changes %s", changes)), nil
 }
 
 // validateLockChange judges an update that touches the lock's own annotations.
-func (req Request) validateLockChange(lock OwnLock, touched Fields, turnsOff bool, mayUnlock func() (bool, error)) (Verdict, error) {
+func (req Request) validateLockChange(
+	lock OwnLock, touched Fields, turnsOff bool, mayUnlock func() (bool, error),
+) (Verdict, error) {
 	if !turnsOff {
 		if _, others := req.restore(Lock{}); len(others) > 0 {
 			return req.refuse(RuleLockAnnotation, lock, fmt.Sprintf(
-				"this update changes the lock's annotation %s and also %s, but a lock is changed only by an update that changes nothing else",
+				"this update changes the lock's annotation %s and also %s, but a lock is changed only by an update "+
+					"that changes nothing else",
 				touched, others)), nil
 		}
 	}
@@ -107,14 +116,21 @@ func (req Request) validateLockChange(lock OwnLock, touched Fields, turnsOff boo
 		return Verdict{}, err
 	}
 	if allowed {
-		// "kubectl rollout undo" turns a lock off without being told to, if the old ReplicaSet dates from a time when the lock was off.
+		// "kubectl rollout undo" turns a lock off without being told to, if the old ReplicaSet dates from a time when
+		// the lock was off.
 		if _, changes := req.restore(lock.Lock); len(changes) > 0 {
-			return Verdict{Warnings: []string{fmt.Sprintf("%s was create-only. This update turns the lock off, and changes %s", req.Object, changes)}}, nil
+			return Verdict{
+				Warnings: []string{
+					fmt.Sprintf("%s was create-only. This update turns the lock off, and changes %s", req.Object,
+						changes),
+				},
+			}, nil
 		}
 		return Verdict{}, nil
 	}
 	return Verdict{Rule: RuleLockAnnotation, Refusal: fmt.Sprintf(
-		`%s: changing the lock's annotation %s takes the RBAC verb "unlock" on %s, which %s does not have. Ask someone who has it, such as a holder of the role admin`,
+		`%s: changing the lock's annotation %s takes the RBAC verb "unlock" on %s, which %s does not have. Ask `+
+			`someone who has it, such as a holder of the role admin`,
 		lock.describe(req.Object), touched, req.Object.Resource, quote(req.User.Username))}, nil
 }
 

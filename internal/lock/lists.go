@@ -40,7 +40,8 @@ func (d *differ) mergeItems(stored, proposed []any, s scope) ([]any, bool) {
 	for _, item := range after {
 		var differs bool
 		if item.partner != nil {
-			item.value, differs = d.walkInto(itemStep(item.partner.index, item.partner.value), item.partner.value, item.value, item.scope)
+			item.value, differs = d.walkInto(itemStep(item.partner.index, item.partner.value), item.partner.value,
+				item.value, item.scope)
 		} else if d.recordIfLocked(item) {
 			changed = true
 			continue

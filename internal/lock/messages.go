@@ -48,7 +48,10 @@ func (req Request) refuse(rule Rule, lock OwnLock, cause string) Verdict {
 	if lock.OnUpdate == Warn {
 		wayOut = "To unlock it"
 	}
-	return Verdict{Rule: rule, Refusal: fmt.Sprintf("%s: %s. %s: %s", lock.describe(req.Object), cause, wayOut, req.Object.unlockCommand())}
+	return Verdict{
+		Rule: rule, Refusal: fmt.Sprintf("%s: %s. %s: %s", lock.describe(req.Object), cause, wayOut,
+			req.Object.unlockCommand()),
+	}
 }
 
 // shellWord quotes the names that need it: those of RBAC objects can hold nearly anything.
@@ -71,4 +74,5 @@ func sanitize(text string, limit int) string {
 }
 
 // maskImmutable breaks up the words on which force-appliers delete an object and create it again.
-var maskImmutable = strings.NewReplacer(" immutable ", "_immutable_", " immutable", "_immutable", "immutable ", "immutable_").Replace
+var maskImmutable = strings.NewReplacer(" immutable ", "_immutable_", " immutable", "_immutable", "immutable ",
+	"immutable_").Replace

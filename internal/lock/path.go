@@ -87,7 +87,8 @@ func cutPath(text string) (Path, string, error) {
 	}
 	rest = strings.TrimLeft(rest, " \t\r")
 	if rest != "" && rest[0] != ',' && rest[0] != '\n' {
-		return nil, "", fmt.Errorf("at %s: want a comma between paths, or brackets around a key, as in metadata.labels['example.com/team']", quote(rest))
+		return nil, "", fmt.Errorf("at %s: want a comma between paths, or brackets around a key, as in "+
+			"metadata.labels['example.com/team']", quote(rest))
 	}
 	return path, rest, nil
 }

@@ -45,7 +45,8 @@ func someMap(t *rapid.T, depth int) map[string]any {
 			fields[key] = rapid.SliceOfN(someScalar, 1, 3).Draw(t, "scalars")
 		default:
 			var items []any
-			for _, name := range rapid.SliceOfNDistinct(rapid.SampledFrom([]string{"p", "q", "r"}), 1, 3, rapid.ID).Draw(t, "names") {
+			for _, name := range rapid.SliceOfNDistinct(rapid.SampledFrom([]string{"p", "q", "r"}), 1, 3,
+				rapid.ID).Draw(t, "names") {
 				items = append(items, jsonvalue.With(someMap(t, depth-1), name, "name"))
 			}
 			fields[key] = items
@@ -69,7 +70,8 @@ func leaves(value any, at address, change func(any)) (found []leaf) {
 	case map[string]any:
 		for _, key := range slices.Sorted(maps.Keys(value)) {
 			if key != "name" {
-				found = append(found, leaves(value[key], append(slices.Clip(at), []string{"['" + key + "']", "[*]"}), func(v any) { set(value, key, v) })...)
+				found = append(found, leaves(value[key], append(slices.Clip(at), []string{"['" + key + "']", "[*]"}),
+					func(v any) { set(value, key, v) })...)
 			}
 		}
 	case []any:
@@ -121,7 +123,8 @@ func TestAChangeIsRefusedExactlyWhenItTouchesALockedField(t *testing.T) {
 		unlocked, lock.UnlockedFields = somePaths(t, inProposed)
 
 		touched := false
-		for _, i := range rapid.SliceOfNDistinct(rapid.IntRange(0, len(inProposed)-1), 0, 3, rapid.ID).Draw(t, "changed") {
+		for _, i := range rapid.SliceOfNDistinct(rapid.IntRange(0, len(inProposed)-1), 0, 3, rapid.ID).Draw(t,
+			"changed") {
 			at, value := inProposed[i].address, someScalar.Draw(t, "value")
 			if inMap := strings.HasPrefix(at[len(at)-1][0], "['"); inMap && rapid.Bool().Draw(t, "remove") {
 				value = absent{}
@@ -136,14 +139,16 @@ func TestAChangeIsRefusedExactlyWhenItTouchesALockedField(t *testing.T) {
 
 		restored, changes := lock.Restore(stored, proposed)
 		if refused := len(changes) > 0; refused != touched {
-			t.Fatalf("lock %v: from %v to %v, got changes %q, but touched is %v", lock, stored, proposed, changes, touched)
+			t.Fatalf("lock %v: from %v to %v, got changes %q, but touched is %v", lock, stored, proposed, changes,
+				touched)
 		}
 		if !reflect.DeepEqual(restored, want) {
 			t.Fatalf("lock %v: from %v to %v, restored %v, want %v", lock, stored, proposed, restored, want)
 		}
 		// Backwards, each removal is an addition.
 		if refused := len(lock.Changes(proposed, stored)) > 0; refused != touched {
-			t.Fatalf("lock %v: from %v to %v, refused is %v, but touched is %v", lock, proposed, stored, refused, touched)
+			t.Fatalf("lock %v: from %v to %v, refused is %v, but touched is %v", lock, proposed, stored, refused,
+				touched)
 		}
 	})
 }

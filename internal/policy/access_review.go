@@ -12,7 +12,8 @@ import (
 func AccessReviewSpec(a authorizer.Attributes) authorizationv1.SubjectAccessReviewSpec {
 	user := a.GetUser()
 	spec := authorizationv1.SubjectAccessReviewSpec{
-		User: user.GetName(), UID: user.GetUID(), Groups: user.GetGroups(), Extra: map[string]authorizationv1.ExtraValue{},
+		User: user.GetName(), UID: user.GetUID(), Groups: user.GetGroups(),
+		Extra: map[string]authorizationv1.ExtraValue{},
 	}
 	for key, values := range user.GetExtra() {
 		spec.Extra[key] = values
@@ -22,11 +23,14 @@ func AccessReviewSpec(a authorizer.Attributes) authorizationv1.SubjectAccessRevi
 		return spec
 	}
 	spec.ResourceAttributes = &authorizationv1.ResourceAttributes{
-		Verb: a.GetVerb(), Group: a.GetAPIGroup(), Version: a.GetAPIVersion(), Resource: a.GetResource(), Subresource: a.GetSubresource(),
-		Namespace: a.GetNamespace(), Name: a.GetName(),
+		Verb: a.GetVerb(), Group: a.GetAPIGroup(), Version: a.GetAPIVersion(), Resource: a.GetResource(),
+		Subresource: a.GetSubresource(),
+		Namespace:   a.GetNamespace(), Name: a.GetName(),
 	}
 	if required, _ := a.GetFieldSelector(); len(required) > 0 {
-		spec.ResourceAttributes.FieldSelector = &authorizationv1.FieldSelectorAttributes{RawSelector: fieldSelector(required)}
+		spec.ResourceAttributes.FieldSelector = &authorizationv1.FieldSelectorAttributes{
+			RawSelector: fieldSelector(required),
+		}
 	}
 	if required, _ := a.GetLabelSelector(); len(required) > 0 {
 		spec.ResourceAttributes.LabelSelector = &authorizationv1.LabelSelectorAttributes{RawSelector: required.String()}

@@ -44,24 +44,32 @@ func (p *Policy) CompileBackground() (*Background, field.ErrorList) {
 	if spec.Interval != nil {
 		compiled.Interval = spec.Interval.Duration
 		if compiled.Interval < time.Second {
-			errs = append(errs, field.Invalid(path.Child("interval"), compiled.Interval.String(), "must be at least 1s"))
+			errs = append(errs, field.Invalid(path.Child("interval"), compiled.Interval.String(),
+				"must be at least 1s"))
 		}
 	}
 	for i, source := range spec.Patches {
 		at := path.Child("patches").Index(i)
-		patch := Patch{Field: at.String(), Status: strings.TrimPrefix(source.Subresource, "/") == "status", IgnoreHookError: source.IgnoreHookError}
+		patch := Patch{
+			Field: at.String(), Status: strings.TrimPrefix(source.Subresource, "/") == "status",
+			IgnoreHookError: source.IgnoreHookError,
+		}
 		if !patch.Status && source.Subresource != "" {
-			errs = append(errs, field.NotSupported(at.Child("subresource"), source.Subresource, []string{"status", "/status"}))
+			errs = append(errs, field.NotSupported(at.Child("subresource"), source.Subresource,
+				[]string{"status", "/status"}))
 		} else if !patch.Status && patch.IgnoreHookError {
-			errs = append(errs, field.Forbidden(at.Child("ignoreHookError"), "is only for patches with subresource: status"))
+			errs = append(errs, field.Forbidden(at.Child("ignoreHookError"),
+				"is only for patches with subresource: status"))
 		}
 		var faults field.ErrorList
-		if patch.Document, faults = p.CompileDocument(source.MergePatch, at.Child("mergePatch"), ResultName); faults != nil {
+		patch.Document, faults = p.CompileDocument(source.MergePatch, at.Child("mergePatch"), ResultName)
+		if faults != nil {
 			errs = append(errs, faults...)
 			continue
 		}
 		if inputs := RequestInputs(patch.Reads()); inputs != "" {
-			errs = append(errs, field.Forbidden(at.Child("mergePatch"), "may not read "+inputs+": a background run has no request"))
+			errs = append(errs, field.Forbidden(at.Child("mergePatch"),
+				"may not read "+inputs+": a background run has no request"))
 		}
 		patch.masksSecrets = patch.Status
 		compiled.Patches, compiled.Reads = append(compiled.Patches, patch), compiled.Reads.Or(patch.Reads())
@@ -77,7 +85,8 @@ func Vet(source *v1alpha1.Policy) (warnings []string, errs field.ErrorList) {
 	switch inputs := RequestInputs(p.reads); {
 	case len(errs) > 0 || len(background.Patches) == 0:
 	case inputs != "":
-		warnings = append(warnings, "spec.background.patches: are never applied, since a policy that reads "+inputs+" has no background runs")
+		warnings = append(warnings,
+			"spec.background.patches: are never applied, since a policy that reads "+inputs+" has no background runs")
 	case len(p.StoredRules(admissionregistrationv1.Create)) == 0:
 		warnings = append(warnings, "spec.background.patches: are never applied, since no rule matches CREATE")
 	}
@@ -87,7 +96,9 @@ func Vet(source *v1alpha1.Policy) (warnings []string, errs field.ErrorList) {
 // RequestInputs names those of the inputs that only a real request has, or is empty if there are none.
 func RequestInputs(reads Reads) string {
 	var names []string
-	for name, read := range map[string]bool{"request.userInfo": reads.User, "oldObject": reads.OldObject, "authorizer": reads.Authorizer} {
+	for name, read := range map[string]bool{
+		"request.userInfo": reads.User, "oldObject": reads.OldObject, "authorizer": reads.Authorizer,
+	} {
 		if read {
 			names = append(names, name)
 		}
@@ -98,5 +109,6 @@ func RequestInputs(reads Reads) string {
 
 // SeesSecrets reports whether a policy that runs on a resource can read a Secret's values.
 func (p *Policy) SeesSecrets(resource schema.GroupResource) bool {
-	return resource == schema.GroupResource{Resource: "secrets"} || slices.ContainsFunc(p.Queries(), func(q Query) bool { return q.Kind == secretKind })
+	return resource == schema.GroupResource{Resource: "secrets"} ||
+		slices.ContainsFunc(p.Queries(), func(q Query) bool { return q.Kind == secretKind })
 }

@@ -25,7 +25,8 @@ func Compile(source *v1alpha1.Policy) (*Policy, field.ErrorList) {
 	p.ignoresErrors = choice(c, spec.FailurePolicy, path.Child("failurePolicy"),
 		admissionregistrationv1.Fail, admissionregistrationv1.Ignore) == admissionregistrationv1.Ignore
 	p.reinvoked = spec.ReinvocationPolicy != "" && choice(c, &spec.ReinvocationPolicy, path.Child("reinvocationPolicy"),
-		admissionregistrationv1.NeverReinvocationPolicy, admissionregistrationv1.IfNeededReinvocationPolicy) != admissionregistrationv1.NeverReinvocationPolicy
+		admissionregistrationv1.NeverReinvocationPolicy,
+		admissionregistrationv1.IfNeededReinvocationPolicy) != admissionregistrationv1.NeverReinvocationPolicy
 	p.defaults = c.settings(spec.ValidationActions, spec.Params, path)
 	if p.defaults.actions == nil {
 		p.defaults.actions = []Action{Deny}
@@ -46,7 +47,8 @@ func Compile(source *v1alpha1.Policy) (*Policy, field.ErrorList) {
 		c.warn(path, "an expression may read request.dryRun, so a dry run may not get the verdict of the real request")
 	}
 	if !p.validates() && !p.mutates() && p.lock == nil && !p.hasBackgroundPatches() {
-		c.fail(field.Required(path.Child("validations"), "a policy needs validations, auditAnnotations, mutations, a lock or background patches"))
+		c.fail(field.Required(path.Child("validations"),
+			"a policy needs validations, auditAnnotations, mutations, a lock or background patches"))
 	}
 	if spec.PodTemplates && p.scope != nil {
 		p.podTemplates = p.validates() && coversPodCreation(p.scope)
@@ -92,7 +94,9 @@ func (c *compiler) warn(path *field.Path, format string, args ...any) {
 }
 
 // program returns nil if the expression does not compile.
-func (c *compiler) program(source string, path *field.Path, allowed expr.Declarations, results ...*types.Type) *expr.Program {
+func (c *compiler) program(
+	source string, path *field.Path, allowed expr.Declarations, results ...*types.Type,
+) *expr.Program {
 	if strings.TrimSpace(source) == "" {
 		c.fail(field.Required(path, ""))
 		return nil

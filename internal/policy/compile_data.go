@@ -73,9 +73,13 @@ func (c *compiler) paramRef(spec *v1alpha1.PolicySpec, path *field.Path) *paramR
 		c.fail(field.Invalid(at, field.OmitValueType{}, "needs either name or selector"))
 	}
 	compiled := &paramRef{
-		Query: Query{Kind: kind, Namespace: ref.Namespace, Name: ref.Name, Selector: c.selector(ref.Selector, at.Child("selector"))},
+		Query: Query{
+			Kind: kind, Namespace: ref.Namespace, Name: ref.Name,
+			Selector: c.selector(ref.Selector, at.Child("selector")),
+		},
 		required: choice(c, ref.ParameterNotFoundAction, at.Child("parameterNotFoundAction"),
-			admissionregistrationv1.DenyAction, admissionregistrationv1.AllowAction) == admissionregistrationv1.DenyAction,
+			admissionregistrationv1.DenyAction,
+			admissionregistrationv1.AllowAction) == admissionregistrationv1.DenyAction,
 	}
 	if len(c.errs) > before {
 		return nil

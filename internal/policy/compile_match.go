@@ -54,13 +54,15 @@ func (c *compiler) checkRule(r match.NamedRule, path *field.Path) {
 	checkList(c, r.APIVersions, path.Child("apiVersions"))
 	for i := range r.Operations {
 		choice(c, &r.Operations[i], path.Child("operations").Index(i), admissionregistrationv1.OperationAll,
-			admissionregistrationv1.Create, admissionregistrationv1.Update, admissionregistrationv1.Delete, admissionregistrationv1.Connect)
+			admissionregistrationv1.Create, admissionregistrationv1.Update, admissionregistrationv1.Delete,
+			admissionregistrationv1.Connect)
 	}
 	if i := slices.Index(r.APIVersions, ""); i >= 0 {
 		c.fail(field.Required(path.Child("apiVersions").Index(i), ""))
 	}
 	choice(c, r.Scope, path.Child("scope"),
-		admissionregistrationv1.AllScopes, admissionregistrationv1.NamespacedScope, admissionregistrationv1.ClusterScope)
+		admissionregistrationv1.AllScopes, admissionregistrationv1.NamespacedScope,
+		admissionregistrationv1.ClusterScope)
 
 	if len(r.Resources) == 0 {
 		c.fail(field.Required(path.Child("resources"), ""))
@@ -70,7 +72,8 @@ func (c *compiler) checkRule(r match.NamedRule, path *field.Path) {
 		if resource == "" {
 			c.fail(field.Required(at, ""))
 		} else if resource != strings.ToLower(resource) {
-			c.warn(at, "%q matches nothing: a resource is named in lower case and in the plural, such as pods", resource)
+			c.warn(at, "%q matches nothing: a resource is named in lower case and in the plural, such as pods",
+				resource)
 		}
 		for j, other := range r.Resources {
 			if i != j && strings.Contains(other, match.Wildcard) && subsumes(other, resource) {

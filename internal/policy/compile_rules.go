@@ -15,12 +15,16 @@ import (
 	"github.com/belay-k8s/belay/internal/policy/expr"
 )
 
-func (c *compiler) variables(variables []admissionregistrationv1.Variable, patchTypes bool, path *field.Path) []expr.Variable {
+func (c *compiler) variables(
+	variables []admissionregistrationv1.Variable, patchTypes bool, path *field.Path,
+) []expr.Variable {
 	allowed, seen := c.allowed, map[string]bool{}
 	allowed.PatchTypes = patchTypes
 	for i, variable := range variables {
 		c.name(variable.Name, seen, path.Index(i).Child("name"), content.IsCIdentifier)
-		c.cel.Declare(expr.Variable{Name: variable.Name, Program: c.program(variable.Expression, path.Index(i).Child("expression"), allowed)})
+		c.cel.Declare(expr.Variable{
+			Name: variable.Name, Program: c.program(variable.Expression, path.Index(i).Child("expression"), allowed),
+		})
 	}
 	return c.cel.Variables()
 }
@@ -36,7 +40,8 @@ func (c *compiler) conditions(conditions []admissionregistrationv1.MatchConditio
 	var compiled []expression
 	for i, condition := range conditions {
 		c.name(condition.Name, seen, path.Index(i).Child("name"), content.IsLabelKey)
-		if program := c.program(condition.Expression, path.Index(i).Child("expression"), allowed, types.BoolType); program != nil {
+		program := c.program(condition.Expression, path.Index(i).Child("expression"), allowed, types.BoolType)
+		if program != nil {
 			compiled = append(compiled, expression{program, path.Index(i).String()})
 		}
 	}
@@ -48,9 +53,12 @@ func (c *compiler) validations(validations []admissionregistrationv1.Validation,
 	for i, source := range validations {
 		at := path.Index(i)
 		v := validation{
-			expression: expression{c.program(source.Expression, at.Child("expression"), c.allowed, types.BoolType), at.String()},
-			message:    oneLine(source.Message),
-			reason: choice(c, source.Reason, at.Child("reason"), metav1.StatusReasonForbidden, metav1.StatusReasonUnauthorized,
+			expression: expression{
+				c.program(source.Expression, at.Child("expression"), c.allowed, types.BoolType), at.String(),
+			},
+			message: oneLine(source.Message),
+			reason: choice(c, source.Reason, at.Child("reason"), metav1.StatusReasonForbidden,
+				metav1.StatusReasonUnauthorized,
 				metav1.StatusReasonRequestEntityTooLarge, metav1.StatusReasonInvalid, metav1.StatusReasonConflict),
 		}
 		if v.message == "" {
@@ -59,15 +67,18 @@ func (c *compiler) validations(validations []admissionregistrationv1.Validation,
 		if source.MessageExpression != "" {
 			allowed := c.allowed
 			allowed.Authorizer = false
-			v.messageExpression = c.program(source.MessageExpression, at.Child("messageExpression"), allowed, types.StringType)
+			v.messageExpression = c.program(source.MessageExpression, at.Child("messageExpression"), allowed,
+				types.StringType)
 		}
 		if v.reason == metav1.StatusReasonInvalid || v.reason == metav1.StatusReasonConflict {
-			c.warn(at.Child("reason"), "%s is HTTP %d, on which kubectl apply --force and Flux delete the object to create it again. Prefer Forbidden",
+			c.warn(at.Child("reason"), "%s is HTTP %d, on which kubectl apply --force and Flux delete the object to "+
+				"create it again. Prefer Forbidden",
 				v.reason, statusCodes[v.reason])
 		}
 		for _, words := range []string{"is immutable", "immutable field"} {
 			if strings.Contains(strings.ToLower(v.message+"\n"+source.MessageExpression), words) {
-				c.warn(at, "on the words %q, Flux with force deletes the object to create it again. Say \"may not change\"", words)
+				c.warn(at, "on the words %q, Flux with force deletes the object to create it again. Say \"may not "+
+					"change\"", words)
 			}
 		}
 		compiled[i] = v
@@ -81,8 +92,11 @@ func (c *compiler) annotations(annotations []admissionregistrationv1.AuditAnnota
 	compiled, seen := make([]annotation, len(annotations)), map[string]bool{}
 	for i, source := range annotations {
 		at := path.Index(i)
-		c.name(source.Key, seen, at.Child("key"), func(key string) []string { return content.IsLabelKey("policy/" + key) })
-		program := c.program(source.ValueExpression, at.Child("valueExpression"), c.allowed, types.StringType, types.NullType)
+		c.name(source.Key, seen, at.Child("key"), func(key string) []string {
+			return content.IsLabelKey("policy/" + key)
+		})
+		program := c.program(source.ValueExpression, at.Child("valueExpression"), c.allowed, types.StringType,
+			types.NullType)
 		compiled[i] = annotation{expression{program, at.String()}, source.Key}
 	}
 	return compiled
@@ -95,7 +109,9 @@ func (c *compiler) mutations(mutations []admissionregistrationv1.Mutation, path 
 	for i, source := range mutations {
 		at := path.Index(i)
 		compiled[i] = mutation{expression{field: at.String()}, source.PatchType}
-		patchTypes := []admissionregistrationv1.PatchType{admissionregistrationv1.PatchTypeApplyConfiguration, admissionregistrationv1.PatchTypeJSONPatch}
+		patchTypes := []admissionregistrationv1.PatchType{
+			admissionregistrationv1.PatchTypeApplyConfiguration, admissionregistrationv1.PatchTypeJSONPatch,
+		}
 		switch isJSONPatch := source.PatchType == admissionregistrationv1.PatchTypeJSONPatch; {
 		case !slices.Contains(patchTypes, source.PatchType):
 			c.fail(field.NotSupported(at.Child("patchType"), source.PatchType, patchTypes))
@@ -109,7 +125,8 @@ func (c *compiler) mutations(mutations []admissionregistrationv1.Mutation, path 
 		case source.ApplyConfiguration == nil:
 			c.fail(field.Required(at.Child("applyConfiguration"), "patchType is ApplyConfiguration"))
 		default:
-			compiled[i].Program = c.program(source.ApplyConfiguration.Expression, at.Child("applyConfiguration", "expression"),
+			compiled[i].Program = c.program(source.ApplyConfiguration.Expression,
+				at.Child("applyConfiguration", "expression"),
 				allowed, (&patch.ApplyConfigurationCondition{}).ReturnTypes()...)
 		}
 	}

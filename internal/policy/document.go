@@ -42,7 +42,9 @@ func (d *Document) Reads() Reads { return d.program.Reads }
 // conditions do not match. Where it cannot be told whether they do, or the parameters are missing, it returns
 // one all the same, so that a run that errs can say so. Exceptions do not apply. The extra values are JSON,
 // or a time.Time. An error never quotes a Secret, but the result may.
-func (d *Document) Evaluate(ctx context.Context, request *Request, cluster *Cluster, extra map[string]any) ([]map[string]any, error) {
+func (d *Document) Evaluate(
+	ctx context.Context, request *Request, cluster *Cluster, extra map[string]any,
+) ([]map[string]any, error) {
 	if d.policy.compileErr != nil {
 		return nil, d.policy.compileErr
 	}
@@ -58,7 +60,10 @@ func (d *Document) Evaluate(ctx context.Context, request *Request, cluster *Clus
 		objects, errs = append(objects, object), append(errs, err)
 	}
 	if s.invoke(d.policy, &s.subject, nil, &Result{}, evaluate) && len(objects) == 0 {
-		in := &invocation{inputs: inputs{session: s, subject: s.subject, params: d.policy.defaults.params, lookups: d.policy.lookups}, policy: d.policy}
+		in := &invocation{
+			inputs: inputs{session: s, subject: s.subject, params: d.policy.defaults.params, lookups: d.policy.lookups},
+			policy: d.policy,
+		}
 		in.resetVariables()
 		evaluate(in)
 	}

@@ -44,7 +44,8 @@ func CompileException(source *v1alpha1.PolicyException) (*Exception, field.Error
 	}
 	for i, image := range spec.Images {
 		if image == "" || strings.Contains(strings.TrimSuffix(image, match.Wildcard), match.Wildcard) {
-			c.fail(field.Invalid(path.Child("images").Index(i), image, "must be an image, or the start of one followed by *"))
+			c.fail(field.Invalid(path.Child("images").Index(i), image,
+				"must be an image, or the start of one followed by *"))
 		}
 	}
 	if spec.MatchResources == nil && len(spec.MatchConditions)+len(spec.Images) == 0 {
@@ -96,7 +97,8 @@ func (in *invocation) applyExceptions() (lifted bool) {
 		in.result.ExceptedBy = append(in.result.ExceptedBy, e.Name())
 		if e.ExpiresSoon(now) {
 			in.result.Notes = append(in.result.Notes,
-				fmt.Sprintf("PolicyException %s expires at %s", e.Name(), e.source.Spec.Expires.UTC().Format(time.RFC3339)))
+				fmt.Sprintf("PolicyException %s expires at %s", e.Name(),
+					e.source.Spec.Expires.UTC().Format(time.RFC3339)))
 		}
 	}
 	return lifted

@@ -62,7 +62,8 @@ func on(resource string, operations ...string) string {
 	if len(operations) == 0 {
 		operations = []string{"CREATE", "UPDATE"}
 	}
-	return fmt.Sprintf("matchConstraints: {resourceRules: [{apiGroups: [%q], apiVersions: [v1], operations: %s, resources: [%q]}]}\n",
+	return fmt.Sprintf(
+		"matchConstraints: {resourceRules: [{apiGroups: [%q], apiVersions: [v1], operations: %s, resources: [%q]}]}\n",
 		group, must(json.Marshal(operations)), resource)
 }
 
@@ -112,7 +113,9 @@ func setOf(t testing.TB, specs ...string) *policy.Set {
 
 type builtInSchemas struct{}
 
-var builtInConverter = sync.OnceValue(func() managedfields.TypeConverter { return applyconfigurations.NewTypeConverter(scheme.Scheme) })
+var builtInConverter = sync.OnceValue(func() managedfields.TypeConverter {
+	return applyconfigurations.NewTypeConverter(scheme.Scheme)
+})
 
 func (builtInSchemas) GetTypeConverter(schema.GroupVersionKind) managedfields.TypeConverter {
 	return builtInConverter()
@@ -120,7 +123,10 @@ func (builtInSchemas) GetTypeConverter(schema.GroupVersionKind) managedfields.Ty
 
 func clusterOf(objects ...map[string]any) *policy.Cluster {
 	snapshot := policy.NewSnapshot(objects...)
-	return &policy.Cluster{Namespaces: snapshot, Objects: snapshot, Schemas: builtInSchemas{}, ExemptNamespaces: install.DefaultExemptNamespaces()}
+	return &policy.Cluster{
+		Namespaces: snapshot, Objects: snapshot, Schemas: builtInSchemas{},
+		ExemptNamespaces: install.DefaultExemptNamespaces(),
+	}
 }
 
 // A write is a review's request, as an API server would send it.
@@ -187,7 +193,8 @@ func runScenarios(t *testing.T, scenarios []scenario) {
 	t.Helper()
 	for _, s := range scenarios {
 		t.Run(s.name, func(t *testing.T) {
-			verdict := must(setOf(t, s.specs...).Validate(t.Context(), s.write.request(), clusterOf(documents(t, s.objects)...)))
+			verdict := must(setOf(t, s.specs...).Validate(t.Context(), s.write.request(),
+				clusterOf(documents(t, s.objects)...)))
 			if got := summary(verdict); got != s.want || !strings.Contains(allText(verdict), s.says) {
 				t.Errorf("got %q, want %q saying %q:\n%s", got, s.want, s.says, allText(verdict))
 			}
@@ -196,7 +203,8 @@ func runScenarios(t *testing.T, scenarios []scenario) {
 }
 
 func allText(verdict policy.Verdict) string {
-	text := fmt.Sprintf("%s\n%v\n%+v", strings.Join(verdict.Warnings(), "\n"), verdict.AuditAnnotations(), verdict.Results)
+	text := fmt.Sprintf("%s\n%v\n%+v", strings.Join(verdict.Warnings(), "\n"), verdict.AuditAnnotations(),
+		verdict.Results)
 	if denial := verdict.Denial(); denial != nil {
 		text = denial.Message + "\n" + text
 	}
@@ -242,7 +250,8 @@ func pod(metadata string, images ...string) map[string]any {
 
 func deployment(replicas int, podLabels string, images ...string) map[string]any {
 	return object("apps/v1", "Deployment", "",
-		fmt.Sprintf("spec: {replicas: %d, template: {metadata: {labels: {%s}}, %s}}", replicas, podLabels, podSpec(images...)))
+		fmt.Sprintf("spec: {replicas: %d, template: {metadata: {labels: {%s}}, %s}}", replicas, podLabels,
+			podSpec(images...)))
 }
 
 func namespace(name, labels string) string {

@@ -48,8 +48,10 @@ func (s subject) withoutImages(patterns []string) subject {
 	}
 	for _, path := range s.containerLists() {
 		for _, object := range []*map[string]any{&s.object, &s.old} {
-			if containers := jsonvalue.At[[]any](*object, path...); slices.ContainsFunc(containers, runsImage(patterns)) {
-				*object = jsonvalue.With(*object, slices.DeleteFunc(slices.Clone(containers), runsImage(patterns)), path...)
+			containers := jsonvalue.At[[]any](*object, path...)
+			if slices.ContainsFunc(containers, runsImage(patterns)) {
+				*object = jsonvalue.With(*object, slices.DeleteFunc(slices.Clone(containers), runsImage(patterns)),
+					path...)
 			}
 		}
 	}
@@ -65,7 +67,8 @@ func (s subject) withImagesBack(mutated map[string]any, patterns []string) map[s
 		for i, container := range jsonvalue.At[[]any](s.object, path...) {
 			if runsImage(patterns)(container) {
 				others := jsonvalue.At[[]any](mutated, path...)
-				mutated = jsonvalue.With(mutated, slices.Insert(slices.Clone(others), min(i, len(others)), container), path...)
+				mutated = jsonvalue.With(mutated, slices.Insert(slices.Clone(others), min(i, len(others)), container),
+					path...)
 			}
 		}
 	}

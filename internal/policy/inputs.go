@@ -117,10 +117,13 @@ func (in *inputs) lookUp(l lookup) ref.Val {
 
 // attributes are the request as the API server's libraries take it, without its objects.
 func (s subject) attributes() admission.Attributes {
-	who := &user.DefaultInfo{Name: s.UserInfo.Username, UID: s.UserInfo.UID, Groups: s.UserInfo.Groups, Extra: map[string][]string{}}
+	who := &user.DefaultInfo{
+		Name: s.UserInfo.Username, UID: s.UserInfo.UID, Groups: s.UserInfo.Groups, Extra: map[string][]string{},
+	}
 	for key, values := range s.UserInfo.Extra {
 		who.Extra[key] = values
 	}
 	return admission.NewAttributesRecord(nil, nil, schema.GroupVersionKind(s.Kind), s.Namespace, s.Name,
-		schema.GroupVersionResource(s.requestedResource()), s.SubResource, admission.Operation(s.Operation), nil, false, who)
+		schema.GroupVersionResource(s.requestedResource()), s.SubResource, admission.Operation(s.Operation), nil, false,
+		who)
 }

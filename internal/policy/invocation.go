@@ -34,12 +34,17 @@ type invocation struct {
 // invoke calls body once for each set of parameters with which the policy applies to a subject that its
 // rules select, and reports whether it matched. Whatever goes wrong ends up in the result. The body may
 // change the subject's object for the next call, and must not call invoke.
-func (s *session) invoke(p *Policy, on *subject, actions []Action, result *Result, body func(*invocation)) (matched bool) {
+func (s *session) invoke(
+	p *Policy, on *subject, actions []Action, result *Result, body func(*invocation),
+) (matched bool) {
 	if !on.hasSelectedLabels(p.scope) {
 		return false
 	}
 	in := &s.current
-	*in = invocation{inputs: inputs{session: s, subject: *on, lookups: p.lookups}, policy: p, result: result, actions: p.defaults.actions}
+	*in = invocation{
+		inputs: inputs{session: s, subject: *on, lookups: p.lookups}, policy: p, result: result,
+		actions: p.defaults.actions,
+	}
 	if actions != nil {
 		in.actions = actions
 	}
@@ -156,7 +161,9 @@ func (in *invocation) collectParams(inline map[string]any) ([]map[string]any, er
 		return nil, fmt.Errorf("no parameters were found (%s), and parameterNotFoundAction is Deny", query.describe())
 	}
 	in.paramsKind = &ref.Kind
-	return slices.SortedFunc(slices.Values(found), func(a, b map[string]any) int { return strings.Compare(nameOf(a), nameOf(b)) }), err
+	return slices.SortedFunc(slices.Values(found), func(a, b map[string]any) int {
+		return strings.Compare(nameOf(a), nameOf(b))
+	}), err
 }
 
 func (q Query) describe() string {

@@ -54,7 +54,8 @@ func (s *session) fetchParent() (map[string]any, error) {
 	}
 	ctx, cancel := s.policyContext()
 	defer cancel()
-	return s.cluster.Parents.Parent(ctx, schema.GroupVersionResource(s.subject.Resource), s.subject.Namespace, s.subject.Name)
+	return s.cluster.Parents.Parent(ctx, schema.GroupVersionResource(s.subject.Resource), s.subject.Namespace,
+		s.subject.Name)
 }
 
 func (s subject) passesAllLocks() bool {
@@ -76,7 +77,8 @@ func (s *session) enforceLock(p *Policy, result *Result) bool {
 		violation.Message = "it may not be deleted, so it may get no new owner in metadata.ownerReferences"
 	default:
 		_, changes := l.restore(on, on.old, on.object, binds)
-		violation.Message, warnOnly = fmt.Sprintf("it is create-only, and this update changes %s", changes), l.OnUpdate == lock.Warn
+		violation.Message, warnOnly = fmt.Sprintf("it is create-only, and this update changes %s",
+			changes), l.OnUpdate == lock.Warn
 		if len(changes) > 0 {
 			break
 		}
@@ -84,7 +86,8 @@ func (s *session) enforceLock(p *Policy, result *Result) bool {
 		if len(p.conditions) == 0 || relabelled == nil {
 			return false
 		}
-		violation.Message = "it is create-only, and this update changes the metadata.labels or metadata.annotations that make it so"
+		violation.Message = "it is create-only, and this update changes the metadata.labels or metadata.annotations " +
+			"that make it so"
 		applies = func(in *invocation) bool { return !in.conditionsHoldFor(relabelled) }
 	}
 	first := len(result.Violations)

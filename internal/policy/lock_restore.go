@@ -32,7 +32,8 @@ func restoreLock(l lock.Lock, on subject, stored, proposed map[string]any) (map[
 	switch {
 	case on.SubResource == "scale":
 		// A Scale's metadata is not its parent's, and it leaves replicas out at 0.
-		before, after := jsonvalue.At[int64](stored, "spec", "replicas"), jsonvalue.At[int64](proposed, "spec", "replicas")
+		before, after := jsonvalue.At[int64](stored, "spec", "replicas"), jsonvalue.At[int64](proposed, "spec",
+			"replicas")
 		if changes := scaleChanges(l, on.replicasPath, before, after); len(changes) > 0 {
 			return jsonvalue.With(proposed, map[string]any{"replicas": before}, "spec"), changes
 		}
@@ -62,7 +63,8 @@ func (s *session) restoreLocked(p *Policy, on *subject, result *Result) (restore
 	s.ifLocks(p, &Result{}, func(in *invocation) { restored = slices.Contains(in.actions, Deny) })
 	if restored {
 		on.object, result.Mutated = object, true
-		result.Notes = append(result.Notes, fmt.Sprintf("%s is create-only: the change to %s was ignored", on.ref(), changes))
+		result.Notes = append(result.Notes,
+			fmt.Sprintf("%s is create-only: the change to %s was ignored", on.ref(), changes))
 	}
 	return restored
 }

@@ -52,7 +52,8 @@ func (v Verdict) Denial() *metav1.Status {
 	}
 	message := fmt.Sprintf("%s is refused by %s. %s", v.object, strings.TrimSuffix(lines[0], "."), wayOut)
 	if len(lines) > 1 {
-		message = fmt.Sprintf("%s is refused by %d rules:\n- %s\n%s", v.object, len(lines), strings.Join(lines, "\n- "), wayOut)
+		message = fmt.Sprintf("%s is refused by %d rules:\n- %s\n%s", v.object, len(lines), strings.Join(lines, "\n- "),
+			wayOut)
 	}
 	return &metav1.Status{Status: metav1.StatusFailure, Message: message, Reason: reason, Code: statusCodes[reason]}
 }
@@ -126,7 +127,9 @@ func (v Verdict) AuditAnnotations() map[string]string {
 		}
 		for _, violation := range result.Violations {
 			if slices.Contains(violation.Actions, Audit) && len(failures) < maxAuditFailures {
-				failures = append(failures, auditFailure{violation.Message, result.Policy, violation.Field, violation.Actions})
+				failures = append(failures, auditFailure{
+					violation.Message, result.Policy, violation.Field, violation.Actions,
+				})
 			}
 		}
 	}

@@ -52,15 +52,17 @@ func (u podUpdate) allowed(subresource string) map[string]any {
 		take("containers", "image")
 		take("initContainers", "image")
 		deadline := jsonvalue.At[int64](u.after, "activeDeadlineSeconds")
-		if limit := jsonvalue.At[int64](u.stored, "activeDeadlineSeconds"); deadline > 0 && (limit == 0 || deadline <= limit) {
+		limit := jsonvalue.At[int64](u.stored, "activeDeadlineSeconds")
+		if deadline > 0 && (limit == 0 || deadline <= limit) {
 			spec["activeDeadlineSeconds"] = deadline
 		}
-		if tolerations := jsonvalue.At[[]any](u.after, "tolerations"); len(tolerations) > 0 &&
+		tolerations := jsonvalue.At[[]any](u.after, "tolerations")
+		if len(tolerations) > 0 &&
 			containsAll(tolerations, jsonvalue.At[[]any](u.stored, "tolerations"), "tolerationSeconds") {
 			spec["tolerations"] = tolerations
 		}
-		if gates := jsonvalue.At[[]any](u.after, "schedulingGates"); spec["schedulingGates"] != nil &&
-			containsAll(jsonvalue.At[[]any](u.stored, "schedulingGates"), gates) {
+		gates := jsonvalue.At[[]any](u.after, "schedulingGates")
+		if spec["schedulingGates"] != nil && containsAll(jsonvalue.At[[]any](u.stored, "schedulingGates"), gates) {
 			spec["schedulingGates"] = gates
 			if len(gates) == 0 {
 				delete(spec, "schedulingGates")
@@ -72,7 +74,8 @@ func (u podUpdate) allowed(subresource string) map[string]any {
 	case "ephemeralcontainers":
 		jsonvalue.EditItems(spec, "ephemeralContainers", func(container map[string]any) {
 			mutated := jsonvalue.ItemWithSameName(jsonvalue.At[[]any](u.after, "ephemeralContainers"), container)
-			if mutated != nil && jsonvalue.ItemWithSameName(jsonvalue.At[[]any](u.stored, "ephemeralContainers"), container) == nil {
+			if mutated != nil && jsonvalue.ItemWithSameName(jsonvalue.At[[]any](u.stored, "ephemeralContainers"),
+				container) == nil {
 				clear(container)
 				maps.Copy(container, mutated)
 			}
@@ -88,6 +91,8 @@ func containsAll(list, wanted []any, ignoredKeys ...string) bool {
 		return jsonvalue.Without(fields, ignoredKeys...)
 	}
 	return !slices.ContainsFunc(wanted, func(item any) bool {
-		return !slices.ContainsFunc(list, func(other any) bool { return jsonvalue.Equal(compared(item), compared(other)) })
+		return !slices.ContainsFunc(list, func(other any) bool {
+			return jsonvalue.Equal(compared(item), compared(other))
+		})
 	})
 }

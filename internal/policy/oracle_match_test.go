@@ -39,22 +39,27 @@ func (d dice) rule() string {
 	return fmt.Sprintf("{apiGroups: %s, apiVersions: %s, operations: %s, resources: %s%s}",
 		pick(d, "['*']", "['*']", "['']", "[apps, '']"), pick(d, "['*']", "[v1]", "[v1]", "[v2]"),
 		pick(d, "['*']", "['*']", "[CREATE]", "[UPDATE, DELETE]"),
-		pick(d, "['*']", "['*/*']", "[pods]", "['pods/*', deployments]", "['*/status']", "[namespaces, nodes, pods/status]"),
+		pick(d, "['*']", "['*/*']", "[pods]", "['pods/*', deployments]", "['*/status']",
+			"[namespaces, nodes, pods/status]"),
 		pick(d, "", "", "", "", ", scope: Cluster", ", scope: Namespaced", ", resourceNames: [web]"))
 }
 
 func (d dice) selector() string {
-	return pick(d, "{}", "{}", "{}", "{matchLabels: {a: b}}", "{matchExpressions: [{key: a, operator: NotIn, values: [b]}]}",
+	return pick(d, "{}", "{}", "{}", "{matchLabels: {a: b}}",
+		"{matchExpressions: [{key: a, operator: NotIn, values: [b]}]}",
 		"{matchExpressions: [{key: a, operator: Exists}]}", "{matchExpressions: [{key: a, operator: DoesNotExist}]}")
 }
 
 func (d dice) match(rules ...string) string {
-	return fmt.Sprintf("{resourceRules: [%s], excludeResourceRules: [%s], namespaceSelector: %s, objectSelector: %s, matchPolicy: %s}",
-		strings.Join(rules, ", "), pick(d, "", "", d.rule()), d.selector(), d.selector(), pick(d, "Exact", "Equivalent"))
+	return fmt.Sprintf("{resourceRules: [%s], excludeResourceRules: [%s], namespaceSelector: %s, objectSelector: %s, "+
+		"matchPolicy: %s}",
+		strings.Join(rules, ", "), pick(d, "", "", d.rule()), d.selector(), d.selector(),
+		pick(d, "Exact", "Equivalent"))
 }
 
 func (d dice) scope() string {
-	return "matchConstraints: " + d.match(d.rule(), d.rule()) + "\nmatchResources: " + d.match(pick(d, "", "", d.rule())) + "\n"
+	return "matchConstraints: " + d.match(d.rule(), d.rule()) + "\nmatchResources: " +
+		d.match(pick(d, "", "", d.rule())) + "\n"
 }
 
 var namespaceLabels = map[string]string{"web": "a: b", "other": "a: c"}
@@ -94,7 +99,8 @@ func newAPIServer(t *testing.T) *apiServer {
 	for name, text := range namespaceLabels {
 		objects = append(objects, documents(t, namespace(name, text))...)
 		typed := &corev1.Namespace{}
-		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(objects[len(objects)-1], typed); err != nil || store.Add(typed) != nil {
+		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(objects[len(objects)-1], typed); err != nil ||
+			store.Add(typed) != nil {
 			t.Fatal(err)
 		}
 	}
@@ -116,9 +122,12 @@ func (w write) versioned() *admission.VersionedAttributes {
 	}
 	object, old := decode(w.Object), decode(w.OldObject)
 	return &admission.VersionedAttributes{
-		Attributes: admission.NewAttributesRecord(object, old, schema.GroupVersionKind(w.Kind), w.Namespace, w.Name, schema.GroupVersionResource(w.Resource),
-			w.SubResource, admission.Operation(w.Operation), nil, false, &user.DefaultInfo{Name: w.UserInfo.Username, Groups: w.UserInfo.Groups}),
-		VersionedKind: schema.GroupVersionKind(w.Kind), VersionedObject: admission.NewLazyObject(object), VersionedOldObject: admission.NewLazyObject(old),
+		Attributes: admission.NewAttributesRecord(object, old, schema.GroupVersionKind(w.Kind), w.Namespace, w.Name,
+			schema.GroupVersionResource(w.Resource),
+			w.SubResource, admission.Operation(w.Operation), nil, false,
+			&user.DefaultInfo{Name: w.UserInfo.Username, Groups: w.UserInfo.Groups}),
+		VersionedKind: schema.GroupVersionKind(w.Kind), VersionedObject: admission.NewLazyObject(object),
+		VersionedOldObject: admission.NewLazyObject(old),
 	}
 }
 
@@ -149,21 +158,29 @@ func (a *apiServer) matches(t *testing.T, match admissionregistrationv1.MatchRes
 // sends reports whether Kubernetes 1.30 would call one of the policy's validating entries.
 func (a *apiServer) sends(t *testing.T, p *policy.Policy, w write) bool {
 	return slices.ContainsFunc(p.Webhooks(), func(hook entries.Webhook) bool {
-		match := admissionregistrationv1.MatchResources{NamespaceSelector: hook.NamespaceSelector, ObjectSelector: hook.ObjectSelector}
-		for _, rule := range hook.Rules {
-			match.ResourceRules = append(match.ResourceRules, admissionregistrationv1.NamedRuleWithOperations{RuleWithOperations: rule})
+		match := admissionregistrationv1.MatchResources{
+			NamespaceSelector: hook.NamespaceSelector, ObjectSelector: hook.ObjectSelector,
 		}
-		return !hook.Mutating && a.matches(t, match, w) && !slices.ContainsFunc(hook.MatchConditions, func(c admissionregistrationv1.MatchCondition) bool {
-			if a.conditions[c.Expression] == nil {
-				a.conditions[c.Expression] = matchconditions.NewMatcher(a.compiler.CompileCondition([]plugincel.ExpressionAccessor{(*matchconditions.MatchCondition)(&c)},
-					plugincel.OptionalVariableDeclarations{}, environment.NewExpressions), nil, "", "", "")
-			}
-			result := a.conditions[c.Expression].Match(t.Context(), w.versioned(), nil, nil)
-			if result.Error != nil {
-				t.Fatal(result.Error)
-			}
-			return !result.Matches
-		})
+		for _, rule := range hook.Rules {
+			match.ResourceRules = append(match.ResourceRules, admissionregistrationv1.NamedRuleWithOperations{
+				RuleWithOperations: rule,
+			})
+		}
+		return !hook.Mutating && a.matches(t, match, w) &&
+			!slices.ContainsFunc(hook.MatchConditions, func(c admissionregistrationv1.MatchCondition) bool {
+				if a.conditions[c.Expression] == nil {
+					a.conditions[c.Expression] = matchconditions.NewMatcher(
+						a.compiler.CompileCondition([]plugincel.ExpressionAccessor{
+							(*matchconditions.MatchCondition)(&c),
+						},
+							plugincel.OptionalVariableDeclarations{}, environment.NewExpressions), nil, "", "", "")
+				}
+				result := a.conditions[c.Expression].Match(t.Context(), w.versioned(), nil, nil)
+				if result.Error != nil {
+					t.Fatal(result.Error)
+				}
+				return !result.Matches
+			})
 	})
 }
 
@@ -178,7 +195,8 @@ func TestMatchingAgreesWithTheAPIServer(t *testing.T) {
 		p := compile(t, "a", spec)
 		for range 20 {
 			w := d.write()
-			want := server.matches(t, *p.Source().Spec.MatchConstraints, w) && server.matches(t, *p.Source().Spec.MatchResources, w)
+			want := server.matches(t, *p.Source().Spec.MatchConstraints, w) &&
+				server.matches(t, *p.Source().Spec.MatchResources, w)
 			if got := server.denies(t, p, w); got != want {
 				t.Fatalf("%s\nmatches %v, want %v:\n%s", spec, got, want, must(json.Marshal(w)))
 			}
@@ -198,7 +216,8 @@ func TestTheIndexOfManyPoliciesLosesNoneOfThem(t *testing.T) {
 	for range 40 {
 		var specs []string
 		for range 8 {
-			specs = append(specs, "matchConstraints: {resourceRules: ["+d.rule()+"]}\n"+refuseAll+pick(d, "", "podTemplates: true"))
+			specs = append(specs, "matchConstraints: {resourceRules: ["+d.rule()+"]}\n"+refuseAll+
+				pick(d, "", "podTemplates: true"))
 		}
 		set := setOf(t, specs...)
 		for range 30 {
@@ -253,15 +272,19 @@ func TestHooksLetThroughAllThatAPolicyDenies(t *testing.T) {
 
 func TestHooksKeepAwayWhatMustSurviveAnOutage(t *testing.T) {
 	server := newAPIServer(t)
-	everything := compile(t, "a", `matchConstraints: {resourceRules: [{apiGroups: ["*"], apiVersions: ["*"], operations: ["*"], resources: ["*/*"]}],
+	everything := compile(t, "a",
+		`matchConstraints: {
+  resourceRules: [{apiGroups: ["*"], apiVersions: ["*"], operations: ["*"], resources: ["*/*"]}],
   excludeResourceRules: [{apiGroups: [""], apiVersions: [v1], operations: ["*"], resources: [secrets]}]}
 matchConditions: [{name: portable, expression: "request.name != 'skip'"}, {name: other, expression: "params.x == 1"}]
 params: {x: 1}
 `+refuseAll)
-	templates := compile(t, "a", trustedImages+"podTemplates: true\nmatchResources: {objectSelector: {matchLabels: {a: b}}}")
+	templates := compile(t, "a",
+		trustedImages+"podTemplates: true\nmatchResources: {objectSelector: {matchLabels: {a: b}}}")
 	named := compile(t, "a", strings.Replace(trustedImages, "resources:", "resourceNames: [web], resources:", 1))
 	lock := compile(t, "a", locks(""))
-	conditional := compile(t, "a", locks("")+`matchConditions: [{name: c, expression: "object.data.a == 'x' // stored"}]`)
+	conditional := compile(t, "a",
+		locks("")+`matchConditions: [{name: c, expression: "object.data.a == 'x' // stored"}]`)
 	selected := deployment(1, "a: b", "i")
 	for _, test := range []struct {
 		name   string
@@ -273,9 +296,16 @@ params: {x: 1}
 		{"an excluded Secret", everything, create(object("v1", "Secret", "", "")), false},
 		{"what a portable condition leaves out", everything, create(configMap("name: skip", "")), false},
 		{"a Lease", everything, create(object("coordination.k8s.io/v1", "Lease", "", "")), false},
-		{"a Node that joins", everything, create(object("v1", "Node", "", "")).by("system:node:a", "system:nodes"), false},
+		{
+			"a Node that joins", everything, create(object("v1", "Node", "", "")).by("system:node:a", "system:nodes"),
+			false,
+		},
 		{"a Policy", everything, create(object("belay.dev/v1alpha1", "Policy", "", "")), false},
-		{"Belay's CRD", everything, create(object("apiextensions.k8s.io/v1", "CustomResourceDefinition", "name: policies.belay.dev", "")), false},
+		{
+			"Belay's CRD", everything,
+			create(object("apiextensions.k8s.io/v1", "CustomResourceDefinition", "name: policies.belay.dev", "")),
+			false,
+		},
 		{"a named Pod", named, create(pod("")), true},
 		{"another Pod", named, create(pod("name: other")), false},
 		{"a selected template", templates, create(selected), true},
@@ -283,7 +313,10 @@ params: {x: 1}
 		{"an unchanged template", templates, update(selected, selected), false},
 		{"a locked object", lock, update(configMap(frozen, ""), configMap(frozen, "")), true},
 		{"its status", lock, update(configMap(frozen, ""), configMap(frozen, "")).via("status"), false},
-		{"an update that would leave a lock's condition", conditional, update(configMap(frozen, "a: x"), configMap(frozen, "a: z")), true},
+		{
+			"an update that would leave a lock's condition", conditional,
+			update(configMap(frozen, "a: x"), configMap(frozen, "a: z")), true,
+		},
 		{"one that would enter it", conditional, update(configMap(frozen, "a: z"), configMap(frozen, "a: x")), false},
 		{"a new owner through its status, under preventDelete", compile(t, "a", locks("preventDelete: true")),
 			update(configMap(frozen, ""), configMap(frozen+", ownerReferences: [{uid: u}]", "")).via("status"), true},
@@ -299,13 +332,15 @@ func TestPoliciesThatAgreeShareAnEntry(t *testing.T) {
 	var got []string
 	for _, entry := range setOf(t,
 		trustedImages,
-		on("pods", "UPDATE", "CREATE")+refuseAll+"validationActions: [Warn]\noverrides: [{namespaceSelector: {}, validationActions: [Deny]}]",
+		on("pods", "UPDATE", "CREATE")+refuseAll+
+			"validationActions: [Warn]\noverrides: [{namespaceSelector: {}, validationActions: [Deny]}]",
 		trustedImages+"validationActions: [Audit]",
 		trustedImages+"failurePolicy: Ignore\n"+patches("Object{}"),
 		locks("onUpdate: warn"),
 		on("apps:deployments")+"lock: {onUpdate: ignore}",
 	).Entries() {
-		got = append(got, fmt.Sprintf("%v %s mutating=%v closed=%v", entry.Policies, entry.Rules[0].Resources[0], entry.Mutating, entry.FailClosed))
+		got = append(got, fmt.Sprintf("%v %s mutating=%v closed=%v", entry.Policies, entry.Rules[0].Resources[0],
+			entry.Mutating, entry.FailClosed))
 	}
 	want := []string{
 		"[a b] pods mutating=false closed=true",

@@ -20,8 +20,10 @@ import (
 
 func (d dice) jsonPatch() string {
 	pointer := func() string {
-		return pick(d, "/spec", "/spec/priority", "/spec/containers/-", "/spec/containers/0", "/spec/containers/1/image", "/spec/gone/a", "/spec/",
-			"/metadata/labels", "/metadata/labels/a", "/metadata/labels/x~1y", "/metadata/name", "/status", "/status/phase", "/spec/a~1b", "/list/0", "")
+		return pick(d, "/spec", "/spec/priority", "/spec/containers/-", "/spec/containers/0",
+			"/spec/containers/1/image", "/spec/gone/a", "/spec/",
+			"/metadata/labels", "/metadata/labels/a", "/metadata/labels/x~1y", "/metadata/name", "/status",
+			"/status/phase", "/spec/a~1b", "/list/0", "")
 	}
 	var operations []string
 	for range 1 + d.IntN(2) {
@@ -29,9 +31,11 @@ func (d dice) jsonPatch() string {
 		case "remove":
 			operations = append(operations, fmt.Sprintf("JSONPatch{op: 'remove', path: %q}", pointer()))
 		case "move", "copy":
-			operations = append(operations, fmt.Sprintf("JSONPatch{op: %q, path: %q, from: %q}", op, pointer(), pointer()))
+			operations = append(operations,
+				fmt.Sprintf("JSONPatch{op: %q, path: %q, from: %q}", op, pointer(), pointer()))
 		default:
-			operations = append(operations, fmt.Sprintf("JSONPatch{op: %q, path: %q, value: %s}", op, pointer(), pick(d, "'web'", "7", "{'name': 'n'}", "object.spec.containers")))
+			operations = append(operations, fmt.Sprintf("JSONPatch{op: %q, path: %q, value: %s}", op, pointer(),
+				pick(d, "'web'", "7", "{'name': 'n'}", "object.spec.containers")))
 		}
 	}
 	return "[" + strings.Join(operations, ", ") + "]"
@@ -39,18 +43,23 @@ func (d dice) jsonPatch() string {
 
 func (d dice) applyConfiguration() string {
 	return "Object{" +
-		pick(d, "", "metadata: Object.metadata{},", "metadata: Object.metadata{labels: {'a': 'c', 'n': 'm'}, finalizers: ['f']},", "metadata: null,") +
+		pick(d, "", "metadata: Object.metadata{},",
+			"metadata: Object.metadata{labels: {'a': 'c', 'n': 'm'}, finalizers: ['f']},", "metadata: null,") +
 		pick(d, "", "status: Object.status{phase: 'x'},") +
-		pick(d, "", "spec: Object.spec{priority: 1, hostname: null}", "spec: {'nodeName': 'n'}", "spec: Object.spec{nodeSelector: {'a': 'b'}}", "spec: Object.spec{priority: 'x'}",
-			"spec: Object.spec{containers: [Object.spec.containers{name: 'new'}, Object.spec.containers{name: 'c1', image: 'x'}]}") + "}"
+		pick(d, "", "spec: Object.spec{priority: 1, hostname: null}", "spec: {'nodeName': 'n'}",
+			"spec: Object.spec{nodeSelector: {'a': 'b'}}", "spec: Object.spec{priority: 'x'}",
+			"spec: Object.spec{containers: [Object.spec.containers{name: 'new'}, Object.spec.containers{name: 'c1', "+
+				"image: 'x'}]}") + "}"
 }
 
 // The engine shows a patcher only a part of the object, and makes its own patch of the result.
 func TestMutationAgreesWithTheAPIServer(t *testing.T) {
 	d, changed, failed := dice{rand.New(rand.NewPCG(9, 10))}, 0, 0
-	compiler := must(plugincel.NewCompositedCompiler(environment.MustBaseEnvSet(environment.DefaultCompatibilityVersion())))
+	compiler := must(plugincel.NewCompositedCompiler(
+		environment.MustBaseEnvSet(environment.DefaultCompatibilityVersion())))
 	evaluator := func(expression plugincel.ExpressionAccessor) plugincel.MutatingEvaluator {
-		return compiler.MutatingCompiler.CompileMutatingEvaluator(expression, plugincel.OptionalVariableDeclarations{HasPatchTypes: true}, environment.StoredExpressions)
+		return compiler.MutatingCompiler.CompileMutatingEvaluator(expression,
+			plugincel.OptionalVariableDeclarations{HasPatchTypes: true}, environment.StoredExpressions)
 	}
 	for i := range 600 {
 		object := jsonvalue.With(pod(pick(d, "", "labels: {a: b, x/y: z}"), "i", "j"), "h", "spec", "hostname")
@@ -58,14 +67,17 @@ func TestMutationAgreesWithTheAPIServer(t *testing.T) {
 		var oracle patch.Patcher
 		if i%4 == 0 {
 			expression = d.applyConfiguration()
-			oracle = patch.NewApplyConfigurationPatcher(evaluator(&patch.ApplyConfigurationCondition{Expression: expression}))
+			oracle = patch.NewApplyConfigurationPatcher(
+				evaluator(&patch.ApplyConfigurationCondition{Expression: expression}))
 		} else {
 			expression, object["list"] = d.jsonPatch(), []any{"a"}
 			oracle = patch.NewJSONPatcher(evaluator(&patch.JSONPatchCondition{Expression: expression}))
 		}
 		w := create(object)
 		got := must(setOf(t, on("pods")+patches(expression)).Mutate(t.Context(), w.request(), clusterOf()))
-		want, err := oracle.Patch(t.Context(), patch.Request{VersionedAttributes: w.versioned(), ObjectInterfaces: noOtherVersions, TypeConverter: builtInConverter()}, celconfig.RuntimeCELCostBudget)
+		want, err := oracle.Patch(t.Context(), patch.Request{
+			VersionedAttributes: w.versioned(), ObjectInterfaces: noOtherVersions, TypeConverter: builtInConverter(),
+		}, celconfig.RuntimeCELCostBudget)
 		if got.Denied() != (err != nil) {
 			t.Fatalf("%s: upstream has the error %v, and the engine:\n%s", expression, err, allText(got.Verdict))
 		}
@@ -78,7 +90,8 @@ func TestMutationAgreesWithTheAPIServer(t *testing.T) {
 			changed++
 			result = must(must(jsonpatch.DecodePatch(got.Patch)).Apply(result))
 		}
-		if wanted := must(json.Marshal(want.(*unstructured.Unstructured).Object)); !jsonvalue.Equal(must(jsonvalue.Decode(result)), must(jsonvalue.Decode(wanted))) {
+		if wanted := must(json.Marshal(want.(*unstructured.Unstructured).Object)); !jsonvalue.Equal(
+			must(jsonvalue.Decode(result)), must(jsonvalue.Decode(wanted))) {
 			t.Fatalf("%s gives\n%s, want\n%s", expression, result, wanted)
 		}
 	}

@@ -21,12 +21,15 @@ import (
 
 // upstreamValidator compiles a native policy as the API server does.
 func upstreamValidator(spec admissionregistrationv1.ValidatingAdmissionPolicySpec) validating.Validator {
-	compiler := must(plugincel.NewCompositedCompiler(environment.MustBaseEnvSet(environment.DefaultCompatibilityVersion())))
+	compiler := must(plugincel.NewCompositedCompiler(
+		environment.MustBaseEnvSet(environment.DefaultCompatibilityVersion())))
 	options := plugincel.OptionalVariableDeclarations{HasParams: spec.ParamKind != nil}
 	for _, variable := range spec.Variables {
-		compiler.CompileAndStoreVariable(&validating.Variable{Name: variable.Name, Expression: variable.Expression}, options, environment.StoredExpressions)
+		compiler.CompileAndStoreVariable(&validating.Variable{Name: variable.Name, Expression: variable.Expression},
+			options, environment.StoredExpressions)
 	}
-	rules, messages := make([]plugincel.ExpressionAccessor, len(spec.Validations)), make([]plugincel.ExpressionAccessor, len(spec.Validations))
+	rules, messages := make([]plugincel.ExpressionAccessor, len(spec.Validations)), make([]plugincel.ExpressionAccessor,
+		len(spec.Validations))
 	for i, v := range spec.Validations {
 		rules[i] = &validating.ValidationCondition{Expression: v.Expression, Message: v.Message}
 		if v.MessageExpression != "" {
@@ -92,7 +95,8 @@ func TestValidationAgreesWithTheAPIServerOnDamagedObjects(t *testing.T) {
 				got = append(got, strings.Join(strings.Fields(violation.Message), " "))
 			}
 			attributes := w.versioned()
-			for _, decision := range oracle.Validate(t.Context(), attributes.GetResource(), attributes, params, nil, celconfig.RuntimeCELCostBudget, nil).Decisions {
+			for _, decision := range oracle.Validate(t.Context(), attributes.GetResource(), attributes, params, nil,
+				celconfig.RuntimeCELCostBudget, nil).Decisions {
 				if kinds[decision.Evaluation]++; decision.Evaluation == validating.EvalError {
 					decision.Message = "error"
 				}

@@ -69,7 +69,8 @@ func (f patchFields) merge(base, from map[string]any) map[string]any {
 	merged := withKeysOf(base, from, slices.Collect(maps.Keys(f)))
 	for field, keys := range f {
 		if keys != nil {
-			merged[field] = withKeysOf(jsonvalue.At[map[string]any](base, field), jsonvalue.At[map[string]any](from, field), keys)
+			merged[field] = withKeysOf(jsonvalue.At[map[string]any](base, field),
+				jsonvalue.At[map[string]any](from, field), keys)
 		}
 	}
 	return merged

@@ -48,7 +48,9 @@ func (in *invocation) apply(m mutation) (map[string]any, error) {
 		if converter == nil {
 			return nil, fmt.Errorf("an ApplyConfiguration needs the schema of %s, which is not known yet", kind.Kind)
 		}
-		patcher, request.TypeConverter = patch.NewApplyConfigurationPatcher(evaluated{result}), &tolerantConverter{TypeConverter: converter}
+		patcher, request.TypeConverter = patch.NewApplyConfigurationPatcher(evaluated{result}), &tolerantConverter{
+			TypeConverter: converter,
+		}
 	}
 	patched, err := patcher.Patch(in.ctx, request, 0)
 	if err != nil {
@@ -76,7 +78,9 @@ type tolerantConverter struct {
 	patch *typed.TypedValue
 }
 
-func (c *tolerantConverter) ObjectToTyped(object runtime.Object, options ...typed.ValidationOptions) (*typed.TypedValue, error) {
+func (c *tolerantConverter) ObjectToTyped(
+	object runtime.Object, options ...typed.ValidationOptions,
+) (*typed.TypedValue, error) {
 	converted, err := c.TypeConverter.ObjectToTyped(object, options...)
 	if c.patch == nil || err == nil {
 		c.patch = cmp.Or(c.patch, converted)
@@ -89,7 +93,8 @@ func (c *tolerantConverter) ObjectToTyped(object runtime.Object, options ...type
 		return nil, err
 	}
 	*c.patch = *reopened
-	return typed.AsTyped(value.NewValueInterface(object.(*unstructured.Unstructured).Object), open, c.patch.TypeRef(), options...)
+	return typed.AsTyped(value.NewValueInterface(object.(*unstructured.Unstructured).Object), open, c.patch.TypeRef(),
+		options...)
 }
 
 // withOpenStructs copies a schema, so that each named struct takes any other field as an opaque value.

@@ -145,7 +145,8 @@ func (s subject) changesOnlyFinalizersOrOwners() bool {
 		return false
 	}
 	before, after := metadataOf(s.old), metadataOf(s.object)
-	if jsonvalue.Equal(before["finalizers"], after["finalizers"]) && jsonvalue.Equal(before["ownerReferences"], after["ownerReferences"]) {
+	if jsonvalue.Equal(before["finalizers"], after["finalizers"]) &&
+		jsonvalue.Equal(before["ownerReferences"], after["ownerReferences"]) {
 		return false
 	}
 	free := []string{"finalizers", "ownerReferences", "managedFields", "resourceVersion", "generation"}

@@ -110,7 +110,9 @@ func (s *session) cachingAuthorizer() authorizer.UnconditionalAuthorizer {
 // timedAuthorizer restores the context, which the CEL library does not pass on.
 type timedAuthorizer struct{ *session }
 
-func (a timedAuthorizer) Authorize(_ context.Context, attributes authorizer.Attributes) (authorizer.Decision, string, error) {
+func (a timedAuthorizer) Authorize(
+	_ context.Context, attributes authorizer.Attributes,
+) (authorizer.Decision, string, error) {
 	ctx, cancel := a.policyContext()
 	defer cancel()
 	decision, reason, err := a.cluster.Authorizer.Authorize(ctx, attributes)

@@ -24,10 +24,14 @@ type Set struct {
 // NewSet takes policies whose names differ, in any order.
 func NewSet(policies []*Policy, exceptions []*Exception) *Set {
 	s := &Set{
-		policies:   slices.SortedFunc(slices.Values(policies), func(a, b *Policy) int { return strings.Compare(a.Name(), b.Name()) }),
+		policies: slices.SortedFunc(slices.Values(policies), func(a, b *Policy) int {
+			return strings.Compare(a.Name(), b.Name())
+		}),
 		exceptions: map[string][]*Exception{},
 	}
-	for _, exception := range slices.SortedFunc(slices.Values(exceptions), func(a, b *Exception) int { return strings.Compare(a.Name(), b.Name()) }) {
+	for _, exception := range slices.SortedFunc(slices.Values(exceptions), func(a, b *Exception) int {
+		return strings.Compare(a.Name(), b.Name())
+	}) {
 		for _, name := range match.Sorted(exception.source.Spec.Policies) {
 			s.exceptions[name] = append(s.exceptions[name], exception)
 		}
@@ -61,7 +65,9 @@ func (s *Set) Policies() []*Policy { return s.policies }
 
 // Policy returns nil if there is none of that name.
 func (s *Set) Policy(name string) *Policy {
-	i, found := slices.BinarySearchFunc(s.policies, name, func(p *Policy, name string) int { return strings.Compare(p.Name(), name) })
+	i, found := slices.BinarySearchFunc(s.policies, name, func(p *Policy, name string) int {
+		return strings.Compare(p.Name(), name)
+	})
 	if !found {
 		return nil
 	}
@@ -77,7 +83,8 @@ func (s *Set) runs(p *Policy) bool { return s.only == nil || s.only[p.Name()] }
 func (s *Set) decodingFor(lists ...[]*Policy) decoding {
 	for _, policies := range lists {
 		for _, p := range policies {
-			if p.reads.ManagedFields || slices.ContainsFunc(s.exceptions[p.Name()], func(e *Exception) bool { return e.reads.ManagedFields }) {
+			if p.reads.ManagedFields ||
+				slices.ContainsFunc(s.exceptions[p.Name()], func(e *Exception) bool { return e.reads.ManagedFields }) {
 				return whole
 			}
 		}
@@ -116,7 +123,9 @@ func (p *Policy) indexKeys(mutating bool) map[indexKey]bool {
 	keys := map[indexKey]bool{}
 	for _, webhook := range p.webhooks {
 		for _, r := range webhook.Rules {
-			for _, operation := range []admissionv1.Operation{admissionv1.Create, admissionv1.Update, admissionv1.Delete, admissionv1.Connect} {
+			for _, operation := range []admissionv1.Operation{
+				admissionv1.Create, admissionv1.Update, admissionv1.Delete, admissionv1.Connect,
+			} {
 				if webhook.Mutating != mutating || !match.Contains(r.Operations, match.Operation(operation)) {
 					continue
 				}

@@ -41,7 +41,9 @@ func (s *Snapshot) Namespace(_ context.Context, name string) (*corev1.Namespace,
 
 // Namespaced reports whether a listed object of the kind has a namespace.
 func (s *Snapshot) Namespaced(kind schema.GroupVersionKind) (bool, error) {
-	return slices.ContainsFunc(s.byKind[kind], func(object map[string]any) bool { return namespaceOf(object) != "" }), nil
+	return slices.ContainsFunc(s.byKind[kind], func(object map[string]any) bool {
+		return namespaceOf(object) != ""
+	}), nil
 }
 
 // Find implements Objects.
@@ -49,11 +51,14 @@ func (s *Snapshot) Find(_ context.Context, query Query) ([]map[string]any, error
 	var found []map[string]any
 	for _, object := range s.byKind[query.Kind] {
 		if query.Name != "" && query.Name != nameOf(object) ||
-			query.Namespace != "" && query.Namespace != namespaceOf(object) || !query.Selector.Matches(labelsOf(object)) {
+			query.Namespace != "" && query.Namespace != namespaceOf(object) ||
+			!query.Selector.Matches(labelsOf(object)) {
 			continue
 		}
 		if query.MetadataOnly {
-			object = map[string]any{"apiVersion": object["apiVersion"], "kind": object["kind"], "metadata": object["metadata"]}
+			object = map[string]any{
+				"apiVersion": object["apiVersion"], "kind": object["kind"], "metadata": object["metadata"],
+			}
 		}
 		found = append(found, object)
 	}

@@ -27,8 +27,10 @@ func BenchmarkPod(b *testing.B) {
 	validating := setOf(b, specs...)
 	mutating := setOf(b,
 		on("pods")+patches("Object{metadata: Object.metadata{labels: {'a': 'b'}}}"),
-		on("pods")+patches("Object{spec: Object.spec{containers: object.spec.containers.map(c, Object.spec.containers{name: c.name, image: 'm/' + c.image})}}"),
-		on("pods")+patches("Object{spec: Object.spec{initContainers: [Object.spec.initContainers{name: 'i', image: 'i'}]}}"),
+		on("pods")+patches("Object{spec: Object.spec{containers: object.spec.containers.map(c, "+
+			"Object.spec.containers{name: c.name, image: 'm/' + c.image})}}"),
+		on("pods")+
+			patches("Object{spec: Object.spec{initContainers: [Object.spec.initContainers{name: 'i', image: 'i'}]}}"),
 		on("pods")+patches("[JSONPatch{op: 'add', path: '/spec/nodeSelector', value: {'a': 'b'}}]"),
 		on("pods")+patches("[JSONPatch{op: 'add', path: '/spec/containers/0/env/-', value: {'name': 'A'}}]"))
 	var review admissionv1.AdmissionReview
@@ -42,14 +44,16 @@ func BenchmarkPod(b *testing.B) {
 
 	b.Run("20 validations", func(b *testing.B) {
 		for b.Loop() {
-			if verdict := must(validating.Validate(ctx, policy.NewRequest(review.Request), cluster)); verdict.Denied() || len(verdict.Results) != len(specs) {
+			if verdict := must(validating.Validate(ctx, policy.NewRequest(review.Request),
+				cluster)); verdict.Denied() || len(verdict.Results) != len(specs) {
 				b.Fatal(allText(verdict))
 			}
 		}
 	})
 	b.Run("5 mutations", func(b *testing.B) {
 		for b.Loop() {
-			if mutation := must(mutating.Mutate(ctx, policy.NewRequest(review.Request), cluster)); mutation.Denied() || mutation.Patch == nil {
+			if mutation := must(mutating.Mutate(ctx, policy.NewRequest(review.Request), cluster)); mutation.Denied() ||
+				mutation.Patch == nil {
 				b.Fatal(allText(mutation.Verdict))
 			}
 		}

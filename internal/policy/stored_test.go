@@ -76,7 +76,8 @@ func TestATemplateIsReportedOnItsDeploymentAndNotOnItsReplicaSets(t *testing.T) 
 		"apiVersion: apps/v1, kind: DaemonSet, controller: true":         policy.Fail,
 	} {
 		stored := jsonvalue.With(deployment(1, "", "nginx"), "ReplicaSet", "kind")
-		stored = jsonvalue.With(stored, []any{parse("{name: web, uid: u, " + owner + "}")}, "metadata", "ownerReferences")
+		stored = jsonvalue.With(stored, []any{parse("{name: web, uid: u, " + owner + "}")}, "metadata",
+			"ownerReferences")
 		spec := on("pods") + refuseAll + "podTemplates: true"
 		if got := judgeStored(t, spec, storedCreate(replicaSets, stored), clusterOf()); got != want {
 			t.Errorf("owned by {%s}: got %s, want %s", owner, got, want)

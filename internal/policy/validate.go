@@ -61,7 +61,8 @@ func (s *Set) open(ctx context.Context, request *Request, cluster *Cluster, cand
 	opened := newSession(ctx, s, cluster, request)
 	if request.SubResource == "scale" && cluster.Parents != nil {
 		// Where the definition cannot be read, the usual field is the best guess.
-		opened.subject.replicasPath, _ = cluster.Parents.ReplicasPath(ctx, schema.GroupVersionResource(request.Resource))
+		opened.subject.replicasPath, _ = cluster.Parents.ReplicasPath(ctx,
+			schema.GroupVersionResource(request.Resource))
 	}
 	return opened, nil
 }
@@ -90,7 +91,8 @@ func (s *session) validateRequest(p *Policy, result *Result) bool {
 	if len(result.Violations) == 0 || s.subject.Operation != admissionv1.Update {
 		return matched
 	}
-	if onlyFinalizersOrOwners := s.subject.changesOnlyFinalizersOrOwners(); onlyFinalizersOrOwners || p.source.Spec.AllowExistingViolations {
+	onlyFinalizersOrOwners := s.subject.changesOnlyFinalizersOrOwners()
+	if onlyFinalizersOrOwners || p.source.Spec.AllowExistingViolations {
 		s.excuseExisting(p, s.subject.stored(), result.Violations, onlyFinalizersOrOwners)
 	}
 	return matched

@@ -49,7 +49,9 @@ func lead(ctx context.Context, policies *catalog.Catalog) {
 
 // reconcile registers the policies' webhook entries, and then says in each status how that went. It returns when
 // to run again if nothing changes.
-func reconcile(ctx context.Context, policies *catalog.Catalog, state *catalog.State, webhooks *registrar.Registrar) (time.Duration, error) {
+func reconcile(
+	ctx context.Context, policies *catalog.Catalog, state *catalog.State, webhooks *registrar.Registrar,
+) (time.Duration, error) {
 	unregistered, registerErr := webhooks.Register(ctx, state)
 	if apierrors.IsConflict(registerErr) {
 		return 0, registerErr // The watch will deliver the other write, which starts another pass.

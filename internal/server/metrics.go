@@ -20,7 +20,8 @@ var (
 	exceptionExpiring = prometheus.NewDesc("belay_policy_exception_expiring",
 		"1 in the last week of a PolicyException that expires, and 0 before and after.", []string{"exception"}, nil)
 	backgroundObjects = prometheus.NewDesc("belay_background_objects",
-		"Existing objects that the Policy matches, by outcome: pass, fail, error or excepted.", []string{"policy", "outcome"}, nil)
+		"Existing objects that the Policy matches, by outcome: pass, fail, error or excepted.",
+		[]string{"policy", "outcome"}, nil)
 	backgroundLastRun = prometheus.NewDesc("belay_background_last_run_timestamp_seconds",
 		"When the Policy's last full background run ended.", []string{"policy"}, nil)
 	backgroundScanned = prometheus.NewDesc("belay_background_scanned",
@@ -32,7 +33,9 @@ var (
 type collector struct{ catalog *catalog.Catalog }
 
 func (c collector) Describe(out chan<- *prometheus.Desc) {
-	for _, metric := range []*prometheus.Desc{policyReady, exceptionExpiry, exceptionExpiring, backgroundObjects, backgroundLastRun, backgroundScanned} {
+	for _, metric := range []*prometheus.Desc{
+		policyReady, exceptionExpiry, exceptionExpiring, backgroundObjects, backgroundLastRun, backgroundScanned,
+	} {
 		out <- metric
 	}
 }
@@ -43,7 +46,8 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	}
 	oneIf := map[bool]int64{true: 1}
 	for _, stored := range c.catalog.Policies.List("") {
-		gauge(policyReady, oneIf[meta.IsStatusConditionTrue(stored.Status.Conditions, v1alpha1.ConditionReady)], stored.Name)
+		gauge(policyReady, oneIf[meta.IsStatusConditionTrue(stored.Status.Conditions, v1alpha1.ConditionReady)],
+			stored.Name)
 		if scanned := meta.FindStatusCondition(stored.Status.Conditions, v1alpha1.ConditionScanned); scanned != nil {
 			gauge(backgroundScanned, oneIf[scanned.Status == metav1.ConditionTrue], stored.Name, scanned.Reason)
 		}
@@ -60,7 +64,8 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	for _, stored := range c.catalog.Exceptions.List("") {
 		if expires := stored.Spec.Expires; expires != nil {
 			gauge(exceptionExpiry, expires.Unix(), stored.Name)
-			gauge(exceptionExpiring, oneIf[catalog.ExpiryOf(expires, time.Now()).Phase == catalog.ExpiresSoon], stored.Name)
+			gauge(exceptionExpiring, oneIf[catalog.ExpiryOf(expires, time.Now()).Phase == catalog.ExpiresSoon],
+				stored.Name)
 		}
 	}
 }

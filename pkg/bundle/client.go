@@ -22,7 +22,8 @@ type (
 	ApplyOptions = apply.Options
 	// Captured is what admission would make of one object: its Result, its Changes and its Manifest with them.
 	Captured = capture.Captured
-	// Change is one field that admission adds (From is nil), removes (To is nil) or changes. A Secret's values are masked.
+	// Change is one field that admission adds (From is nil), removes (To is nil) or changes. A Secret's values are
+	// masked.
 	Change = changes.Change
 )
 

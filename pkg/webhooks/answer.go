@@ -45,7 +45,10 @@ func (a answer) response(req *admissionv1.AdmissionRequest) *admissionv1.Admissi
 	}
 	switch {
 	case a.refusal != "":
-		response.Result = &metav1.Status{Status: metav1.StatusFailure, Message: a.refusal, Code: cmp.Or(a.code, http.StatusForbidden), Reason: cmp.Or(a.reason, metav1.StatusReasonForbidden)}
+		response.Result = &metav1.Status{
+			Status: metav1.StatusFailure, Message: a.refusal, Code: cmp.Or(a.code, http.StatusForbidden),
+			Reason: cmp.Or(a.reason, metav1.StatusReasonForbidden),
+		}
 	case len(a.patch) > 0:
 		response.Patch, response.PatchType = a.patch, new(admissionv1.PatchTypeJSONPatch)
 	}

@@ -40,7 +40,9 @@ func (e *endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	observe(e.name, req, outcome, time.Since(start))
 }
 
-func (e *endpoint) serve(w http.ResponseWriter, r *http.Request, start time.Time) (*admissionv1.AdmissionRequest, result) {
+func (e *endpoint) serve(
+	w http.ResponseWriter, r *http.Request, start time.Time,
+) (*admissionv1.AdmissionRequest, result) {
 	timeout := timeoutOf(r)
 	// Setting a deadline fails only where there is no connection, as in tests.
 	connection := http.NewResponseController(w)
@@ -132,7 +134,8 @@ func timeoutOf(r *http.Request) time.Duration {
 
 func logFields(req *admissionv1.AdmissionRequest) []any {
 	return []any{
-		"user", req.UserInfo.Username, "operation", string(req.Operation), "resource", resourceName(req), "subresource", req.SubResource,
+		"user", req.UserInfo.Username, "operation", string(req.Operation), "resource", resourceName(req), "subresource",
+		req.SubResource,
 		"namespace", req.Namespace, "name", objectName(req), "dryRun", isDryRun(req),
 	}
 }

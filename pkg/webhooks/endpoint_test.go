@@ -25,7 +25,8 @@ func reviewWith(request string) string {
 	return `{"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": {` + request + `}}`
 }
 
-var createReview = reviewWith(`"uid": "u", "operation": "CREATE", "object": {"metadata": {"name": "a"}}, "oldObject": null`)
+var createReview = reviewWith(
+	`"uid": "u", "operation": "CREATE", "object": {"metadata": {"name": "a"}}, "oldObject": null`)
 
 func allowAll(context.Context, *admissionv1.AdmissionRequest) (answer, error) { return answer{}, nil }
 
@@ -50,8 +51,9 @@ func TestAMalformedReviewIsRefusedWithItsCause(t *testing.T) {
 		"":                 "not an AdmissionReview",
 		createReview[:50]:  "not an AdmissionReview",
 		createReview + "x": "not an AdmissionReview",
-		reviewWith(`"object": ` + strings.Repeat(`{"a":`, 20000)):   "exceeded max depth",
-		strings.Replace(createReview, "/v1", "/v1beta1", 1):         `found kind "AdmissionReview" of "admission.k8s.io/v1beta1"`,
+		reviewWith(`"object": ` + strings.Repeat(`{"a":`, 20000)): "exceeded max depth",
+		strings.Replace(createReview, "/v1", "/v1beta1",
+			1): `found kind "AdmissionReview" of "admission.k8s.io/v1beta1"`,
 		`{"apiVersion": "v1", "kind": "Pod"}`:                       `found kind "Pod"`,
 		reviewWith(``):                                              "no request.uid",
 		reviewWith(`"uid": "u", "operation": "PATCH"`):              `unknown request.operation "PATCH"`,
@@ -62,7 +64,9 @@ func TestAMalformedReviewIsRefusedWithItsCause(t *testing.T) {
 	} {
 		wantHTTP(t, postReview(endpoint, strings.NewReader(body)), http.StatusBadRequest, cause)
 	}
-	for method, status := range map[string]int{http.MethodGet: http.StatusMethodNotAllowed, http.MethodPost: http.StatusUnsupportedMediaType} {
+	for method, status := range map[string]int{
+		http.MethodGet: http.StatusMethodNotAllowed, http.MethodPost: http.StatusUnsupportedMediaType,
+	} {
 		recorder := httptest.NewRecorder()
 		endpoint.ServeHTTP(recorder, httptest.NewRequest(method, "/", strings.NewReader(createReview)))
 		wantHTTP(t, recorder, status, "want")
@@ -74,7 +78,8 @@ func TestTheSizeLimitHoldsWithAndWithoutAContentLength(t *testing.T) {
 	endpoint := newEndpoint("test", allowAll, newLimiter(), logr.Discard())
 	body := append([]byte(createReview), bytes.Repeat([]byte(" "), maxReviewBytes+1-len(createReview))...)
 	for _, hide := range []func(io.Reader) io.Reader{func(r io.Reader) io.Reader { return r }, iotest.HalfReader} {
-		wantHTTP(t, postReview(endpoint, hide(bytes.NewReader(body))), http.StatusRequestEntityTooLarge, "limit of 64 MiB")
+		wantHTTP(t, postReview(endpoint, hide(bytes.NewReader(body))), http.StatusRequestEntityTooLarge,
+			"limit of 64 MiB")
 		wantHTTP(t, postReview(endpoint, hide(bytes.NewReader(body[:maxReviewBytes]))), http.StatusOK, `"allowed":true`)
 	}
 }
@@ -82,12 +87,15 @@ func TestTheSizeLimitHoldsWithAndWithoutAContentLength(t *testing.T) {
 func TestAnUnfinishedBodyIsAnsweredWithoutTheRestOfIt(t *testing.T) {
 	server := httptest.NewServer(newEndpoint("test", allowAll, newLimiter(), logr.Discard()))
 	defer server.Close()
-	for length, want := range map[int]int{maxReviewBytes + 1: http.StatusRequestEntityTooLarge, 100: http.StatusBadRequest} {
+	for length, want := range map[int]int{
+		maxReviewBytes + 1: http.StatusRequestEntityTooLarge, 100: http.StatusBadRequest,
+	} {
 		connection, err := net.Dial("tcp", server.Listener.Addr().String())
 		if err != nil {
 			t.Fatal(err)
 		}
-		fmt.Fprintf(connection, "POST /?timeout=50ms HTTP/1.1\r\nHost: belay\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n{", length)
+		fmt.Fprintf(connection, "POST /?timeout=50ms HTTP/1.1\r\nHost: belay\r\nContent-Type: application/json\r\n"+
+			"Content-Length: %d\r\n\r\n{", length)
 		response, err := http.ReadResponse(bufio.NewReader(connection), nil)
 		connection.Close()
 		if err != nil {
@@ -146,16 +154,21 @@ func TestAFaultIsAnHTTPErrorSoThatFailurePolicyDecides(t *testing.T) {
 		"no luck": func(context.Context, *admissionv1.AdmissionRequest) (answer, error) {
 			return answer{}, errors.New("no luck")
 		},
-		"handler panicked with a string\n": func(context.Context, *admissionv1.AdmissionRequest) (answer, error) { panic("a secret") },
+		"handler panicked with a string\n": func(context.Context, *admissionv1.AdmissionRequest) (answer, error) {
+			panic("a secret")
+		},
 	} {
-		wantHTTP(t, postReview(newEndpoint("test", handle, newLimiter(), logr.Discard()), strings.NewReader(createReview)), http.StatusInternalServerError, cause)
+		wantHTTP(t, postReview(newEndpoint("test", handle, newLimiter(), logr.Discard()),
+			strings.NewReader(createReview)), http.StatusInternalServerError, cause)
 	}
 }
 
 func FuzzAReviewDecodesAsTheStandardLibraryHasIt(f *testing.F) {
 	f.Add([]byte(createReview))
-	f.Add([]byte(reviewWith(`"uid":"u","operation":"UPDATE","dryRun":true,"userInfo":{"groups":["g"],"extra":{"a":["b"]}},"options":{"a":1},` +
-		`"object" : {"metadata":{"annotations":{"belay.dev/locked-fields":"a[b"}}} ,"oldObject":{"a":[1],"metadata":{"annotations":{"belay.dev/create-only":"true"}}}`)))
+	f.Add([]byte(reviewWith(`"uid":"u","operation":"UPDATE","dryRun":true,"userInfo":{"groups":["g"],` +
+		`"extra":{"a":["b"]}},"options":{"a":1},` +
+		`"object" : {"metadata":{"annotations":{"belay.dev/locked-fields":"a[b"}}} ` +
+		`,"oldObject":{"a":[1],"metadata":{"annotations":{"belay.dev/create-only":"true"}}}`)))
 	f.Add([]byte(reviewWith(`"uid":"u","operation":"DELETE","oldObject":{"metadata":7}`)))
 	f.Fuzz(func(t *testing.T, body []byte) {
 		req, err := decodeReview(body)

@@ -74,7 +74,8 @@ func (r *reservation) read(body io.Reader, length int64) ([]byte, error) {
 		switch {
 		case len(buffer) > maxReviewBytes:
 			return nil, errTooLarge
-		case int64(len(buffer)) == length, length < 0 && (errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)):
+		case int64(len(buffer)) == length, length < 0 &&
+			(errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)):
 			return buffer, nil
 		case err != nil:
 			return nil, fmt.Errorf("reading the review: %w", err)

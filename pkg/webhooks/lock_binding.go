@@ -25,7 +25,8 @@ func (l *locks) validateBinding(ctx context.Context, req *admissionv1.AdmissionR
 		return answer{}, err
 	}
 	var pod metav1.PartialObjectMetadata
-	err = l.parents.get(ctx, schema.GroupVersionResource{Version: "v1", Resource: "pods"}, req.Namespace, request.Object.Name, &pod)
+	err = l.parents.get(ctx, schema.GroupVersionResource{Version: "v1", Resource: "pods"}, req.Namespace,
+		request.Object.Name, &pod)
 	if apierrors.IsNotFound(err) {
 		return answer{}, nil
 	}

@@ -23,9 +23,13 @@ func verdictRequest(req *admissionv1.AdmissionRequest) (lock.Request, error) {
 	return request, err
 }
 
-func decodeLockRequest(decode func(before, after []byte) (map[string]any, map[string]any, error), req *admissionv1.AdmissionRequest) (lock.Request, error) {
+func decodeLockRequest(
+	decode func(before, after []byte) (map[string]any, map[string]any, error), req *admissionv1.AdmissionRequest,
+) (lock.Request, error) {
 	stored, proposed, err := decode(req.OldObject.Raw, req.Object.Raw)
-	return lock.Request{Object: refOf(req), Subresource: req.SubResource, User: req.UserInfo, Stored: stored, Proposed: proposed}, err
+	return lock.Request{
+		Object: refOf(req), Subresource: req.SubResource, User: req.UserInfo, Stored: stored, Proposed: proposed,
+	}, err
 }
 
 func refOf(req *admissionv1.AdmissionRequest) lock.Ref {

@@ -59,13 +59,17 @@ func TestALockAnswersAsItWouldOnTheWholeObjects(t *testing.T) {
 	options := []map[string]any{
 		{}, {}, {"belay.dev/on-update": "warn"}, {"belay.dev/on-update": "ignore"},
 		{"belay.dev/locked-fields": "spec.template.spec.containers[*].ports[protocol=TCP], spec.selector"},
-		{"belay.dev/unlocked-fields": "spec.template.spec.containers[imagePullPolicy=IfNotPresent].env", "belay.dev/on-update": "ignore"},
+		{
+			"belay.dev/unlocked-fields": "spec.template.spec.containers[imagePullPolicy=IfNotPresent].env",
+			"belay.dev/on-update":       "ignore",
+		},
 	}
 	random := rand.New(rand.NewPCG(1, 2))
 	l := &locks{authorizer: authorizerfactory.NewAlwaysAllowAuthorizer()}
 	results := map[result]int{}
 	for i := range 1500 {
-		stored := jsonvalue.With(deployment, jsonvalue.With(options[i%len(options)], "true", lock.CreateOnlyAnnotation), "metadata", "annotations")
+		stored := jsonvalue.With(deployment, jsonvalue.With(options[i%len(options)], "true", lock.CreateOnlyAnnotation),
+			"metadata", "annotations")
 		proposed := stored
 		for range 1 + random.IntN(3) {
 			field := []string{"spec", "spec", "metadata", "status"}[random.IntN(4)]
@@ -77,7 +81,10 @@ func TestALockAnswersAsItWouldOnTheWholeObjects(t *testing.T) {
 		}
 		before, beforeErr := json.Marshal(stored)
 		after, afterErr := json.Marshal(proposed)
-		req := &admissionv1.AdmissionRequest{Name: "a", Operation: admissionv1.Update, OldObject: runtime.RawExtension{Raw: before}, Object: runtime.RawExtension{Raw: after}}
+		req := &admissionv1.AdmissionRequest{
+			Name: "a", Operation: admissionv1.Update, OldObject: runtime.RawExtension{Raw: before},
+			Object: runtime.RawExtension{Raw: after},
+		}
 		whole := lock.Request{Object: refOf(req), Stored: stored, Proposed: proposed}
 
 		got, gotErr := l.validate(t.Context(), req)

@@ -49,7 +49,9 @@ func (l *locks) validateValues(ctx context.Context, req *admissionv1.AdmissionRe
 	if err := errors.Join(storedErr, proposedErr); err != nil {
 		return answer{}, err
 	}
-	request := lock.Request{Object: refOf(req), Subresource: req.SubResource, User: req.UserInfo, Stored: stored, Proposed: proposed}
+	request := lock.Request{
+		Object: refOf(req), Subresource: req.SubResource, User: req.UserInfo, Stored: stored, Proposed: proposed,
+	}
 	values := answerOf(lock.CheckValues(request))
 	if values.refusal != "" || !lock.OnlyWarns(lock.Annotations(request.Stored)) {
 		return values, nil
@@ -83,7 +85,9 @@ func (l *locks) mayUnlock(ctx context.Context, req *admissionv1.AdmissionRequest
 		extra[key] = values
 	}
 	decision, _, err := l.authorizer.Authorize(ctx, authorizer.AttributesRecord{
-		User: &user.DefaultInfo{Name: req.UserInfo.Username, UID: req.UserInfo.UID, Groups: req.UserInfo.Groups, Extra: extra},
+		User: &user.DefaultInfo{
+			Name: req.UserInfo.Username, UID: req.UserInfo.UID, Groups: req.UserInfo.Groups, Extra: extra,
+		},
 		Verb: lock.UnlockVerb, ResourceRequest: true,
 		APIGroup: req.Resource.Group, APIVersion: req.Resource.Version, Resource: req.Resource.Resource,
 		Namespace: req.Namespace, Name: req.Name,

@@ -33,7 +33,8 @@ func TestBytesThatDifferAreNoChangeIfTheirValuesDoNot(t *testing.T) {
 // BenchmarkLockAgainstStockHandler reports the cost of the lock's whole handler, with its metrics and its
 // log line, as a share of what controller-runtime's takes only to decode both objects.
 func BenchmarkLockAgainstStockHandler(b *testing.B) {
-	log := zap.New(zap.WriteTo(io.Discard), zap.UseDevMode(true), zap.JSONEncoder()) // Development mode does not sample.
+	// Development mode does not sample.
+	log := zap.New(zap.WriteTo(io.Discard), zap.UseDevMode(true), zap.JSONEncoder())
 	belay := newEndpoint("test", new(locks).validate, newLimiter(), log)
 	decoder := admission.NewDecoder(runtime.NewScheme())
 	stock := &admission.Webhook{
@@ -51,10 +52,15 @@ func BenchmarkLockAgainstStockHandler(b *testing.B) {
 	if err != nil {
 		b.Fatal(err)
 	}
-	for verdict, proposed := range map[bool][]byte{true: stored, false: bytes.Replace(stored, []byte("web:1."), []byte("web:2."), 1)} {
-		review := []byte(reviewWith(fmt.Sprintf(`"uid": "u", "kind": {"group": "apps", "version": "v1", "kind": "Deployment"},
-			"resource": {"group": "apps", "version": "v1", "resource": "deployments"}, "name": "store", "namespace": "default", "operation": "UPDATE",
-			"userInfo": {"username": "deployer", "groups": ["system:authenticated"]}, "object": %s, "oldObject": %s`, proposed, stored)))
+	for verdict, proposed := range map[bool][]byte{
+		true: stored, false: bytes.Replace(stored, []byte("web:1."), []byte("web:2."), 1),
+	} {
+		review := []byte(reviewWith(
+			fmt.Sprintf(`"uid": "u", "kind": {"group": "apps", "version": "v1", "kind": "Deployment"},
+			"resource": {"group": "apps", "version": "v1", "resource": "deployments"},
+			"name": "store", "namespace": "default", "operation": "UPDATE",
+			"userInfo": {"username": "deployer", "groups": ["system:authenticated"]}, "object": %s, "oldObject": %s`,
+				proposed, stored)))
 		b.Run(fmt.Sprint("allowed=", verdict), func(b *testing.B) {
 			var ours, theirs time.Duration
 			for b.Loop() {
@@ -72,7 +78,9 @@ func BenchmarkLockAgainstStockHandler(b *testing.B) {
 func BenchmarkLockOnTenTimesTheInput(b *testing.B) {
 	endpoint := newEndpoint("test", new(locks).validate, newLimiter(), logr.Discard())
 	for name, spec := range map[string]func(tenths int, last string) string{
-		"1.5MiB": func(tenths int, last string) string { return `"` + strings.Repeat("x", tenths*150<<10) + last + `"` },
+		"1.5MiB": func(tenths int, last string) string {
+			return `"` + strings.Repeat("x", tenths*150<<10) + last + `"`
+		},
 		"5000items": func(tenths int, last string) string {
 			var items strings.Builder
 			for i := range tenths * 500 {
@@ -86,7 +94,8 @@ func BenchmarkLockOnTenTimesTheInput(b *testing.B) {
 	} {
 		b.Run(name, func(b *testing.B) {
 			review := func(tenths int) []byte {
-				return []byte(lockedUpdate(`, "belay.dev/unlocked-fields": "spec[*].image"`, spec(tenths, "a"), spec(tenths, "b")))
+				return []byte(lockedUpdate(`, "belay.dev/unlocked-fields": "spec[*].image"`, spec(tenths, "a"),
+					spec(tenths, "b")))
 			}
 			small, large := review(1), review(10)
 			var smallTime, largeTime time.Duration

@@ -24,7 +24,9 @@ type parents struct {
 	mapper meta.RESTMapper
 }
 
-func (p parents) get(ctx context.Context, resource schema.GroupVersionResource, namespace, name string, into client.Object) error {
+func (p parents) get(
+	ctx context.Context, resource schema.GroupVersionResource, namespace, name string, into client.Object,
+) error {
 	kind, err := p.mapper.KindFor(resource)
 	if err != nil {
 		return err
@@ -34,7 +36,9 @@ func (p parents) get(ctx context.Context, resource schema.GroupVersionResource, 
 }
 
 // Parent returns the whole object, for a policy's lock.
-func (p parents) Parent(ctx context.Context, resource schema.GroupVersionResource, namespace, name string) (map[string]any, error) {
+func (p parents) Parent(
+	ctx context.Context, resource schema.GroupVersionResource, namespace, name string,
+) (map[string]any, error) {
 	var parent unstructured.Unstructured
 	err := p.get(ctx, resource, namespace, name, &parent)
 	return parent.Object, err

@@ -33,7 +33,8 @@ type routeKey struct{}
 // withRoute passes on the rest of the URL path, which tells the entries apart.
 func withRoute(prefix string, next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), routeKey{}, strings.TrimPrefix(r.URL.Path, prefix))))
+		next.ServeHTTP(w,
+			r.WithContext(context.WithValue(r.Context(), routeKey{}, strings.TrimPrefix(r.URL.Path, prefix))))
 	})
 }
 

@@ -44,7 +44,9 @@ type queue struct {
 
 func newEntryQueues() *entryQueues {
 	slots := slotsPerCore * runtime.GOMAXPROCS(0)
-	return &entryQueues{slots: slots, cpuSaturated: func() bool { return runnableGoroutines() >= slots/2 }, byPath: map[string]*queue{}}
+	return &entryQueues{
+		slots: slots, cpuSaturated: func() bool { return runnableGoroutines() >= slots/2 }, byPath: map[string]*queue{},
+	}
 }
 
 func runnableGoroutines() int {

@@ -74,7 +74,9 @@ func TestAnEntrysRequestsQueueAndTheExcessIsShed(t *testing.T) {
 		overloaded, other := burst(e, "/a", 2+maxWaiting+5), burst(e, "/b", 2)
 		wantReplies(t, other(), map[reply]int{{200, work}: 2})
 		// Once the first requests have shown how long one takes, the rest give up sooner than the 7.5 s of a new queue.
-		wantReplies(t, overloaded(), map[reply]int{{503, 0}: 5, {200, work}: 2, {200, 2 * work}: 2, {503, 5250 * time.Millisecond}: maxWaiting - 2})
+		wantReplies(t, overloaded(), map[reply]int{
+			{503, 0}: 5, {200, work}: 2, {200, 2 * work}: 2, {503, 5250 * time.Millisecond}: maxWaiting - 2,
+		})
 		if len(e.limits.queues.byPath) > 0 {
 			t.Error("an empty queue is kept")
 		}
@@ -126,7 +128,9 @@ func TestRequestsThatLeaveTheProcessorIdleHoldUpNoOther(t *testing.T) {
 		return answer{}, ctx.Err()
 	}, newLimiter(), logr.Discard())
 	for range requests {
-		answered.Go(func() { wantHTTP(t, postReview(e, strings.NewReader(createReview)), http.StatusOK, `"allowed":true`) })
+		answered.Go(func() {
+			wantHTTP(t, postReview(e, strings.NewReader(createReview)), http.StatusOK, `"allowed":true`)
+		})
 	}
 	answered.Wait()
 }

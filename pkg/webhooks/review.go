@@ -13,7 +13,9 @@ import (
 
 var (
 	reviewType = metav1.TypeMeta{APIVersion: admissionv1.SchemeGroupVersion.String(), Kind: "AdmissionReview"}
-	operations = []admissionv1.Operation{admissionv1.Create, admissionv1.Update, admissionv1.Delete, admissionv1.Connect}
+	operations = []admissionv1.Operation{
+		admissionv1.Create, admissionv1.Update, admissionv1.Delete, admissionv1.Connect,
+	}
 	// An API server sends neither duplicate names nor invalid UTF-8, so checking for them would only cost time.
 	lenient = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 )
@@ -59,7 +61,8 @@ func decodeReview(body []byte) (*admissionv1.AdmissionRequest, error) {
 	req.Object.Raw, req.OldObject.Raw = review.Request.Object.of(body), review.Request.OldObject.of(body)
 	switch {
 	case review.TypeMeta != reviewType:
-		return nil, fmt.Errorf("want an AdmissionReview of %s, found kind %.64q of %.64q", reviewType.APIVersion, review.Kind, review.APIVersion)
+		return nil, fmt.Errorf("want an AdmissionReview of %s, found kind %.64q of %.64q", reviewType.APIVersion,
+			review.Kind, review.APIVersion)
 	case req.UID == "":
 		return nil, errors.New("the review has no request.uid")
 	case !slices.Contains(operations, req.Operation):

@@ -39,7 +39,10 @@ func Setup(mgr manager.Manager, options Options) error {
 		mgr.GetWebhookServer().Register("/"+name, newEndpoint(name, handle, limits, log))
 	}
 
-	locks := &locks{judge: lock.Judge{LifecycleLockedFor: appliers}, authorizer: authorizer, parents: parents{mgr.GetAPIReader(), mgr.GetRESTMapper()}}
+	locks := &locks{
+		judge: lock.Judge{LifecycleLockedFor: appliers}, authorizer: authorizer,
+		parents: parents{mgr.GetAPIReader(), mgr.GetRESTMapper()},
+	}
 	serve("validate-locks", locks.validate)
 	serve("validate-lock-values", locks.validateValues)
 	serve("validate-scale", locks.validateScale)

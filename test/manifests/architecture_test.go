@@ -22,7 +22,8 @@ func TestTheArchitecturePageNamesEveryPackageAndNoFolderThatIsGone(t *testing.T)
 			t.Error(err)
 		}
 	}
-	packages, err := exec.CommandContext(t.Context(), "go", "list", "-C", e2e.Root(), "-f", "{{.Dir}}", "./...").Output()
+	packages, err := exec.CommandContext(t.Context(), "go", "list", "-C", e2e.Root(), "-f", "{{.Dir}}",
+		"./...").Output()
 	e2e.Must(t, err)
 	for folder := range strings.Lines(string(packages)) {
 		if folder = strings.TrimSpace(folder); !named[folder] {

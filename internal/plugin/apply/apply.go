@@ -36,7 +36,10 @@ type Options struct {
 func Run(ctx context.Context, p *plan.Plan, options Options) ([]bundle.Result, error) {
 	for _, it := range p.Items {
 		if namespace := it.Ref.Namespace; options.OnlyNamespace && namespace != "" && namespace != p.Options.Namespace {
-			return nil, &bundle.InputError{Source: it.Original.Source, Err: fmt.Errorf("%s is not in the namespace %q that was asked for", it.ID(), p.Options.Namespace)}
+			return nil, &bundle.InputError{
+				Source: it.Original.Source,
+				Err:    fmt.Errorf("%s is not in the namespace %q that was asked for", it.ID(), p.Options.Namespace),
+			}
 		}
 	}
 	if err := check.BeforeApply(ctx, p, options.ForceConflicts); err != nil {
@@ -71,7 +74,8 @@ const retryWindow = 15 * time.Second
 // blocksApply reports whether an item's check stops the apply. A failure only because a webhook does not support dry
 // runs is let through, or the object could never be applied.
 func blocksApply(it *plan.Item) bool {
-	return it.Failed() && (it.Result.Outcome != bundle.Errored || kube.CauseOf(it.Result.Err) != kube.WebhookBlocksDryRun)
+	return it.Failed() && (it.Result.Outcome != bundle.Errored ||
+		kube.CauseOf(it.Result.Err) != kube.WebhookBlocksDryRun)
 }
 
 func (a *applier) run(ctx context.Context) {
@@ -132,7 +136,9 @@ func (a *applier) writeAll(ctx context.Context, stage []*plan.Item, done func())
 				done()
 			}
 		})
-		pending = slices.DeleteFunc(pending, func(it *plan.Item) bool { return !it.Failed() || !isRetriable(it.Result.Err) })
+		pending = slices.DeleteFunc(pending, func(it *plan.Item) bool {
+			return !it.Failed() || !isRetriable(it.Result.Err)
+		})
 		if deadline.IsZero() {
 			deadline = time.Now().Add(retryWindow)
 		}
@@ -160,7 +166,8 @@ func (a *applier) write(ctx context.Context, it *plan.Item) {
 	case cause == kube.AlreadyExists && it.GetName() != "":
 		it.SkipAsCreateOnly()
 	case cause == kube.NoAnswer && it.GetName() == "":
-		it.SetOutcome(bundle.Errored, bundle.ByNone, fmt.Errorf("%w; it may have been created, so look before you apply again", err))
+		it.SetOutcome(bundle.Errored, bundle.ByNone,
+			fmt.Errorf("%w; it may have been created, so look before you apply again", err))
 	case plan.OutcomeOf(cause) == bundle.Errored:
 		it.SetOutcome(bundle.Errored, bundle.ByNone, err)
 	default:

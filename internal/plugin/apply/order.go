@@ -32,7 +32,8 @@ func (a *applier) stageOf(it *plan.Item) int {
 		return stageExceptions
 	case it.Is(plan.KindNamespace, plan.KindCRD):
 		return stageDefinitions
-	case it.Is(plan.KindException), a.policyInputs.IsParameter(it), it.Is(plan.KindClusterRole) && it.GetLabels()[install.AggregationLabel] == "true":
+	case it.Is(plan.KindException), a.policyInputs.IsParameter(it), it.Is(plan.KindClusterRole) &&
+		it.GetLabels()[install.AggregationLabel] == "true":
 		return stagePolicyInputs
 	case it.Is(plan.KindPolicy) && a.Find(plan.KindCRD, "", install.PolicyCRD) != nil:
 		// The bundle installs Belay, so its Policies cannot become Ready before its workloads run.
@@ -41,7 +42,8 @@ func (a *applier) stageOf(it *plan.Item) int {
 		return stageWebhooks
 	case it.Is(plan.PolicyKinds...):
 		return stagePolicies
-	case it.Is(plan.KindServiceAccount, plan.KindRole, plan.KindClusterRole, plan.KindPriorityClass, plan.KindRuntimeClass,
+	case it.Is(plan.KindServiceAccount, plan.KindRole, plan.KindClusterRole, plan.KindPriorityClass,
+		plan.KindRuntimeClass,
 		"LimitRange", "ResourceQuota", "StorageClass.storage.k8s.io", "IngressClass.networking.k8s.io"):
 		return stageIdentities
 	case it.Is(plan.KindRoleBinding, plan.KindClusterRoleBinding, "ConfigMap", "Secret", "Service",

@@ -65,7 +65,8 @@ func (a *applier) await(ctx context.Context, step string, items []*plan.Item) {
 		over := len(pending) == 0 || ctx.Err() != nil || anyFailed() || time.Now().After(deadline)
 		if !over && a.Options.Progress != nil {
 			first := pending[0]
-			a.Options.Progress(fmt.Sprintf("%s (%s: %s)", step, first.ID(), states[first].waiting), len(items)-len(pending), len(items))
+			a.Options.Progress(fmt.Sprintf("%s (%s: %s)", step, first.ID(), states[first].waiting),
+				len(items)-len(pending), len(items))
 		}
 		return over, nil
 	})
@@ -108,7 +109,9 @@ func (a *applier) readinessOf(ctx context.Context, it *plan.Item, object *unstru
 	switch {
 	case it.Is(plan.KindCRD):
 		if names := conditionOf(object, "NamesAccepted"); names.Status == metav1.ConditionFalse {
-			return readiness{fmt.Sprintf("it has a name conflict (%s): %s", names.Reason, names.Message), bundle.Invalid}
+			return readiness{
+				fmt.Sprintf("it has a name conflict (%s): %s", names.Reason, names.Message), bundle.Invalid,
+			}
 		}
 		if object.GetDeletionTimestamp() != nil {
 			return readiness{waiting: "it is being deleted"}
@@ -128,7 +131,8 @@ func (a *applier) readinessOf(ctx context.Context, it *plan.Item, object *unstru
 		if failure := conditionOf(object, "Failed"); failure.Status == metav1.ConditionTrue {
 			return readiness{"it has failed: " + failure.Message, bundle.Errored}
 		}
-		if suspended, _, _ := unstructured.NestedBool(object.Object, "spec", "suspend"); !suspended && conditionOf(object, "Complete").Status != metav1.ConditionTrue {
+		suspended, _, _ := unstructured.NestedBool(object.Object, "spec", "suspend")
+		if !suspended && conditionOf(object, "Complete").Status != metav1.ConditionTrue {
 			return readiness{waiting: "it has not completed"}
 		}
 		return readiness{}
@@ -155,7 +159,9 @@ func (a *applier) discoveryReadiness(ctx context.Context, it *plan.Item) readine
 		if err != nil {
 			return readiness{waiting: err.Error()}
 		}
-		if !slices.ContainsFunc(resources, func(r metav1.APIResource) bool { return r.Name == d.Parsed.Spec.Names.Plural }) {
+		if !slices.ContainsFunc(resources, func(r metav1.APIResource) bool {
+			return r.Name == d.Parsed.Spec.Names.Plural
+		}) {
 			return readiness{waiting: fmt.Sprintf("discovery does not list it in %s", kind.GroupVersion())}
 		}
 	}

@@ -39,7 +39,9 @@ func kustomize(reader *manifest.Reader, folder string) ([]Object, error) {
 		}
 		text, err := built.AsYAML()
 		if err != nil {
-			return nil, &manifest.Error{File: source.File, Line: source.Line, Err: errors.New(files.redactor.redact(err.Error()))}
+			return nil, &manifest.Error{
+				File: source.File, Line: source.Line, Err: errors.New(files.redactor.redact(err.Error())),
+			}
 		}
 		docs, err := reader.Objects(source.File, bytes.NewReader(text))
 		if fault, ok := errors.AsType[*manifest.Error](err); ok {
@@ -125,7 +127,8 @@ func (t *tracingFS) readRoot() ([]byte, error) {
 // explain returns the error of a failed build. If a bad file caused it, that is our own error, which has the line.
 func (t *tracingFS) explain(err error) error {
 	f := t.lastErr
-	if f != nil && (errors.Is(f, manifest.ErrLimit) || f.File == t.root || strings.Contains(err.Error(), "'"+filepath.Base(f.File)+"'") ||
+	if f != nil && (errors.Is(f, manifest.ErrLimit) || f.File == t.root ||
+		strings.Contains(err.Error(), "'"+filepath.Base(f.File)+"'") ||
 		strings.Contains(err.Error(), "/"+filepath.Base(f.File)+"'")) {
 		return &manifest.Error{File: t.displayPath(f.File), Line: f.Line, Err: f.Err}
 	}
@@ -157,7 +160,8 @@ func (t *tracingFS) sourceOf(built *resource.Resource) Source {
 		if declared.GetNamespace() == built.GetNamespace() {
 			score++
 		}
-		if declared.GetKind() == built.GetKind() && strings.Contains(built.GetName(), declared.GetName()) && score > best {
+		if declared.GetKind() == built.GetKind() && strings.Contains(built.GetName(), declared.GetName()) &&
+			score > best {
 			source.Line = declared.Source.Line
 			best = score
 		}

@@ -33,7 +33,9 @@ func (r *buildRedactor) addKustomization(docs []manifest.Document) {
 	for _, doc := range docs {
 		fields, _ := doc.Value.(map[string]any)
 		r.sawSecret = r.sawSecret || fields["secretGenerator"] != nil
-		for _, field := range []string{"secretGenerator", "patches", "patchesJson6902", "patchesStrategicMerge", "generators", "transformers"} {
+		for _, field := range []string{
+			"secretGenerator", "patches", "patchesJson6902", "patchesStrategicMerge", "generators", "transformers",
+		} {
 			for _, entry := range jsonvalue.At[[]any](fields, field) {
 				settings, _ := entry.(map[string]any)
 				r.sawSecret = r.sawSecret || jsonvalue.At[string](settings, "target", "kind") == "Secret"

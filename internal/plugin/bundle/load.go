@@ -115,7 +115,9 @@ func readPath(reader *manifest.Reader, in Input, path string) ([]manifest.Docume
 		return nil, err
 	}
 	if len(files) == 0 {
-		return nil, &manifest.Error{File: path, Err: errors.New("this folder has no .yaml, .yml or .json file; -R reads the folders within it")}
+		return nil, &manifest.Error{
+			File: path, Err: errors.New("this folder has no .yaml, .yml or .json file; -R reads the folders within it"),
+		}
 	}
 	var docs []manifest.Document
 	for _, file := range files {
@@ -131,7 +133,9 @@ func readPath(reader *manifest.Reader, in Input, path string) ([]manifest.Docume
 func newObjects(docs []manifest.Document) []Object {
 	objects := make([]Object, len(docs))
 	for i, doc := range docs {
-		objects[i] = Object{&unstructured.Unstructured{Object: doc.Value.(map[string]any)}, Source{doc.File, doc.Line}, doc}
+		objects[i] = Object{
+			&unstructured.Unstructured{Object: doc.Value.(map[string]any)}, Source{doc.File, doc.Line}, doc,
+		}
 	}
 	return objects
 }

@@ -63,7 +63,8 @@ type Result struct {
 // Result returns a verdict that names the object and that nothing has checked yet.
 func (o Object) Result() Result {
 	return Result{
-		APIVersion: o.GetAPIVersion(), Kind: o.GetKind(), Namespace: o.GetNamespace(), Name: cmp.Or(o.GetName(), o.GetGenerateName()),
+		APIVersion: o.GetAPIVersion(), Kind: o.GetKind(), Namespace: o.GetNamespace(),
+		Name:   cmp.Or(o.GetName(), o.GetGenerateName()),
 		Source: o.Source, Outcome: Errored, Warnings: []string{}, CheckedBy: ByNone,
 	}
 }

@@ -109,7 +109,8 @@ func checkRank(it *plan.Item) int {
 		return 1
 	case it.Is(plan.KindNamespace, plan.KindCRD):
 		return 2
-	case it.Is(plan.KindServiceAccount, plan.KindRole, plan.KindClusterRole, plan.KindPriorityClass, plan.KindRuntimeClass):
+	case it.Is(plan.KindServiceAccount, plan.KindRole, plan.KindClusterRole, plan.KindPriorityClass,
+		plan.KindRuntimeClass):
 		return 3
 	}
 	return lastCheckRank
@@ -183,7 +184,9 @@ type permission struct {
 func (c *checker) can(ctx context.Context, verb string, ref kube.Ref) (bool, error) {
 	collection := ref
 	collection.Name = ""
-	allowed, err := c.permissions.Get(permission{verb, collection}, func() (bool, error) { return c.API.Can(ctx, verb, collection) })
+	allowed, err := c.permissions.Get(permission{verb, collection}, func() (bool, error) {
+		return c.API.Can(ctx, verb, collection)
+	})
 	if allowed || err != nil || ref.Name == "" {
 		return allowed, err
 	}

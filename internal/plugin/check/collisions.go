@@ -23,7 +23,8 @@ func (c *checker) checkAllocations() {
 	holders := map[string]*plan.Item{}
 	for _, it := range c.Items {
 		var service corev1.Service
-		if !it.Is("Service") || it.Skipped() || runtime.DefaultUnstructuredConverter.FromUnstructured(it.Object, &service) != nil {
+		if !it.Is("Service") || it.Skipped() ||
+			runtime.DefaultUnstructuredConverter.FromUnstructured(it.Object, &service) != nil {
 			continue
 		}
 		for _, allocation := range allocationsOf(service.Spec) {
@@ -31,7 +32,8 @@ func (c *checker) checkAllocations() {
 			case holder == nil:
 				holders[allocation] = it
 			case holder != it && it.Result.Outcome.OK():
-				it.SetOutcome(bundle.Invalid, bundle.ByLocal, fmt.Errorf("%s is also asked for by %s at %s", allocation, holder.ID(), holder.Original.Source))
+				it.SetOutcome(bundle.Invalid, bundle.ByLocal,
+					fmt.Errorf("%s is also asked for by %s at %s", allocation, holder.ID(), holder.Original.Source))
 			}
 		}
 	}
@@ -72,11 +74,15 @@ func (c *checker) checkCRDNames(ctx context.Context) {
 		return all
 	})
 	for group, crds := range declared {
-		changed := slices.DeleteFunc(slices.Clone(crds), func(it *plan.Item) bool { return it.Result.Outcome == bundle.Unchanged })
+		changed := slices.DeleteFunc(slices.Clone(crds), func(it *plan.Item) bool {
+			return it.Result.Outcome == bundle.Unchanged
+		})
 		if len(changed) == 0 {
 			continue
 		}
-		taken := slices.DeleteFunc(slices.Clone(installed()), func(r metav1.APIResource) bool { return r.Group != group })
+		taken := slices.DeleteFunc(slices.Clone(installed()), func(r metav1.APIResource) bool {
+			return r.Group != group
+		})
 		for _, it := range changed {
 			taken = slices.DeleteFunc(taken, func(r metav1.APIResource) bool { return r.Name == namesOf(it).Name })
 		}
@@ -84,7 +90,8 @@ func (c *checker) checkCRDNames(ctx context.Context) {
 			wanted := namesOf(it)
 			for _, other := range taken {
 				if name := sharedName(wanted, other); name != "" {
-					it.SetOutcome(bundle.Invalid, bundle.ByLocal, fmt.Errorf("name conflict: %s is already in use by %s.%s", name, other.Name, group))
+					it.SetOutcome(bundle.Invalid, bundle.ByLocal,
+						fmt.Errorf("name conflict: %s is already in use by %s.%s", name, other.Name, group))
 				}
 			}
 			taken = append(taken, wanted)
@@ -95,7 +102,10 @@ func (c *checker) checkCRDNames(ctx context.Context) {
 func namesOf(it *plan.Item) metav1.APIResource {
 	crd, _ := crdschema.Parse(it.Object) // the server has accepted it
 	names := crd.Spec.Names
-	return metav1.APIResource{Name: names.Plural, SingularName: cmp.Or(names.Singular, strings.ToLower(names.Kind)), Kind: names.Kind, ShortNames: names.ShortNames}
+	return metav1.APIResource{
+		Name: names.Plural, SingularName: cmp.Or(names.Singular, strings.ToLower(names.Kind)), Kind: names.Kind,
+		ShortNames: names.ShortNames,
+	}
 }
 
 func sharedName(a, b metav1.APIResource) string {

@@ -143,7 +143,8 @@ func (c *checker) checkRoleRefUnchanged(ctx context.Context, req request, res *a
 	}
 	for _, field := range []string{"kind", "name"} {
 		if text(res.stored, "roleRef", field) != text(req.object, "roleRef", field) {
-			res.refuseLocally(kube.NotValid, errors.New("roleRef: cannot change roleRef; delete the binding, or give the new one another name"))
+			res.refuseLocally(kube.NotValid,
+				errors.New("roleRef: cannot change roleRef; delete the binding, or give the new one another name"))
 			return
 		}
 	}
@@ -165,7 +166,8 @@ func (c *checker) checkAccess(ctx context.Context, req request, res *admissionRe
 			if req.ref.Namespace != "" {
 				where = fmt.Sprintf("in the namespace %q", req.ref.Namespace)
 			}
-			res.refuseUnchecked(kube.NotPermitted, fmt.Errorf("you may not %s %s %s", verb, req.ref.Resource.GroupResource(), where))
+			res.refuseUnchecked(kube.NotPermitted,
+				fmt.Errorf("you may not %s %s %s", verb, req.ref.Resource.GroupResource(), where))
 			return
 		}
 	}

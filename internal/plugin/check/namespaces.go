@@ -72,7 +72,9 @@ func (c *checker) standInFor(ctx context.Context, name string) (*namespace, erro
 			found, _ := c.liveNamespace(ctx, chosen)
 			return cmp.Or(found, &namespace{name: chosen}), nil
 		}
-		candidates, err := c.standInCandidates.Get(struct{}{}, func() ([]*namespace, error) { return c.listCandidates(ctx) })
+		candidates, err := c.standInCandidates.Get(struct{}{}, func() ([]*namespace, error) {
+			return c.listCandidates(ctx)
+		})
 		if err != nil {
 			return nil, err
 		}
@@ -87,7 +89,9 @@ func (c *checker) standInFor(ctx context.Context, name string) (*namespace, erro
 		const tries = 5
 		for _, candidate := range candidates[:min(tries, len(candidates))] {
 			var limits corev1.LimitRangeList
-			_, err := c.API.GetInto(ctx, kube.Ref{Resource: corev1.SchemeGroupVersion.WithResource("limitranges"), Namespace: candidate.name}, &limits)
+			_, err := c.API.GetInto(ctx, kube.Ref{
+				Resource: corev1.SchemeGroupVersion.WithResource("limitranges"), Namespace: candidate.name,
+			}, &limits)
 			if err != nil || len(limits.Items) == 0 {
 				return candidate, nil //nolint:nilerr // a user who may not look still needs a stand-in
 			}

@@ -23,7 +23,8 @@ func isPodSecurityWarning(warning string) bool {
 // the server judged the Pod by other labels, or did not judge it at all.
 func (c *checker) judgePodSecurity(ctx context.Context, req request, res *admissionResult) {
 	serverSawIt := res.by != bundle.ByLocal && (!res.mutatedLocally || !c.affectsPolicies)
-	if !req.isPod() || res.existed || !res.reachedAdmission() || serverSawIt && c.changedNamespace(req.ref.Namespace) == nil {
+	if !req.isPod() || res.existed || !res.reachedAdmission() ||
+		serverSawIt && c.changedNamespace(req.ref.Namespace) == nil {
 		return
 	}
 	future := c.futureNamespace(ctx, req.ref.Namespace)
@@ -38,7 +39,8 @@ func (c *checker) judgePodSecurity(ctx context.Context, req request, res *admiss
 	wanted := levelsOf(future)
 	sameLabel := func(key string) bool { return seen != nil && seen.labels[key] == future.labels[key] }
 	// Without an enforce label the cluster's default applies, and only the server knows that.
-	if sameLabel(psaapi.EnforceLevelLabel) && sameLabel(psaapi.EnforceVersionLabel) && (serverSawIt || future.labels[psaapi.EnforceLevelLabel] == "") {
+	if sameLabel(psaapi.EnforceLevelLabel) && sameLabel(psaapi.EnforceVersionLabel) &&
+		(serverSawIt || future.labels[psaapi.EnforceLevelLabel] == "") {
 		wanted.Enforce.Level = psaapi.LevelPrivileged // enforce nothing here: the server's verdict stands
 	} else {
 		res.dropRefusals(causedBy(kube.DeniedByPodSecurity))
@@ -54,11 +56,15 @@ func (c *checker) judgePodSecurity(ctx context.Context, req request, res *admiss
 		res.fail(fmt.Errorf("checking Pod Security: %w", err))
 		return
 	}
-	if result := psa.AggregateCheckResults(evaluator.EvaluatePod(wanted.Enforce, &pod.ObjectMeta, &pod.Spec)); !result.Allowed {
-		res.refuseLocally(kube.DeniedByPodSecurity, fmt.Errorf("violates PodSecurity %q: %s", wanted.Enforce.String(), result.ForbiddenDetail()))
+	if result := psa.AggregateCheckResults(evaluator.EvaluatePod(wanted.Enforce, &pod.ObjectMeta,
+		&pod.Spec)); !result.Allowed {
+		res.refuseLocally(kube.DeniedByPodSecurity,
+			fmt.Errorf("violates PodSecurity %q: %s", wanted.Enforce.String(), result.ForbiddenDetail()))
 	}
-	if result := psa.AggregateCheckResults(evaluator.EvaluatePod(wanted.Warn, &pod.ObjectMeta, &pod.Spec)); !result.Allowed && !res.refusedFor(kube.DeniedByPodSecurity) {
-		res.warnings = append(res.warnings, fmt.Sprintf("would violate PodSecurity %q: %s", wanted.Warn.String(), result.ForbiddenDetail()))
+	if result := psa.AggregateCheckResults(evaluator.EvaluatePod(wanted.Warn, &pod.ObjectMeta,
+		&pod.Spec)); !result.Allowed && !res.refusedFor(kube.DeniedByPodSecurity) {
+		res.warnings = append(res.warnings,
+			fmt.Sprintf("would violate PodSecurity %q: %s", wanted.Warn.String(), result.ForbiddenDetail()))
 	}
 }
 

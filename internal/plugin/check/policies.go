@@ -38,7 +38,8 @@ func (c *checker) hasPolicyOrInput(ctx context.Context) bool {
 		admissionv1.SchemeGroupVersion.WithResource("validatingadmissionpolicies"),
 		admissionv1.SchemeGroupVersion.WithResource("validatingadmissionpolicybindings"),
 	} {
-		list, _ := c.API.Get(ctx, kube.Ref{Resource: resource}) // a policy that cannot be read cannot be run here either
+		// a policy that cannot be read cannot be run here either
+		list, _ := c.API.Get(ctx, kube.Ref{Resource: resource})
 		for _, policy := range jsonvalue.At[[]any](list, "items") {
 			fields, _ := policy.(map[string]any)
 			inputs.Add(fields)
@@ -104,7 +105,8 @@ func (c *checker) judgeFor(ctx context.Context, req request, res *admissionResul
 	if checkRank(req.item) < firstJudgedRank || !res.reachedAdmission() {
 		return nil
 	}
-	if !c.affectsPolicies && len(res.swaps) == 0 && res.by != bundle.ByLocal && c.changedNamespace(req.ref.Namespace) == nil {
+	if !c.affectsPolicies && len(res.swaps) == 0 && res.by != bundle.ByLocal &&
+		c.changedNamespace(req.ref.Namespace) == nil {
 		return nil
 	}
 	j, err := c.judgeIn(ctx, stateFor(req.item))
@@ -187,13 +189,17 @@ func (c *checker) validate(ctx context.Context, j *simulate.Judge, req request, 
 		}
 	}
 	i := slices.IndexFunc(res.refusals, refusal.byPolicy)
-	if i >= 0 && decision.Denial != "" && len(res.swaps) == 0 && strings.HasSuffix(res.refusals[i].err.Error(), decision.Denial) {
+	if i >= 0 && decision.Denial != "" && len(res.swaps) == 0 &&
+		strings.HasSuffix(res.refusals[i].err.Error(), decision.Denial) {
 		return // the server has said the same
 	}
-	if i >= 0 && len(decision.Unchecked) == 0 && (decision.Denial != "" && len(j.Unseen()) == 0 || c.reproducesDenial(ctx, res)) {
+	if i >= 0 && len(decision.Unchecked) == 0 &&
+		(decision.Denial != "" && len(j.Unseen()) == 0 || c.reproducesDenial(ctx, res)) {
 		res.dropRefusals(refusal.byPolicy)
 	}
-	if decision.Denial != "" && !slices.ContainsFunc(res.refusals, func(r refusal) bool { return strings.Contains(r.err.Error(), decision.Denial) }) {
+	if decision.Denial != "" && !slices.ContainsFunc(res.refusals, func(r refusal) bool {
+		return strings.Contains(r.err.Error(), decision.Denial)
+	}) {
 		res.refuseLocally(kube.DeniedByNativePolicy, errors.New(decision.Denial))
 	}
 }
@@ -223,15 +229,19 @@ func (c *checker) warnOfUnseenPolicies(ctx context.Context) {
 		return
 	}
 	for _, it := range c.Items {
-		if it.Is(plan.KindNamespace) && c.changedNamespace(it.GetName()) != nil || it.Is(plan.KindCRD) && it.Absent || it.Is(plan.PolicyKinds...) {
-			it.Warn([]string{"what depends on it was judged without what you may not read: " + strings.Join(j.Unseen(), "; ")})
+		if it.Is(plan.KindNamespace) && c.changedNamespace(it.GetName()) != nil || it.Is(plan.KindCRD) && it.Absent ||
+			it.Is(plan.PolicyKinds...) {
+			it.Warn([]string{
+				"what depends on it was judged without what you may not read: " + strings.Join(j.Unseen(), "; "),
+			})
 		}
 	}
 }
 
 // judgeLock runs an object's own lock in process, if the verdict is local and so the server may not have run it.
 func (c *checker) judgeLock(ctx context.Context, req request, res *admissionResult) {
-	if res.by != bundle.ByLocal || req.fromTemplate || checkRank(req.item) < firstJudgedRank || !res.reachedAdmission() {
+	if res.by != bundle.ByLocal || req.fromTemplate || checkRank(req.item) < firstJudgedRank ||
+		!res.reachedAdmission() {
 		return
 	}
 	// If Belay is not installed, nothing enforces a lock.

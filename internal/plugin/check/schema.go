@@ -24,7 +24,8 @@ func (c *checker) schemaFor(ctx context.Context, req request, res *admissionResu
 	}
 	schema, err := d.Schema(req.ref.Resource.Version)
 	if err != nil {
-		res.refuseUnchecked(kube.NotValid, fmt.Errorf("it cannot be checked until its CRD at %s is valid", d.Original.Source))
+		res.refuseUnchecked(kube.NotValid,
+			fmt.Errorf("it cannot be checked until its CRD at %s is valid", d.Original.Source))
 		return nil
 	}
 	res.dropRefusals(causedBy(kube.NotValid))
@@ -74,7 +75,8 @@ func (c *checker) storedInOtherVersion(ctx context.Context, it *plan.Item) (map[
 		case stored == nil:
 			continue
 		case conversion != nil && conversion.Strategy == apiextensionsv1.WebhookConverter:
-			return stored, fmt.Errorf("it exists as %s, which only its conversion webhook can convert: apply the CRD first", version.Name)
+			return stored, fmt.Errorf(
+				"it exists as %s, which only its conversion webhook can convert: apply the CRD first", version.Name)
 		}
 		stored["apiVersion"] = it.GetAPIVersion()
 		return stored, nil

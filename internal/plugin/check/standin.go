@@ -77,14 +77,16 @@ func (c *checker) swapPodDependencies(req *standInRequest, res *admissionResult)
 		if !inBundle {
 			res.refuseLocally(kube.DeniedByPlugin, missingServiceAccount(namespace, account))
 		}
-		res.swaps = append(res.swaps, fmt.Sprintf("the ServiceAccount %q standing in for %q", defaultServiceAccount, account))
+		res.swaps = append(res.swaps,
+			fmt.Sprintf("the ServiceAccount %q standing in for %q", defaultServiceAccount, account))
 		req.swap("spec", "serviceAccountName", defaultServiceAccount)
 		req.swap("spec", "serviceAccount", defaultServiceAccount)
 	}
 	if name := text(req.object, "spec", "priorityClassName"); c.Creates(plan.KindPriorityClass, "", name) {
 		value := jsonvalue.At[int64](c.Find(plan.KindPriorityClass, "", name).Object, "value")
 		if priority := jsonvalue.At[any](req.object, "spec", "priority"); priority != nil && priority != value {
-			res.refuseLocally(kube.DeniedByPlugin, fmt.Errorf("spec.priority is %v, but the PriorityClass %q gives %d", priority, name, value))
+			res.refuseLocally(kube.DeniedByPlugin,
+				fmt.Errorf("spec.priority is %v, but the PriorityClass %q gives %d", priority, name, value))
 		}
 	}
 	for _, class := range []struct {
@@ -125,7 +127,8 @@ func (c *checker) swapRole(ctx context.Context, req *standInRequest, res *admiss
 	case err != nil:
 		res.fail(err)
 	case !held:
-		res.refuseLocally(kube.NotPermitted, fmt.Errorf("you may not bind the %s %q: it grants permissions that you do not hold", role.GetKind(), name))
+		res.refuseLocally(kube.NotPermitted,
+			fmt.Errorf("you may not bind the %s %q: it grants permissions that you do not hold", role.GetKind(), name))
 	}
 	res.swaps = append(res.swaps, fmt.Sprintf("the ClusterRole %q standing in for %q", standInRole, name))
 	req.swap("roleRef", "kind", "ClusterRole")

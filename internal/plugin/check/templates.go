@@ -27,7 +27,10 @@ func (c *checker) checkPod(ctx context.Context, it *plan.Item, owner *admissionR
 	if !isWorkload || !owner.reachedAdmission() || owner.by == bundle.ByNone {
 		return
 	}
-	req := request{item: it, ref: kube.Ref{Resource: podsResource, Namespace: it.Ref.Namespace}, object: object, create: true, fromTemplate: true}
+	req := request{
+		item: it, ref: kube.Ref{Resource: podsResource, Namespace: it.Ref.Namespace}, object: object, create: true,
+		fromTemplate: true,
+	}
 
 	pod := c.admit(ctx, req)
 	if pod.refusedFor(kube.NotPermitted) {
@@ -42,7 +45,8 @@ func (c *checker) checkPod(ctx context.Context, it *plan.Item, owner *admissionR
 	}
 	// Drop Pod Security's warning about the template if it repeats the Pod's result, or was given for namespace labels
 	// that the bundle changes.
-	if pod.by == bundle.ByServer || pod.by == bundle.ByStandIn || c.changedNamespace(it.Ref.Namespace) != nil || pod.refusedFor(kube.DeniedByPodSecurity) {
+	if pod.by == bundle.ByServer || pod.by == bundle.ByStandIn || c.changedNamespace(it.Ref.Namespace) != nil ||
+		pod.refusedFor(kube.DeniedByPodSecurity) {
 		owner.warnings = slices.DeleteFunc(owner.warnings, isPodSecurityWarning)
 	}
 	owner.include(pod, "Pod")
@@ -52,8 +56,12 @@ func (c *checker) checkPod(ctx context.Context, it *plan.Item, owner *admissionR
 func (c *checker) admitPodLocally(ctx context.Context, req request) *admissionResult {
 	res := &admissionResult{by: bundle.ByLocal}
 	res.warnings = []string{"you may not create Pods here, so it was checked in process, and no Pod webhook was heard"}
-	if account := serviceAccountOf(req.object); account != defaultServiceAccount && c.Find(plan.KindServiceAccount, req.ref.Namespace, account) == nil {
-		ref := kube.Ref{Resource: corev1.SchemeGroupVersion.WithResource("serviceaccounts"), Namespace: req.ref.Namespace, Name: account}
+	if account := serviceAccountOf(req.object); account != defaultServiceAccount &&
+		c.Find(plan.KindServiceAccount, req.ref.Namespace, account) == nil {
+		ref := kube.Ref{
+			Resource: corev1.SchemeGroupVersion.WithResource("serviceaccounts"), Namespace: req.ref.Namespace,
+			Name: account,
+		}
 		if found, err := c.API.Get(ctx, ref); found == nil && err == nil {
 			res.refuseLocally(kube.DeniedByPlugin, missingServiceAccount(req.ref.Namespace, account))
 		}
@@ -81,10 +89,13 @@ func (res *admissionResult) include(child *admissionResult, noun string) {
 		if plan.OutcomeOf(r.cause) == bundle.Errored {
 			format = "its %s could not be checked: %s"
 		}
-		res.refusals = append(res.refusals, refusal{r.cause, plan.Reword(r.err, fmt.Sprintf(format, noun, withoutPodName(r.err.Error())))})
+		res.refusals = append(res.refusals, refusal{
+			r.cause, plan.Reword(r.err, fmt.Sprintf(format, noun, withoutPodName(r.err.Error()))),
+		})
 	}
 	strongestFirst := []bundle.CheckedBy{bundle.ByServer, bundle.ByStandIn, bundle.ByLocal, bundle.ByNone}
-	if !wasRefused && (child.refused() || slices.Index(strongestFirst, child.by) > slices.Index(strongestFirst, res.by)) {
+	if !wasRefused && (child.refused() ||
+		slices.Index(strongestFirst, child.by) > slices.Index(strongestFirst, res.by)) {
 		res.by = child.by
 	}
 }
@@ -113,11 +124,16 @@ func (c *checker) checkClaims(ctx context.Context, it *plan.Item, set *admission
 		}})["metadata"]
 		claim := c.admit(ctx, request{
 			item: it, create: true, fromTemplate: true,
-			ref:    kube.Ref{Resource: corev1.SchemeGroupVersion.WithResource("persistentvolumeclaims"), Namespace: it.Ref.Namespace},
-			object: map[string]any{"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": metadata, "spec": template["spec"]},
+			ref: kube.Ref{
+				Resource: corev1.SchemeGroupVersion.WithResource("persistentvolumeclaims"), Namespace: it.Ref.Namespace,
+			},
+			object: map[string]any{
+				"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": metadata, "spec": template["spec"],
+			},
 		})
 		if claim.refusedFor(kube.NotPermitted) {
-			set.warnings = append(set.warnings, "its claims were not checked: you may not create PersistentVolumeClaims here")
+			set.warnings = append(set.warnings,
+				"its claims were not checked: you may not create PersistentVolumeClaims here")
 			return
 		}
 		set.include(claim, "claim")

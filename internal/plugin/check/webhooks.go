@@ -23,7 +23,9 @@ import (
 // warnOfUncalledWebhooks warns of each webhook that a real write would call, but that a passing dry run did not. It
 // names each webhook once, and knows only the configurations that the user may read.
 func (c *checker) warnOfUncalledWebhooks(ctx context.Context) {
-	accepted := slices.DeleteFunc(slices.Clone(c.Items), func(it *plan.Item) bool { return it.Failed() || it.Skipped() })
+	accepted := slices.DeleteFunc(slices.Clone(c.Items), func(it *plan.Item) bool {
+		return it.Failed() || it.Skipped()
+	})
 	if len(accepted) == 0 {
 		return
 	}
@@ -43,7 +45,10 @@ func (c *checker) warnOfUncalledWebhooks(ctx context.Context) {
 		down := c.isDownAndIgnored(ctx, hook)
 		for _, it := range accepted {
 			if reason := c.whyNotCalled(ctx, hook, down, it); reason != "" {
-				it.Warn([]string{fmt.Sprintf("the webhook %q was not heard on this object and others like it: %s", hook.Name, reason)})
+				it.Warn([]string{
+					fmt.Sprintf("the webhook %q was not heard on this object and others like it: %s", hook.Name,
+						reason),
+				})
 				break
 			}
 		}
@@ -64,7 +69,9 @@ func (c *checker) webhooks(ctx context.Context) []admissionv1.ValidatingWebhook 
 }
 
 // whyNotCalled returns why an item's dry run did not call a webhook that selects it, or "" if it did.
-func (c *checker) whyNotCalled(ctx context.Context, hook admissionv1.ValidatingWebhook, down bool, it *plan.Item) string {
+func (c *checker) whyNotCalled(
+	ctx context.Context, hook admissionv1.ValidatingWebhook, down bool, it *plan.Item,
+) string {
 	future := c.changedNamespace(it.Ref.Namespace)
 	if !down && it.Served && future == nil || !selectsItem(hook, it) {
 		return ""
@@ -82,7 +89,8 @@ func (c *checker) whyNotCalled(ctx context.Context, hook admissionv1.ValidatingW
 		return "the CRD is not installed yet"
 	case down:
 		service := hook.ClientConfig.Service
-		return fmt.Sprintf("it is unreachable, since its Service %s/%s has no ready endpoint, and its failurePolicy is Ignore", service.Namespace, service.Name)
+		return fmt.Sprintf("it is unreachable, since its Service %s/%s has no ready endpoint, and its failurePolicy "+
+			"is Ignore", service.Namespace, service.Name)
 	}
 	seen, _ := c.liveNamespace(ctx, it.Ref.Namespace)
 	if c.Creates(plan.KindNamespace, "", it.Ref.Namespace) {
@@ -100,7 +108,8 @@ func selectsItem(hook admissionv1.ValidatingWebhook, it *plan.Item) bool {
 	if it.Absent {
 		operation = admissionv1.Create
 	}
-	if hasRule(hook, operation, it.Ref.Resource, it.Ref.Namespace != "") && selects(hook.ObjectSelector, it.GetLabels()) {
+	if hasRule(hook, operation, it.Ref.Resource, it.Ref.Namespace != "") &&
+		selects(hook.ObjectSelector, it.GetLabels()) {
 		return true
 	}
 	if !hasRule(hook, admissionv1.Create, podsResource, true) {
@@ -110,7 +119,10 @@ func selectsItem(hook admissionv1.ValidatingWebhook, it *plan.Item) bool {
 	return isWorkload && selects(hook.ObjectSelector, labelsOf(pod))
 }
 
-func hasRule(hook admissionv1.ValidatingWebhook, operation admissionv1.OperationType, resource schema.GroupVersionResource, namespaced bool) bool {
+func hasRule(
+	hook admissionv1.ValidatingWebhook, operation admissionv1.OperationType, resource schema.GroupVersionResource,
+	namespaced bool,
+) bool {
 	return slices.ContainsFunc(hook.Rules, func(rule match.Rule) bool {
 		return match.Contains(rule.Operations, operation) &&
 			match.CoversInAnyVersion(rule.Rule, match.Resource{GroupVersionResource: resource, Namespaced: namespaced})
@@ -129,14 +141,20 @@ func (c *checker) isDownAndIgnored(ctx context.Context, hook admissionv1.Validat
 		return false
 	}
 	var service corev1.Service
-	found, err := c.API.GetInto(ctx, kube.Ref{Resource: corev1.SchemeGroupVersion.WithResource("services"), Namespace: ref.Namespace, Name: ref.Name}, &service)
+	found, err := c.API.GetInto(ctx, kube.Ref{
+		Resource: corev1.SchemeGroupVersion.WithResource("services"), Namespace: ref.Namespace, Name: ref.Name,
+	}, &service)
 	if err != nil || !found || len(service.Spec.Selector) == 0 {
 		return err == nil && !found
 	}
 	var list discoveryv1.EndpointSliceList
-	_, err = c.API.GetInto(ctx, kube.Ref{Resource: discoveryv1.SchemeGroupVersion.WithResource("endpointslices"), Namespace: ref.Namespace}, &list)
+	_, err = c.API.GetInto(ctx, kube.Ref{
+		Resource: discoveryv1.SchemeGroupVersion.WithResource("endpointslices"), Namespace: ref.Namespace,
+	}, &list)
 	return err == nil && !slices.ContainsFunc(list.Items, func(slice discoveryv1.EndpointSlice) bool {
 		return slice.Labels[discoveryv1.LabelServiceName] == ref.Name &&
-			slices.ContainsFunc(slice.Endpoints, func(e discoveryv1.Endpoint) bool { return ptr.Deref(e.Conditions.Ready, true) })
+			slices.ContainsFunc(slice.Endpoints, func(e discoveryv1.Endpoint) bool {
+				return ptr.Deref(e.Conditions.Ready, true)
+			})
 	})
 }

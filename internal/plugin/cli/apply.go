@@ -32,7 +32,8 @@ After a failure or an interrupt, run it again to finish the job.`,
 	var options apply.Options
 	cmd.Flags().BoolVar(&options.ForceConflicts, "force-conflicts", false, "Take over fields that another manager owns")
 	cmd.Flags().BoolVar(&options.Wait, "wait", false, "Wait until every object is ready")
-	cmd.Flags().DurationVar(&options.Timeout, "timeout", 5*time.Minute, "How long to wait for CRDs, for Policies and for readiness, each")
+	cmd.Flags().DurationVar(&options.Timeout, "timeout", 5*time.Minute,
+		"How long to wait for CRDs, for Policies and for readiness, each")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if options.Timeout <= 0 {

@@ -63,7 +63,8 @@ and with their comments and order. Those do hold the values of your Secrets.`,
 // printManifests prints all of the bundle or none, since the output may be piped into an apply.
 func (a *app) printManifests(captured []capture.Captured, results []bundle.Result) error {
 	if verdict(results) != nil {
-		return output.ResultTable(a.ErrOut, slices.DeleteFunc(slices.Clone(results), func(r bundle.Result) bool { return r.Outcome.OK() }))
+		return output.ResultTable(a.ErrOut,
+			slices.DeleteFunc(slices.Clone(results), func(r bundle.Result) bool { return r.Outcome.OK() }))
 	}
 	manifests := make([][]byte, len(captured))
 	for i, c := range captured {

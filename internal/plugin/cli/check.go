@@ -35,8 +35,10 @@ policies, in any order. The Pod that each workload would create is checked too.`
 	in := addInputFlags(cmd)
 	out := addOutputFlag(cmd, formatTable, formatJSON, formatJUnit, formatSARIF)
 	var options check.Options
-	cmd.Flags().BoolVar(&options.SkipCreateOnly, "skip-create-only", false, "Skip what apply skips: objects that exist and are declared with the lifecycle annotation")
-	cmd.Flags().BoolVar(&options.ForceConflicts, "force-conflicts", false, "Do not warn of fields that another manager owns")
+	cmd.Flags().BoolVar(&options.SkipCreateOnly, "skip-create-only", false,
+		"Skip what apply skips: objects that exist and are declared with the lifecycle annotation")
+	cmd.Flags().BoolVar(&options.ForceConflicts, "force-conflicts", false,
+		"Do not warn of fields that another manager owns")
 	shared := addPlanFlags(cmd)
 	addFieldManagerFlag(cmd, shared)
 	locally := addLocalFlags(cmd)
@@ -55,7 +57,8 @@ policies, in any order. The Pod that each workload would create is checked too.`
 		}
 		for i, r := range results {
 			if asked := *a.connection.Namespace; asked != "" && r.Namespace != "" && r.Namespace != asked {
-				results[i].Warnings = append(r.Warnings, "it is not in the namespace given with -n, so apply with that flag would refuse the bundle")
+				results[i].Warnings = append(r.Warnings,
+					"it is not in the namespace given with -n, so apply with that flag would refuse the bundle")
 			}
 		}
 		return a.printResults(out.format, results)

@@ -25,28 +25,37 @@ type localFlags struct {
 func addLocalFlags(cmd *cobra.Command) *localFlags {
 	l, flags := &localFlags{}, cmd.Flags()
 	flags.BoolVar(&l.offline, "offline", false, "Use no cluster: judge by the files of --policy and --against")
-	flags.BoolVar(&l.readOnly, "read-only", false, "Send no dry run: read the cluster's policies, locks and objects, and judge in process")
-	flags.StringArrayVar(&l.policies, "policy", nil, "With --offline: a file, folder or kustomization of Belay or native policies and their parameters; may be repeated")
-	flags.StringArrayVar(&l.against, "against", nil, "With --offline: a file, folder or kustomization of the stored objects, namespaces and lookups; may be repeated")
+	flags.BoolVar(&l.readOnly, "read-only", false,
+		"Send no dry run: read the cluster's policies, locks and objects, and judge in process")
+	flags.StringArrayVar(&l.policies, "policy", nil, "With --offline: a file, folder or kustomization of Belay or "+
+		"native policies and their parameters; may be repeated")
+	flags.StringArrayVar(&l.against, "against", nil, "With --offline: a file, folder or kustomization of the stored "+
+		"objects, namespaces and lookups; may be repeated")
 	flags.StringVar(&l.user, "as-user", "", "With --offline or --read-only: the user who will apply")
 	flags.StringArrayVar(&l.groups, "as-user-group", nil, "A group of --as-user; may be repeated")
-	flags.BoolVar(&l.allowUnseen, "allow-unseen", false, "With --offline or --read-only: warn of what could not be checked, and do not fail")
+	flags.BoolVar(&l.allowUnseen, "allow-unseen", false,
+		"With --offline or --read-only: warn of what could not be checked, and do not fail")
 	return l
 }
 
 func (l *localFlags) given(cmd *cobra.Command) bool {
-	return l.offline || l.readOnly || slices.ContainsFunc([]string{"policy", "against", "as-user", "as-user-group", "allow-unseen"}, cmd.Flags().Changed)
+	return l.offline || l.readOnly || slices.ContainsFunc([]string{
+		"policy", "against", "as-user", "as-user-group", "allow-unseen",
+	}, cmd.Flags().Changed)
 }
 
 func (l *localFlags) validate(in *inputFlags) error {
-	stdin := slices.DeleteFunc(slices.Concat(in.Paths, l.policies, l.against), func(path string) bool { return path != "-" })
+	stdin := slices.DeleteFunc(slices.Concat(in.Paths, l.policies, l.against),
+		func(path string) bool { return path != "-" })
 	switch files := len(l.policies) + len(l.against); {
 	case l.offline && l.readOnly:
 		return usageErrorf("choose one of --offline and --read-only")
 	case !l.offline && files > 0:
-		return usageErrorf("--policy and --against need --offline; to check new policies on a cluster, add them to the bundle with -f")
+		return usageErrorf("--policy and --against need --offline; to check new policies on a cluster, add them to " +
+			"the bundle with -f")
 	case !l.offline && !l.readOnly:
-		return usageErrorf("--as-user and --allow-unseen need --offline or --read-only; a dry run impersonates with --as")
+		return usageErrorf(
+			"--as-user and --allow-unseen need --offline or --read-only; a dry run impersonates with --as")
 	case len(l.groups) > 0 && l.user == "":
 		return usageErrorf("--as-user-group needs --as-user")
 	case len(stdin) > 1:
@@ -55,7 +64,9 @@ func (l *localFlags) validate(in *inputFlags) error {
 	return nil
 }
 
-func (a *app) checkLocally(cmd *cobra.Command, l *localFlags, in *inputFlags, f format, manager string, skipCreateOnly bool) error {
+func (a *app) checkLocally(
+	cmd *cobra.Command, l *localFlags, in *inputFlags, f format, manager string, skipCreateOnly bool,
+) error {
 	if err := l.validate(in); err != nil {
 		return err
 	}
@@ -63,7 +74,10 @@ func (a *app) checkLocally(cmd *cobra.Command, l *localFlags, in *inputFlags, f 
 	if err != nil {
 		return err
 	}
-	options := simulate.Options{User: simulate.User(l.user, l.groups), Bundle: local.Overlay(objects), Namespace: *a.connection.Namespace, FieldManager: manager}
+	options := simulate.Options{
+		User: simulate.User(l.user, l.groups), Bundle: local.Overlay(objects), Namespace: *a.connection.Namespace,
+		FieldManager: manager,
+	}
 	var j *simulate.Judge
 	if l.offline {
 		j, err = a.offlineJudge(cmd.Context(), l, options)
@@ -80,7 +94,8 @@ func (a *app) checkLocally(cmd *cobra.Command, l *localFlags, in *inputFlags, f 
 
 	progress := output.StartProgress(a.ErrOut)
 	results, err := local.Check(cmd.Context(), j, objects, local.Options{
-		Namespace: options.Namespace, Live: l.readOnly, SkipCreateOnly: skipCreateOnly, AllowUnseen: l.allowUnseen, Progress: progress.Update,
+		Namespace: options.Namespace, Live: l.readOnly, SkipCreateOnly: skipCreateOnly, AllowUnseen: l.allowUnseen,
+		Progress: progress.Update,
 	})
 	progress.Stop()
 	if err != nil {
@@ -88,7 +103,8 @@ func (a *app) checkLocally(cmd *cobra.Command, l *localFlags, in *inputFlags, f 
 	}
 	if len(unseen) > 0 && f != formatTable {
 		for i := range results {
-			results[i].Warnings = append(results[i].Warnings, "judged without what you may not read: "+strings.Join(unseen, ", "))
+			results[i].Warnings = append(results[i].Warnings,
+				"judged without what you may not read: "+strings.Join(unseen, ", "))
 		}
 	}
 	err = a.printResults(f, results)
@@ -96,7 +112,8 @@ func (a *app) checkLocally(cmd *cobra.Command, l *localFlags, in *inputFlags, f 
 	if unseen := j.Unseen(); len(unseen) > 0 {
 		a.note("could not see: " + strings.Join(unseen, ", "))
 	}
-	a.note("judged in process, without other webhooks, quotas, port and address allocation, the user's permissions or the API server's validation of built-in kinds")
+	a.note("judged in process, without other webhooks, quotas, port and address allocation, the user's permissions " +
+		"or the API server's validation of built-in kinds")
 	return err
 }
 
@@ -118,7 +135,8 @@ func (a *app) offlineJudge(ctx context.Context, l *localFlags, options simulate.
 	case j.Empty() && len(l.policies) > 0:
 		return nil, usageErrorf("--policy %s: %w", strings.Join(l.policies, ", "), policyfiles.NoPolicy(j))
 	case j.Empty() && len(l.against) == 0:
-		return nil, usageErrorf("--offline needs something to judge by: policies with --policy PATH, or stored objects with --against PATH")
+		return nil, usageErrorf("--offline needs something to judge by: policies with --policy PATH, or stored " +
+			"objects with --against PATH")
 	}
 	return j, nil
 }

@@ -59,7 +59,8 @@ func (a *app) convert(objects []bundle.Object) ([]v1alpha1.Policy, error) {
 		if isNative, err := native.Add(object.Object); err != nil {
 			return nil, &bundle.InputError{Source: object.Source, Err: err}
 		} else if !isNative {
-			a.note(fmt.Sprintf("%s: %s %s is no native policy or binding, so it is left out: apply it as it is", object.Source, object.GetKind(), object.GetName()))
+			a.note(fmt.Sprintf("%s: %s %s is no native policy or binding, so it is left out: apply it as it is",
+				object.Source, object.GetKind(), object.GetName()))
 		}
 	}
 	policies, warnings, err := convert.Policies(native)
@@ -79,7 +80,8 @@ func (a *app) convert(objects []bundle.Object) ([]v1alpha1.Policy, error) {
 			a.warn(fmt.Sprintf("Policy %s: %s", compiled.Name(), warning))
 		}
 		for _, query := range compiled.Queries() {
-			a.note(fmt.Sprintf("Policy %s reads %s objects: let Belay list and watch them, in %s", compiled.Name(), query.Kind.GroupKind(), install.AggregatedRole))
+			a.note(fmt.Sprintf("Policy %s reads %s objects: let Belay list and watch them, in %s", compiled.Name(),
+				query.Kind.GroupKind(), install.AggregatedRole))
 		}
 	}
 	return policies, nil

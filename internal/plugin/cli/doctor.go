@@ -41,7 +41,9 @@ The exit code is 1 if a check fails or could not be made.`,
 	return cmd
 }
 
-var statusColours = map[doctor.Status]output.Colour{doctor.OK: output.Green, doctor.Warn: output.Yellow, doctor.Fail: output.Red, doctor.Unknown: output.Yellow}
+var statusColours = map[doctor.Status]output.Colour{
+	doctor.OK: output.Green, doctor.Warn: output.Yellow, doctor.Fail: output.Red, doctor.Unknown: output.Yellow,
+}
 
 func (a *app) printFindings(f format, findings []doctor.Finding) error {
 	table := output.Table{Header: []string{"STATUS", "CHECK", "FINDING"}}
@@ -49,7 +51,9 @@ func (a *app) printFindings(f format, findings []doctor.Finding) error {
 	for _, finding := range findings {
 		counts[finding.Status]++
 		first, rest, _ := strings.Cut(finding.Message, "\n")
-		row := output.Row{Cells: []string{string(finding.Status), finding.Check, first}, Colour: statusColours[finding.Status]}
+		row := output.Row{
+			Cells: []string{string(finding.Status), finding.Check, first}, Colour: statusColours[finding.Status],
+		}
 		if note := strings.TrimSpace(rest + "\n" + finding.Remedy); note != "" {
 			row.Notes = []output.Note{{Text: note}}
 		}
@@ -59,7 +63,8 @@ func (a *app) printFindings(f format, findings []doctor.Finding) error {
 	summary := "Belay works"
 	if counts[doctor.Fail]+counts[doctor.Unknown] > 0 {
 		code = exitRefused
-		summary = fmt.Sprintf("%s: %d failed, %d could not be made", output.Count(len(findings), "check"), counts[doctor.Fail], counts[doctor.Unknown])
+		summary = fmt.Sprintf("%s: %d failed, %d could not be made", output.Count(len(findings), "check"),
+			counts[doctor.Fail], counts[doctor.Unknown])
 	}
 	return cmp.Or(a.printReport(f, map[string][]doctor.Finding{"results": findings}, table, summary), code)
 }

@@ -68,7 +68,8 @@ func (a *app) exit(err error) int {
 	switch {
 	case errors.As(err, new(usageError)), errors.As(err, new(*bundle.InputError)), errors.As(err, new(*manifest.Error)):
 		return int(exitUsage)
-	case apierrors.IsForbidden(err), apierrors.IsUnauthorized(err), apierrors.IsInvalid(err), apierrors.IsNotFound(err), apierrors.IsBadRequest(err):
+	case apierrors.IsForbidden(err), apierrors.IsUnauthorized(err), apierrors.IsInvalid(err), apierrors.IsNotFound(err),
+		apierrors.IsBadRequest(err):
 		return int(exitRefused)
 	}
 	return int(exitNoAnswer)

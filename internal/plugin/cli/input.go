@@ -22,13 +22,14 @@ func addInputFlags(cmd *cobra.Command) *inputFlags {
 	flags := cmd.Flags()
 	flags.StringArrayVarP(&in.Paths, "filename", "f", nil, "A file, a folder, or - for standard input; may be repeated")
 	flags.BoolVarP(&in.Recursive, "recursive", "R", false, "Also read the folders within a folder given with -f")
-	flags.FuncP("kustomize", "k", "A `folder` with a kustomization, which is built in process", func(folder string) error {
-		if in.Kustomization != "" {
-			return errors.New("give -k once, with a kustomization that lists both folders under resources")
-		}
-		in.Kustomization = folder
-		return nil
-	})
+	flags.FuncP("kustomize", "k", "A `folder` with a kustomization, which is built in process",
+		func(folder string) error {
+			if in.Kustomization != "" {
+				return errors.New("give -k once, with a kustomization that lists both folders under resources")
+			}
+			in.Kustomization = folder
+			return nil
+		})
 	_ = cmd.MarkFlagFilename("filename", "yaml", "yml", "json")
 	_ = cmd.MarkFlagDirname("kustomize")
 	return in
@@ -57,12 +58,14 @@ func noArguments(_ *cobra.Command, args []string) error {
 func addPlanFlags(cmd *cobra.Command) *plan.Options {
 	options := &plan.Options{}
 	cmd.Flags().StringVar(&options.StandInNamespace, "stand-in-namespace", "",
-		"Where to dry-run the objects of a namespace that the bundle creates (default: the one with the nearest labels)")
+		"Where to dry-run the objects of a namespace that the bundle creates (default: the one with the nearest "+
+			"labels)")
 	return options
 }
 
 func addFieldManagerFlag(cmd *cobra.Command, options *plan.Options) {
-	cmd.Flags().StringVar(&options.FieldManager, "field-manager", install.FieldManager, "The field manager to dry-run as; name the tool that really applies, such as helm")
+	cmd.Flags().StringVar(&options.FieldManager, "field-manager", install.FieldManager,
+		"The field manager to dry-run as; name the tool that really applies, such as helm")
 }
 
 // withPlan loads the input and resolves it in the cluster, then runs work on it while its progress is shown.

@@ -26,8 +26,9 @@ func (a *app) lockCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "lock (TYPE NAME... | TYPE/NAME...)",
 		Short: "Make objects create-only",
-		Long: `Lock objects, and the ReplicaSets or ControllerRevisions of a workload, so that a rollback keeps the lock.
-Options that an object has stay unless a flag replaces them. To change a lock takes the RBAC verb "unlock".`,
+		Long: `Lock objects, and the ReplicaSets or ControllerRevisions of a workload, so that a rollback
+keeps the lock. Options that an object has stay unless a flag replaces them. To change a lock
+takes the RBAC verb "unlock".`,
 		Example: `  # Nobody may change or delete it
   kubectl belay lock secret/db-password -n shop --prevent-delete
 
@@ -44,7 +45,8 @@ Options that an object has stay unless a flag replaces them. To change a lock ta
 		values[key] = cmd.Flags().StringArray(optionName(key), nil, usage)
 	}
 	onUpdate := cmd.Flags().String("on-update", "", "What becomes of a change: reject (the default), ignore or warn")
-	_ = cmd.RegisterFlagCompletionFunc("on-update", cobra.FixedCompletions([]string{"reject", "ignore", "warn"}, cobra.ShellCompDirectiveNoFileComp))
+	_ = cmd.RegisterFlagCompletionFunc("on-update",
+		cobra.FixedCompletions([]string{"reject", "ignore", "warn"}, cobra.ShellCompDirectiveNoFileComp))
 	preventDelete := cmd.Flags().Bool("prevent-delete", false, "Also refuse to delete the object")
 	dryRun := cmd.Flags().Bool("dry-run", false, dryRunUsage)
 
@@ -60,9 +62,10 @@ Options that an object has stay unless a flag replaces them. To change a lock ta
 		if own, _ := (lock.Judge{}).LockOf(options); own.BadValue != nil {
 			return usageError{own.BadValue}
 		}
-		return a.editLocks(cmd.Context(), args, *dryRun, "locked", func(editor *locks.Editor, target locks.Target) error {
-			return editor.Lock(cmd.Context(), target, options)
-		})
+		return a.editLocks(cmd.Context(), args, *dryRun, "locked",
+			func(editor *locks.Editor, target locks.Target) error {
+				return editor.Lock(cmd.Context(), target, options)
+			})
 	}
 	return cmd
 }
@@ -80,24 +83,27 @@ The next apply of a manifest that has the annotations locks the object again.`,
 	dryRun := cmd.Flags().Bool("dry-run", false, dryRunUsage)
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		var j *simulate.Judge
-		return a.editLocks(cmd.Context(), args, *dryRun, "unlocked", func(editor *locks.Editor, target locks.Target) error {
-			if j == nil {
-				if j, err = a.liveJudge(cmd.Context(), simulate.Options{}, true); err != nil {
+		return a.editLocks(cmd.Context(), args, *dryRun, "unlocked",
+			func(editor *locks.Editor, target locks.Target) error {
+				if j == nil {
+					if j, err = a.liveJudge(cmd.Context(), simulate.Options{}, true); err != nil {
+						return err
+					}
+				}
+				names, err := j.LockingPolicies(cmd.Context(), target.Resource.GroupVersionResource, target.Object)
+				if err != nil {
 					return err
 				}
-			}
-			names, err := j.LockingPolicies(cmd.Context(), target.Resource.GroupVersionResource, target.Object)
-			if err != nil {
+				if len(names) == 0 || lock.LockedBy(target.GetAnnotations()) != "" {
+					err = editor.Unlock(cmd.Context(), target)
+				}
+				if err == nil && len(names) > 0 {
+					err = apierrors.NewBadRequest(
+						fmt.Sprintf("Policy %s locks it, and only a PolicyException lifts that",
+							strings.Join(names, " and Policy ")))
+				}
 				return err
-			}
-			if len(names) == 0 || lock.LockedBy(target.GetAnnotations()) != "" {
-				err = editor.Unlock(cmd.Context(), target)
-			}
-			if err == nil && len(names) > 0 {
-				err = apierrors.NewBadRequest(fmt.Sprintf("Policy %s locks it, and only a PolicyException lifts that", strings.Join(names, " and Policy ")))
-			}
-			return err
-		})
+			})
 	}
 	return cmd
 }
@@ -126,7 +132,9 @@ func parseNames(args []string) (named []namedObject, err error) {
 }
 
 // editLocks finds every object before it edits any, and goes on after one that is refused. done is the word to print.
-func (a *app) editLocks(ctx context.Context, args []string, dryRun bool, done string, edit func(*locks.Editor, locks.Target) error) error {
+func (a *app) editLocks(
+	ctx context.Context, args []string, dryRun bool, done string, edit func(*locks.Editor, locks.Target) error,
+) error {
 	named, err := parseNames(args)
 	if err != nil {
 		return err

@@ -20,7 +20,8 @@ func (a *app) locksCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "locks [TYPE]...",
 		Short: "List the objects that are create-only",
-		Long:  "List the objects that an annotation or a Policy locks, with the copies that controllers made of those locks.",
+		Long: "List the objects that an annotation or a Policy locks, with the copies that controllers made of " +
+			"those locks.",
 		Example: `  # Every lock in the cluster
   kubectl belay locks
 
@@ -53,9 +54,12 @@ func (a *app) locksCommand() *cobra.Command {
 			return err
 		}
 		// Native policies lock nothing, so it does not matter if they could not be read.
-		unseen := slices.DeleteFunc(unseenBy(j), func(part kube.Unseen) bool { return strings.HasSuffix(part.What, ".admissionregistration.k8s.io") })
+		unseen := slices.DeleteFunc(unseenBy(j), func(part kube.Unseen) bool {
+			return strings.HasSuffix(part.What, ".admissionregistration.k8s.io")
+		})
 		unseen = append(append([]kube.Unseen{}, lister.Unseen...), unseen...)
-		err = a.printReport(out.format, map[string]any{"results": found, "unseen": unseen}, lockTable(found), output.Count(len(found), "locked object"))
+		err = a.printReport(out.format, map[string]any{"results": found, "unseen": unseen}, lockTable(found),
+			output.Count(len(found), "locked object"))
 		return cmp.Or(err, a.warnUnseen(unseen))
 	}
 	return cmd
@@ -76,7 +80,11 @@ func lockTable(found []locks.Locked) output.Table {
 		for _, key := range slices.Sorted(maps.Keys(locked.Options)) {
 			options = append(options, optionName(key)+"="+locked.Options[key])
 		}
-		row := output.Row{Cells: []string{locked.Kind, locked.QualifiedName(), strings.Join(by, ", "), cmp.Or(strings.Join(options, "; "), "-")}}
+		row := output.Row{
+			Cells: []string{
+				locked.Kind, locked.QualifiedName(), strings.Join(by, ", "), cmp.Or(strings.Join(options, "; "), "-"),
+			},
+		}
 		if locked.Problem != "" {
 			row.Notes = []output.Note{{Text: "warning: " + locked.Problem, Colour: output.Yellow}}
 		}
@@ -114,5 +122,8 @@ func (a *app) findResource(name string) (kube.Resource, error) {
 	if err != nil {
 		return kube.Resource{}, err
 	}
-	return kube.Resource{GroupVersionResource: mapping.Resource, Kind: kind.Kind, Namespaced: mapping.Scope.Name() == meta.RESTScopeNameNamespace}, nil
+	return kube.Resource{
+		GroupVersionResource: mapping.Resource, Kind: kind.Kind,
+		Namespaced: mapping.Scope.Name() == meta.RESTScopeNameNamespace,
+	}, nil
 }

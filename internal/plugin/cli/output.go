@@ -34,7 +34,8 @@ func addOutputFlag(cmd *cobra.Command, formats ...format) *outputFlag {
 		out.choices = append(out.choices, string(f))
 	}
 	cmd.Flags().VarP(out, "output", "o", "Output format: "+strings.Join(out.choices, ", "))
-	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(out.choices, cobra.ShellCompDirectiveNoFileComp))
+	_ = cmd.RegisterFlagCompletionFunc("output",
+		cobra.FixedCompletions(out.choices, cobra.ShellCompDirectiveNoFileComp))
 	return out
 }
 

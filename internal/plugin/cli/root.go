@@ -106,7 +106,8 @@ func (a *app) kubeClient() (*kube.Client, error) {
 	}
 	// With no kubeconfig, client-go falls back to a port on localhost.
 	raw, _ := a.connection.ToRawKubeConfigLoader().RawConfig()
-	if config.Host == clientcmd.ClusterDefaults.Server && *a.connection.APIServer == "" && raw.CurrentContext == "" && *a.connection.Context == "" {
+	if config.Host == clientcmd.ClusterDefaults.Server && *a.connection.APIServer == "" && raw.CurrentContext == "" &&
+		*a.connection.Context == "" {
 		return nil, usageErrorf("no cluster is configured: set KUBECONFIG, or pass --kubeconfig or --context")
 	}
 	config.UserAgent = "kubectl-belay/" + install.Version()

@@ -25,7 +25,8 @@ type listFlags struct {
 
 func addListFlags(cmd *cobra.Command) *listFlags {
 	l := &listFlags{}
-	cmd.Flags().BoolVarP(&l.allNamespaces, "all-namespaces", "A", false, "Cover the whole cluster, which is the default without -n")
+	cmd.Flags().BoolVarP(&l.allNamespaces, "all-namespaces", "A", false,
+		"Cover the whole cluster, which is the default without -n")
 	cmd.Flags().Uint32Var(&l.chunkSize, "chunk-size", kube.DefaultPageSize, "How many objects to ask for at a time")
 	return l
 }
@@ -82,7 +83,8 @@ The exit code is 1 if any object violates a policy, whatever that policy's actio
 	}
 	in := addInputFlags(cmd)
 	list := addListFlags(cmd)
-	paths := cmd.Flags().StringArray("policy", nil, "A file, folder or kustomization of policies, as check --offline takes it; may be repeated")
+	paths := cmd.Flags().StringArray("policy", nil,
+		"A file, folder or kustomization of policies, as check --offline takes it; may be repeated")
 	out := addOutputFlag(cmd, formatTable, formatJSON)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		j, err := a.scanJudge(cmd, in, *paths)
@@ -118,7 +120,8 @@ func (a *app) scanJudge(cmd *cobra.Command, in *inputFlags, paths []string) (_ *
 	if objects, err = a.loadPolicies(paths, objects...); err != nil {
 		return nil, err
 	}
-	j, err := a.liveJudge(cmd.Context(), simulate.Options{Bundle: policyfiles.Contents(objects), OnlyBundledPolicies: len(objects) > 0}, true)
+	j, err := a.liveJudge(cmd.Context(),
+		simulate.Options{Bundle: policyfiles.Contents(objects), OnlyBundledPolicies: len(objects) > 0}, true)
 	switch {
 	case err != nil:
 		return nil, err
@@ -144,7 +147,8 @@ func (a *app) printScan(f format, found scan.Report) error {
 	for _, finding := range found.Findings {
 		objects = append(objects, finding.Object)
 		row := output.Row{Colour: output.Red, Cells: []string{
-			string(finding.Outcome), finding.Kind, finding.QualifiedName(), finding.Policy, cmp.Or(strings.Trim(fmt.Sprint(finding.Actions), "[]"), "none"),
+			string(finding.Outcome), finding.Kind, finding.QualifiedName(), finding.Policy,
+			cmp.Or(strings.Trim(fmt.Sprint(finding.Actions), "[]"), "none"),
 		}}
 		if finding.Outcome == policy.Error {
 			row.Colour = output.Yellow
@@ -152,7 +156,8 @@ func (a *app) printScan(f format, found scan.Report) error {
 		row.Notes = []output.Note{{Text: strings.Join(finding.Messages, "\n")}}
 		table.Rows = append(table.Rows, row)
 	}
-	summary := fmt.Sprintf("%s scanned: %d in violation, %d excepted", output.Count(found.Scanned, "object"), len(slices.Compact(objects)), found.Excepted)
+	summary := fmt.Sprintf("%s scanned: %d in violation, %d excepted", output.Count(found.Scanned, "object"),
+		len(slices.Compact(objects)), found.Excepted)
 	err := a.printReport(f, found, table, summary)
 	code := a.warnUnseen(found.Unseen)
 	if len(found.Findings) > 0 {

@@ -33,7 +33,8 @@ NAME.test.yaml. The default is the current folder.
   kubectl belay test policies/ -o junit > policies.xml`,
 	}
 	paths := cmd.Flags().StringArrayP("filename", "f", nil, "A suite, or a folder of them; the same as an argument")
-	policies := cmd.Flags().StringArray("policy", nil, "A file, folder or kustomization of policies, for suites that name none; may be repeated")
+	policies := cmd.Flags().StringArray("policy", nil,
+		"A file, folder or kustomization of policies, for suites that name none; may be repeated")
 	recursive := cmd.Flags().BoolP("recursive", "R", false, "Also read the folders within a folder that a suite names")
 	out := addOutputFlag(cmd, formatTable, formatJSON, formatJUnit)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -76,8 +77,13 @@ func (a *app) printTests(f format, results []suite.Result) (err error) {
 		cases[i] = output.Case{Suite: r.Suite, Name: r.Name, File: r.Source.File, Line: r.Source.Line}
 		if !r.Passed {
 			failed++
-			row = output.Row{Cells: []string{"FAIL", r.Name, r.Source.String()}, Colour: output.Red, Notes: []output.Note{{Text: strings.Join(r.Failures, "\n")}}}
-			cases[i].Failure = &output.Problem{Message: r.Failures[0], Detail: r.Source.String() + ": " + row.Notes[0].Text}
+			row = output.Row{
+				Cells: []string{"FAIL", r.Name, r.Source.String()}, Colour: output.Red,
+				Notes: []output.Note{{Text: strings.Join(r.Failures, "\n")}},
+			}
+			cases[i].Failure = &output.Problem{
+				Message: r.Failures[0], Detail: r.Source.String() + ": " + row.Notes[0].Text,
+			}
 		}
 		table.Rows = append(table.Rows, row)
 	}

@@ -70,14 +70,20 @@ func Policies(native Native) (policies []v1alpha1.Policy, warnings []string, err
 	for _, kind := range []string{ValidatingKind, MutatingKind} {
 		sources, bindings := native.ofKind(kind), native.ofKind(kind+"Binding")
 		for _, b := range bindings {
-			if !slices.ContainsFunc(sources, func(source nativeObject) bool { return source.Name == b.Spec.PolicyName }) {
-				errs = append(errs, fmt.Errorf("%s %s binds the policy %q, which is not in the input", b.Kind, b.Name, b.Spec.PolicyName))
+			if !slices.ContainsFunc(sources, func(source nativeObject) bool {
+				return source.Name == b.Spec.PolicyName
+			}) {
+				errs = append(errs, fmt.Errorf("%s %s binds the policy %q, which is not in the input", b.Kind, b.Name,
+					b.Spec.PolicyName))
 			}
 		}
 		for _, source := range sources {
-			own := slices.DeleteFunc(slices.Clone(bindings), func(b nativeObject) bool { return b.Spec.PolicyName != source.Name })
+			own := slices.DeleteFunc(slices.Clone(bindings), func(b nativeObject) bool {
+				return b.Spec.PolicyName != source.Name
+			})
 			if len(own) == 0 {
-				warnings = append(warnings, fmt.Sprintf("%s %s has no binding, so it enforces nothing and is left out", kind, source.Name))
+				warnings = append(warnings,
+					fmt.Sprintf("%s %s has no binding, so it enforces nothing and is left out", kind, source.Name))
 			}
 			for _, b := range own {
 				policy := bind(source, b)
@@ -91,7 +97,8 @@ func Policies(native Native) (policies []v1alpha1.Policy, warnings []string, err
 	slices.SortFunc(policies, func(a, b v1alpha1.Policy) int { return strings.Compare(a.Name, b.Name) })
 	for i := 1; i < len(policies); i++ {
 		if name := policies[i].Name; name == policies[i-1].Name {
-			errs = append(errs, fmt.Errorf("two Policies would be named %s: rename one of the native policies or bindings", name))
+			errs = append(errs,
+				fmt.Errorf("two Policies would be named %s: rename one of the native policies or bindings", name))
 		}
 	}
 	if len(errs) > 0 {
@@ -102,9 +109,11 @@ func Policies(native Native) (policies []v1alpha1.Policy, warnings []string, err
 
 func bind(source, binding nativeObject) *v1alpha1.Policy {
 	policy := &v1alpha1.Policy{
-		TypeMeta:   metav1.TypeMeta{APIVersion: v1alpha1.GroupVersion.String(), Kind: v1alpha1.PolicyKind},
-		ObjectMeta: metav1.ObjectMeta{Name: source.Name, Labels: source.Labels, Annotations: maps.Clone(source.Annotations)},
-		Spec:       source.Spec.PolicySpec,
+		TypeMeta: metav1.TypeMeta{APIVersion: v1alpha1.GroupVersion.String(), Kind: v1alpha1.PolicyKind},
+		ObjectMeta: metav1.ObjectMeta{
+			Name: source.Name, Labels: source.Labels, Annotations: maps.Clone(source.Annotations),
+		},
+		Spec: source.Spec.PolicySpec,
 	}
 	delete(policy.Annotations, corev1.LastAppliedConfigAnnotation)
 	policy.Spec.MatchResources = binding.Spec.MatchResources

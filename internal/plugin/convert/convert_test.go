@@ -21,7 +21,8 @@ func convert(t *testing.T, lines ...string) ([]v1alpha1.Policy, []string, error)
 			t.Fatal(err)
 		}
 		if _, err := native.Add(map[string]any{
-			"apiVersion": "admissionregistration.k8s.io/v1beta1", "kind": parts[0], "metadata": map[string]any{"name": parts[1]}, "spec": spec,
+			"apiVersion": "admissionregistration.k8s.io/v1beta1", "kind": parts[0],
+			"metadata": map[string]any{"name": parts[1]}, "spec": spec,
 		}); err != nil {
 			return nil, nil, err
 		}
@@ -30,16 +31,20 @@ func convert(t *testing.T, lines ...string) ([]v1alpha1.Policy, []string, error)
 }
 
 func TestEveryFieldOfAPolicyAndItsBindingCarriesOver(t *testing.T) {
-	const shared = `matchConstraints: {matchPolicy: Exact}, matchConditions: [{name: c, expression: c}], variables: [{name: v, expression: v}],
-		failurePolicy: Ignore, paramKind: {kind: K}, `
+	const shared = `matchConstraints: {matchPolicy: Exact}, matchConditions: [{name: c, expression: c}],
+		variables: [{name: v, expression: v}], failurePolicy: Ignore, paramKind: {kind: K}, `
 	const bound = `paramRef: {name: r}, matchResources: {objectSelector: {}}, `
 	for kind, own := range map[string][2]string{
-		"ValidatingAdmissionPolicy": {"validations: [{expression: e}], auditAnnotations: [{key: k, valueExpression: e}], ", "validationActions: [Warn], "},
-		"MutatingAdmissionPolicy":   {"mutations: [{patchType: JSONPatch}], reinvocationPolicy: IfNeeded, ", ""},
+		"ValidatingAdmissionPolicy": {
+			"validations: [{expression: e}], auditAnnotations: [{key: k, valueExpression: e}], ",
+			"validationActions: [Warn], ",
+		},
+		"MutatingAdmissionPolicy": {"mutations: [{patchType: JSONPatch}], reinvocationPolicy: IfNeeded, ", ""},
 	} {
 		got, _, err := convert(t, kind+" p {"+shared+own[0]+"}", kind+"Binding b {"+bound+own[1]+"policyName: p}")
 		var want []v1alpha1.Policy
-		if err := yaml.UnmarshalStrict([]byte("[{apiVersion: belay.dev/v1alpha1, kind: Policy, metadata: {name: p}, spec: {"+shared+own[0]+bound+own[1]+"}}]"), &want); err != nil {
+		if err := yaml.UnmarshalStrict([]byte("[{apiVersion: belay.dev/v1alpha1, kind: Policy, metadata: {name: p}, "+
+			"spec: {"+shared+own[0]+bound+own[1]+"}}]"), &want); err != nil {
 			t.Fatal(err)
 		}
 		if diff := cmp.Diff(want, got); err != nil || diff != "" {
@@ -55,11 +60,24 @@ func TestNamesWarningsAndErrors(t *testing.T) {
 		input []string
 		want  string
 	}{
-		{"several bindings are told apart", []string{policy, binding, "ValidatingAdmissionPolicyBinding two {policyName: p}"}, "p-one p-two "},
+		{
+			"several bindings are told apart",
+			[]string{policy, binding, "ValidatingAdmissionPolicyBinding two {policyName: p}"}, "p-one p-two ",
+		},
 		{"a policy with no binding is left out", []string{policy}, "ValidatingAdmissionPolicy p has no binding"},
-		{"a binding needs its policy", []string{binding}, `ValidatingAdmissionPolicyBinding one binds the policy "p", which is not in the input`},
-		{"names may not collide", []string{policy, binding, "MutatingAdmissionPolicy p {}", "MutatingAdmissionPolicyBinding one {policyName: p}"}, "two Policies would be named p"},
-		{"a misspelled field is not lost", []string{"ValidatingAdmissionPolicy p {validation: []}"}, `strict decoding error: unknown field "spec.validation"`},
+		{
+			"a binding needs its policy", []string{binding},
+			`ValidatingAdmissionPolicyBinding one binds the policy "p", which is not in the input`,
+		},
+		{
+			"names may not collide", []string{
+				policy, binding, "MutatingAdmissionPolicy p {}", "MutatingAdmissionPolicyBinding one {policyName: p}",
+			}, "two Policies would be named p",
+		},
+		{
+			"a misspelled field is not lost", []string{"ValidatingAdmissionPolicy p {validation: []}"},
+			`strict decoding error: unknown field "spec.validation"`,
+		},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			policies, warnings, err := convert(t, test.input...)

@@ -25,7 +25,8 @@ func (d *doctor) caBundles(context.Context) (Finding, error) {
 	}
 	remedy := "See that cert-manager's CA injector is running, or set caBundle to the CA that signed the certificate."
 	if d.selfManaged() {
-		remedy = "Belay sets caBundle itself: see that it is running, and that nothing else, such as a GitOps tool, writes that field."
+		remedy = "Belay sets caBundle itself: see that it is running, and that nothing else, such as a GitOps tool, " +
+			"writes that field."
 	}
 	if strings.Contains(d.callFailure, "unknown authority") {
 		return fail("caBundle is stale: it lacks the CA of the certificate that Belay serves", remedy)
@@ -53,7 +54,8 @@ func (d *doctor) caBundles(context.Context) (Finding, error) {
 func (d *doctor) expiry(ctx context.Context) (Finding, error) {
 	remedy := "Renew it. With cert-manager: kubectl -n " + install.Namespace + " describe certificates"
 	if d.selfManaged() {
-		remedy = "Delete the Secret " + install.CASecret + " in " + install.Namespace + ", and Belay makes a new CA. Its log says why it did not."
+		remedy = "Delete the Secret " + install.CASecret + " in " + install.Namespace +
+			", and Belay makes a new CA. Its log says why it did not."
 	}
 	if strings.Contains(d.callFailure, "certificate has expired") {
 		return fail("the certificate that Belay serves, or its CA, has expired or is not yet valid", remedy)
@@ -62,7 +64,9 @@ func (d *doctor) expiry(ctx context.Context) (Finding, error) {
 		return unknown("there is no CA in caBundle to look at")
 	}
 	// During a rotation the bundle holds the old CA too, so only the newest counts.
-	firstExpiry := slices.MaxFunc(d.entries[0].cas, func(a, b *x509.Certificate) int { return a.NotAfter.Compare(b.NotAfter) }).NotAfter
+	firstExpiry := slices.MaxFunc(d.entries[0].cas, func(a, b *x509.Certificate) int {
+		return a.NotAfter.Compare(b.NotAfter)
+	}).NotAfter
 	if time.Until(firstExpiry) < nearExpiry {
 		return fail(describeExpiry("the CA in caBundle", firstExpiry), remedy)
 	}
@@ -73,9 +77,11 @@ func (d *doctor) expiry(ctx context.Context) (Finding, error) {
 			return Finding{}, err
 		}
 		if !found && !d.reached {
-			return fail("there is no Secret "+name, "See that Belay, or cert-manager if it issues the certificate, is running.")
+			return fail("there is no Secret "+name,
+				"See that Belay, or cert-manager if it issues the certificate, is running.")
 		}
-		chain, _ := certutil.ParseCertsPEM(secret.Data[corev1.TLSCertKey]) // A Secret may be mounted for something else.
+		// A Secret may be mounted for something else.
+		chain, _ := certutil.ParseCertsPEM(secret.Data[corev1.TLSCertKey])
 		for _, certificate := range chain {
 			margin := nearExpiry
 			if secret.Annotations["cert-manager.io/certificate-name"] != "" {

@@ -128,24 +128,29 @@ func (d *doctor) installed(ctx context.Context) (Finding, error) {
 		for _, kind := range []string{"ValidatingWebhookConfiguration", "MutatingWebhookConfiguration"} {
 			what := kind + " " + name
 			resource := admissionregistrationv1.SchemeGroupVersion.WithResource(strings.ToLower(kind) + "s")
-			var configuration admissionregistrationv1.MutatingWebhookConfiguration // It has all the fields of both kinds.
+			// It has all the fields of both kinds.
+			var configuration admissionregistrationv1.MutatingWebhookConfiguration
 			found := get(what, kube.Ref{Resource: resource, Name: name}, &configuration)
 			if found && name == install.LocksConfiguration && len(configuration.Webhooks) == 0 {
 				missing = append(missing, "the entries of "+what)
 			}
 			for _, webhook := range configuration.Webhooks {
-				cas, _ := certutil.ParseCertsPEM(webhook.ClientConfig.CABundle) // A bundle that cannot be parsed trusts nothing.
+				// A bundle that cannot be parsed trusts nothing.
+				cas, _ := certutil.ParseCertsPEM(webhook.ClientConfig.CABundle)
 				d.entries = append(d.entries, entry{what, cas})
 			}
 		}
 	}
 	var deployment appsv1.Deployment
-	if get("Deployment "+install.Name, installRef(appsv1.SchemeGroupVersion, "deployments", install.Name), &deployment) {
+	if get("Deployment "+install.Name, installRef(appsv1.SchemeGroupVersion, "deployments", install.Name),
+		&deployment) {
 		d.deployment = &deployment
 	}
-	get("Service "+install.Service, installRef(corev1.SchemeGroupVersion, "services", install.Service), &corev1.Service{})
+	get("Service "+install.Service, installRef(corev1.SchemeGroupVersion, "services", install.Service),
+		&corev1.Service{})
 	for _, kind := range []string{v1alpha1.PolicyKind, v1alpha1.PolicyExceptionKind} {
-		record("the CRD of "+kind, !slices.ContainsFunc(kinds, func(r metav1.APIResource) bool { return r.Kind == kind }))
+		record("the CRD of "+kind,
+			!slices.ContainsFunc(kinds, func(r metav1.APIResource) bool { return r.Kind == kind }))
 	}
 	switch {
 	case allMissing:
@@ -166,7 +171,8 @@ func installRef(version schema.GroupVersion, resource, name string) kube.Ref {
 
 // selfManaged reports whether the server keeps its own CA, which it does unless told otherwise.
 func (d *doctor) selfManaged() bool {
-	return d.deployment == nil || !slices.ContainsFunc(d.deployment.Spec.Template.Spec.Containers, func(c corev1.Container) bool {
-		return strings.Contains(strings.Join(c.Args, "="), "-certs=files")
-	})
+	return d.deployment == nil ||
+		!slices.ContainsFunc(d.deployment.Spec.Template.Spec.Containers, func(c corev1.Container) bool {
+			return strings.Contains(strings.Join(c.Args, "="), "-certs=files")
+		})
 }

@@ -19,15 +19,21 @@ import (
 	"github.com/belay-k8s/belay/internal/plugin/simulate"
 )
 
-func (d *doctor) allows(ctx context.Context, account string, attributes authorizationv1.ResourceAttributes) (bool, error) {
+func (d *doctor) allows(
+	ctx context.Context, account string, attributes authorizationv1.ResourceAttributes,
+) (bool, error) {
 	user := simulate.User(serviceaccount.MakeUsername(install.Namespace, account), nil)
-	return d.client.ReviewAccess(ctx, authorizationv1.SubjectAccessReviewSpec{User: user.Username, Groups: user.Groups, ResourceAttributes: &attributes})
+	return d.client.ReviewAccess(ctx, authorizationv1.SubjectAccessReviewSpec{
+		User: user.Username, Groups: user.Groups, ResourceAttributes: &attributes,
+	})
 }
 
 // emergencySwitch asks the authorizer what install.EnforcingCondition asks, so it finds a binding of any name.
 func (d *doctor) emergencySwitch(ctx context.Context) (Finding, error) {
 	may := func(verb string) (bool, error) {
-		return d.allows(ctx, install.SwitchAccount, authorizationv1.ResourceAttributes{Verb: verb, Group: install.SwitchGroup, Resource: install.SwitchResource, Namespace: install.Namespace})
+		return d.allows(ctx, install.SwitchAccount, authorizationv1.ResourceAttributes{
+			Verb: verb, Group: install.SwitchGroup, Resource: install.SwitchResource, Namespace: install.Namespace,
+		})
 	}
 	lifts, err := may(install.SwitchVerb)
 	if err != nil {
@@ -37,11 +43,14 @@ func (d *doctor) emergencySwitch(ctx context.Context) (Finding, error) {
 	case err != nil:
 		return Finding{}, err
 	case wildcard:
-		return Finding{Status: Warn, Message: "the emergency switch cannot work: a wildcard gives the service account " + install.SwitchAccount + " every verb",
+		return Finding{Status: Warn,
+			Message: "the emergency switch cannot work: a wildcard gives the service account " + install.SwitchAccount +
+				" every verb",
 			Remedy: "Narrow the binding that gives every service account everything."}, nil
 	case lifts:
 		d.switchIsOn = true
-		return fail("the emergency switch is on: no lock or policy is enforced", "Turn it off: kubectl -n "+install.Namespace+" delete rolebinding "+install.SwitchAccount)
+		return fail("the emergency switch is on: no lock or policy is enforced",
+			"Turn it off: kubectl -n "+install.Namespace+" delete rolebinding "+install.SwitchAccount)
 	}
 	return ok("the emergency switch is not in use")
 }
@@ -62,7 +71,8 @@ func (d *doctor) permissions(ctx context.Context) (Finding, error) {
 		group.Go(func() error {
 			allowed, err := d.allows(ctx, account, p)
 			if !allowed {
-				resource := strings.TrimSuffix(schema.GroupResource{Group: p.Group, Resource: p.Resource}.String()+"/"+p.Subresource, "/")
+				resource := strings.TrimSuffix(schema.GroupResource{Group: p.Group, Resource: p.Resource}.String()+"/"+
+					p.Subresource, "/")
 				missing[i] = strings.TrimSpace(p.Verb + " " + resource + " " + p.Name)
 			}
 			return err
@@ -82,7 +92,8 @@ func shippedPermissions(withCA bool) (needed []authorizationv1.ResourceAttribute
 	documents, err := new(manifest.Reader).Objects("role.yaml", strings.NewReader(rbac.Roles))
 	for _, document := range documents {
 		var role rbacv1.Role // A ClusterRole reads as a Role with no namespace.
-		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(document.Value.(map[string]any), &role); err != nil {
+		err := runtime.DefaultUnstructuredConverter.FromUnstructured(document.Value.(map[string]any), &role)
+		if err != nil {
 			return nil, err
 		}
 		if role.Name == install.CASecret && !withCA {
@@ -92,8 +103,9 @@ func shippedPermissions(withCA bool) (needed []authorizationv1.ResourceAttribute
 			for _, one := range rbacvalidation.BreakdownRule(rule) {
 				resource, subresource, _ := strings.Cut(strings.Join(one.Resources, ""), "/")
 				needed = append(needed, authorizationv1.ResourceAttributes{
-					Verb: one.Verbs[0], Group: strings.Join(one.APIGroups, ""), Resource: resource, Subresource: subresource,
-					Name: strings.Join(one.ResourceNames, ""), Namespace: role.Namespace,
+					Verb: one.Verbs[0], Group: strings.Join(one.APIGroups, ""), Resource: resource,
+					Subresource: subresource,
+					Name:        strings.Join(one.ResourceNames, ""), Namespace: role.Namespace,
 				})
 			}
 		}

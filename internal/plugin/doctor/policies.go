@@ -21,7 +21,8 @@ func (d *doctor) policies(ctx context.Context) (Finding, error) {
 	var policies v1alpha1.PolicyList
 	var exceptions v1alpha1.PolicyExceptionList
 	for resource, list := range map[string]any{"policies": &policies, "policyexceptions": &exceptions} {
-		if _, err := d.client.GetInto(ctx, kube.Ref{Resource: v1alpha1.GroupVersion.WithResource(resource)}, list); err != nil {
+		_, err := d.client.GetInto(ctx, kube.Ref{Resource: v1alpha1.GroupVersion.WithResource(resource)}, list)
+		if err != nil {
 			return Finding{}, err
 		}
 	}
@@ -31,11 +32,15 @@ func (d *doctor) policies(ctx context.Context) (Finding, error) {
 		case condition == nil || observed < generation:
 			failures = append(failures, what+" is not Ready: Belay has not seen its latest version")
 		case condition.Status != metav1.ConditionTrue:
-			failures = append(failures, fmt.Sprintf("%s is not Ready (%s): %s", what, condition.Reason, condition.Message))
+			failures = append(failures,
+				fmt.Sprintf("%s is not Ready (%s): %s", what, condition.Reason, condition.Message))
 		}
 		for _, kind := range []string{v1alpha1.ConditionScanned, v1alpha1.ConditionActive} {
-			if condition := meta.FindStatusCondition(conditions, kind); condition != nil && condition.Status == metav1.ConditionFalse && !slices.Contains(expectedReasons, condition.Reason) {
-				warnings = append(warnings, fmt.Sprintf("%s is not %s (%s): %s", what, kind, condition.Reason, condition.Message))
+			condition := meta.FindStatusCondition(conditions, kind)
+			if condition != nil && condition.Status == metav1.ConditionFalse &&
+				!slices.Contains(expectedReasons, condition.Reason) {
+				warnings = append(warnings,
+					fmt.Sprintf("%s is not %s (%s): %s", what, kind, condition.Reason, condition.Message))
 			}
 		}
 	}
@@ -47,7 +52,9 @@ func (d *doctor) policies(ctx context.Context) (Finding, error) {
 	}
 	switch {
 	case len(failures) > 0:
-		return fail(strings.Join(append(failures, warnings...), "\n"), "Do as each condition says. If Belay has not seen a change, read its log: kubectl -n "+install.Namespace+" logs deployment/"+install.Name)
+		return fail(strings.Join(append(failures, warnings...), "\n"),
+			"Do as each condition says. If Belay has not seen a change, read its log: kubectl -n "+install.Namespace+
+				" logs deployment/"+install.Name)
 	case len(warnings) > 0:
 		return Finding{Status: Warn, Message: strings.Join(warnings, "\n")}, nil
 	}

@@ -19,7 +19,8 @@ func (c *Client) review(ctx context.Context, resource schema.GroupVersionResourc
 		return err
 	}
 	answer, err := c.send(ctx, true, func() *rest.Request {
-		return c.request(http.MethodPost, Ref{Resource: resource}).SetHeader("Content-Type", runtime.ContentTypeJSON).Body(body)
+		return c.request(http.MethodPost, Ref{Resource: resource}).SetHeader("Content-Type",
+			runtime.ContentTypeJSON).Body(body)
 	})
 	if err != nil {
 		return err
@@ -36,9 +37,11 @@ func (c *Client) User(ctx context.Context) (authenticationv1.UserInfo, error) {
 
 // Can reports whether the caller may use a verb on an object, or on a whole collection.
 func (c *Client) Can(ctx context.Context, verb string, ref Ref) (bool, error) {
-	return c.ReviewOwnAccess(ctx, authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &authorizationv1.ResourceAttributes{
-		Verb: verb, Group: ref.Resource.Group, Resource: ref.Resource.Resource, Namespace: ref.Namespace, Name: ref.Name,
-	}})
+	return c.ReviewOwnAccess(ctx,
+		authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &authorizationv1.ResourceAttributes{
+			Verb: verb, Group: ref.Resource.Group, Resource: ref.Resource.Resource, Namespace: ref.Namespace,
+			Name: ref.Name,
+		}})
 }
 
 // ReviewOwnAccess reports whether the caller may do something. Any user may ask.
@@ -62,7 +65,9 @@ func (c *Client) Rules(ctx context.Context, namespace string) ([]rbacv1.PolicyRu
 	err := c.review(ctx, authorizationv1.SchemeGroupVersion.WithResource("selfsubjectrulesreviews"), review)
 	var rules []rbacv1.PolicyRule
 	for _, r := range review.Status.ResourceRules {
-		rules = append(rules, rbacv1.PolicyRule{Verbs: r.Verbs, APIGroups: r.APIGroups, Resources: r.Resources, ResourceNames: r.ResourceNames})
+		rules = append(rules, rbacv1.PolicyRule{
+			Verbs: r.Verbs, APIGroups: r.APIGroups, Resources: r.Resources, ResourceNames: r.ResourceNames,
+		})
 	}
 	for _, r := range review.Status.NonResourceRules {
 		rules = append(rules, rbacv1.PolicyRule{Verbs: r.Verbs, NonResourceURLs: r.NonResourceURLs})

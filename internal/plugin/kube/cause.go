@@ -66,7 +66,8 @@ func CauseOf(err error) Cause {
 		return causeOfForbidden(reason)
 	case http.StatusNotFound:
 		return Missing
-	case http.StatusBadRequest, http.StatusUnprocessableEntity, http.StatusRequestEntityTooLarge, http.StatusMethodNotAllowed:
+	case http.StatusBadRequest, http.StatusUnprocessableEntity, http.StatusRequestEntityTooLarge,
+		http.StatusMethodNotAllowed:
 		return NotValid
 	case http.StatusInternalServerError:
 		return causeOfInternalError(status.Message)

@@ -56,7 +56,8 @@ func New(config *rest.Config) (*Client, error) {
 	}
 	metadataClient, metadataErr := metadata.NewForConfigAndClient(config, client.Client)
 	discoveryClient, discoveryErr := discovery.NewDiscoveryClientForConfigAndClient(config, client.Client)
-	return &Client{rest: client, metadata: metadataClient, discovery: discoveryClient}, cmp.Or(metadataErr, discoveryErr)
+	return &Client{rest: client, metadata: metadataClient, discovery: discoveryClient}, cmp.Or(metadataErr,
+		discoveryErr)
 }
 
 // Ref addresses an object, or a collection if it has no Name.
@@ -115,7 +116,8 @@ func (c *Client) Create(ctx context.Context, ref Ref, object any, w Write) (Answ
 		ref.Name = ""
 	}
 	return c.write(ctx, w.DryRun, object, w, func() *rest.Request {
-		return c.request(http.MethodPost, ref).SetHeader("Content-Type", runtime.ContentTypeJSON).Param("fieldValidation", "Strict")
+		return c.request(http.MethodPost, ref).SetHeader("Content-Type",
+			runtime.ContentTypeJSON).Param("fieldValidation", "Strict")
 	})
 }
 
@@ -137,7 +139,9 @@ func (c *Client) Patch(ctx context.Context, ref Ref, kind types.PatchType, patch
 	})
 }
 
-func (c *Client) write(ctx context.Context, idempotent bool, object any, w Write, start func() *rest.Request) (Answer, error) {
+func (c *Client) write(
+	ctx context.Context, idempotent bool, object any, w Write, start func() *rest.Request,
+) (Answer, error) {
 	body, err := encode(object)
 	if err != nil {
 		return Answer{}, err
@@ -243,7 +247,8 @@ func isTransient(err error) bool {
 	var status apierrors.APIStatus
 	if errors.As(err, &status) {
 		s := status.Status()
-		return s.Code == http.StatusBadGateway || s.Code == http.StatusServiceUnavailable || apierrors.IsServerTimeout(err) ||
+		return s.Code == http.StatusBadGateway || s.Code == http.StatusServiceUnavailable ||
+			apierrors.IsServerTimeout(err) ||
 			s.Code == http.StatusInternalServerError && CauseOf(err) == NoAnswer
 	}
 	var network net.Error

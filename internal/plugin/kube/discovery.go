@@ -26,11 +26,14 @@ func isSubresource(r metav1.APIResource) bool { return strings.Contains(r.Name, 
 
 // ResourcesAndSubresources is Resources with an item such as pods/status for each subresource.
 func (c *Client) ResourcesAndSubresources(ctx context.Context, gv schema.GroupVersion) ([]metav1.APIResource, error) {
-	if len(validation.IsDNS1123Label(gv.Version)) > 0 || gv.Group != "" && len(validation.IsDNS1123Subdomain(gv.Group)) > 0 {
+	if len(validation.IsDNS1123Label(gv.Version)) > 0 ||
+		gv.Group != "" && len(validation.IsDNS1123Subdomain(gv.Group)) > 0 {
 		return nil, nil // No server has it, and it may not be fit for a URL.
 	}
 	var list metav1.APIResourceList
-	if _, err := c.getInto(ctx, func() *rest.Request { return c.rest.Get().AbsPath(versionPath(gv)) }, &list); err != nil {
+	if _, err := c.getInto(ctx, func() *rest.Request {
+		return c.rest.Get().AbsPath(versionPath(gv))
+	}, &list); err != nil {
 		return nil, fmt.Errorf("asking which kinds %s has: %w", gv, err)
 	}
 	return list.APIResources, nil
@@ -38,7 +41,9 @@ func (c *Client) ResourcesAndSubresources(ctx context.Context, gv schema.GroupVe
 
 // AllResources returns every resource in every version, with Group and Version set and a group's preferred version
 // first. It also returns the group versions that did not answer, such as those of an aggregated API that is down.
-func (c *Client) AllResources(ctx context.Context) (all []metav1.APIResource, failed map[schema.GroupVersion]error, err error) {
+func (c *Client) AllResources(
+	ctx context.Context,
+) (all []metav1.APIResource, failed map[schema.GroupVersion]error, err error) {
 	groups, lists, err := c.discovery.ServerGroupsAndResourcesWithContext(ctx)
 	if partial, ok := errors.AsType[*discovery.ErrGroupDiscoveryFailed](err); ok {
 		failed = partial.Groups

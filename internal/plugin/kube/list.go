@@ -30,7 +30,9 @@ type ListOptions struct {
 }
 
 // List visits the objects of a collection page by page, so that memory does not grow with their number.
-func (c *Client) List(ctx context.Context, ref Ref, options ListOptions, visit func(object map[string]any) error) error {
+func (c *Client) List(
+	ctx context.Context, ref Ref, options ListOptions, visit func(object map[string]any) error,
+) error {
 	pages := pager.New(func(ctx context.Context, page metav1.ListOptions) (runtime.Object, error) {
 		if options.MetadataOnly {
 			return c.metadata.Resource(ref.Resource).Namespace(ref.Namespace).List(ctx, page)
@@ -39,13 +41,14 @@ func (c *Client) List(ctx context.Context, ref Ref, options ListOptions, visit f
 	})
 	pages.PageSize = options.PageSize
 	pages.PageBufferSize = 1
-	return pages.EachListItem(ctx, metav1.ListOptions{LabelSelector: options.LabelSelector}, func(item runtime.Object) error {
-		object, err := runtime.DefaultUnstructuredConverter.ToUnstructured(item)
-		if err != nil {
-			return err
-		}
-		return visit(object)
-	})
+	return pages.EachListItem(ctx, metav1.ListOptions{LabelSelector: options.LabelSelector},
+		func(item runtime.Object) error {
+			object, err := runtime.DefaultUnstructuredConverter.ToUnstructured(item)
+			if err != nil {
+				return err
+			}
+			return visit(object)
+		})
 }
 
 // A Lister lists many resources, and goes on after one that cannot be listed. It is not safe for concurrent use.
@@ -81,7 +84,9 @@ func (l *Lister) Resources(ctx context.Context, wanted func(group string) bool) 
 	if err != nil {
 		return nil, fmt.Errorf("asking which kinds the cluster has: %w", err)
 	}
-	for _, version := range slices.SortedFunc(maps.Keys(failed), func(a, b schema.GroupVersion) int { return strings.Compare(a.String(), b.String()) }) {
+	for _, version := range slices.SortedFunc(maps.Keys(failed), func(a, b schema.GroupVersion) int {
+		return strings.Compare(a.String(), b.String())
+	}) {
 		if wanted(version.Group) {
 			l.Unseen = append(l.Unseen, Unseen{What: version.String(), Message: failed[version].Error()})
 		}
@@ -91,7 +96,9 @@ func (l *Lister) Resources(ctx context.Context, wanted func(group string) bool) 
 		// What cannot be written, such as metrics, never goes through admission.
 		writable := slices.Contains(r.Verbs, "create") || slices.Contains(r.Verbs, "update")
 		if writable && slices.Contains(r.Verbs, "list") && (r.Namespaced || l.Namespace == "") {
-			resources = append(resources, Resource{schema.GroupVersionResource{Group: r.Group, Version: r.Version, Resource: r.Name}, r.Kind, r.Namespaced})
+			resources = append(resources, Resource{
+				schema.GroupVersionResource{Group: r.Group, Version: r.Version, Resource: r.Name}, r.Kind, r.Namespaced,
+			})
 		}
 	}
 	slices.SortStableFunc(resources, func(a, b Resource) int {
@@ -101,19 +108,24 @@ func (l *Lister) Resources(ctx context.Context, wanted func(group string) bool) 
 }
 
 // Each visits a resource's objects, or only their metadata. A list that the API server refuses is added to Unseen.
-func (l *Lister) Each(ctx context.Context, resource Resource, metadataOnly bool, visit func(object map[string]any) error) error {
+func (l *Lister) Each(
+	ctx context.Context, resource Resource, metadataOnly bool, visit func(object map[string]any) error,
+) error {
 	var visitErr error
 	ref := Ref{Resource: resource.GroupVersionResource, Namespace: l.Namespace}
-	err := l.Client.List(ctx, ref, ListOptions{MetadataOnly: metadataOnly, PageSize: l.PageSize}, func(object map[string]any) error {
-		object["apiVersion"], object["kind"] = resource.GroupVersion().String(), resource.Kind
-		visitErr = visit(object)
-		return visitErr
-	})
+	err := l.Client.List(ctx, ref, ListOptions{MetadataOnly: metadataOnly, PageSize: l.PageSize},
+		func(object map[string]any) error {
+			object["apiVersion"], object["kind"] = resource.GroupVersion().String(), resource.Kind
+			visitErr = visit(object)
+			return visitErr
+		})
 	if visitErr != nil || !errors.As(err, new(apierrors.APIStatus)) {
 		return err
 	}
 	if !apierrors.IsNotFound(err) { // NotFound means that its CRD has just been deleted.
-		l.Unseen = append(l.Unseen, Unseen{What: resource.GroupResource().String(), Forbidden: apierrors.IsForbidden(err), Message: err.Error()})
+		l.Unseen = append(l.Unseen, Unseen{
+			What: resource.GroupResource().String(), Forbidden: apierrors.IsForbidden(err), Message: err.Error(),
+		})
 	}
 	return nil
 }
@@ -140,7 +152,9 @@ type Object struct {
 
 // Identify returns the identity of one of the resource's objects.
 func (r Resource) Identify(object metav1.Object) Object {
-	return Object{APIVersion: r.GroupVersion().String(), Kind: r.Kind, Namespace: object.GetNamespace(), Name: object.GetName()}
+	return Object{
+		APIVersion: r.GroupVersion().String(), Kind: r.Kind, Namespace: object.GetNamespace(), Name: object.GetName(),
+	}
 }
 
 // QualifiedName is NAMESPACE/NAME, or NAME.

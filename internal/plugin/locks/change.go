@@ -21,8 +21,14 @@ import (
 )
 
 var (
-	replicaSets = kube.Resource{GroupVersionResource: appsv1.SchemeGroupVersion.WithResource("replicasets"), Kind: "ReplicaSet", Namespaced: true}
-	revisions   = kube.Resource{GroupVersionResource: appsv1.SchemeGroupVersion.WithResource("controllerrevisions"), Kind: "ControllerRevision", Namespaced: true}
+	replicaSets = kube.Resource{
+		GroupVersionResource: appsv1.SchemeGroupVersion.WithResource("replicasets"), Kind: "ReplicaSet",
+		Namespaced: true,
+	}
+	revisions = kube.Resource{
+		GroupVersionResource: appsv1.SchemeGroupVersion.WithResource("controllerrevisions"), Kind: "ControllerRevision",
+		Namespaced: true,
+	}
 
 	// copiedTo says where a workload's controller copies its annotations. From a ReplicaSet, a rollback
 	// copies them back.
@@ -149,7 +155,9 @@ func (e *Editor) set(ctx context.Context, target Target, wanted map[string]strin
 	}
 	for _, annotations := range steps {
 		patch := map[string]any{"metadata": map[string]any{"uid": target.GetUID(), "annotations": annotations}}
-		answer, err := e.Client.Patch(ctx, target.ref(), types.MergePatchType, patch, kube.Write{Manager: kube.PluginManager, DryRun: e.DryRun})
+		answer, err := e.Client.Patch(ctx, target.ref(), types.MergePatchType, patch, kube.Write{
+			Manager: kube.PluginManager, DryRun: e.DryRun,
+		})
 		if err != nil {
 			return change, err
 		}
@@ -163,9 +171,10 @@ func (e *Editor) set(ctx context.Context, target Target, wanted map[string]strin
 
 // awaitController waits until the controller has seen the change, or it could overwrite the copies with old values.
 func (e *Editor) awaitController(ctx context.Context, target Target) {
-	_ = wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, controllerTimeout, true, func(ctx context.Context) (bool, error) {
-		object, err := e.Client.Get(ctx, target.ref())
-		observed := jsonvalue.At[int64](object, "status", "observedGeneration")
-		return observed == 0 || observed >= jsonvalue.At[int64](object, "metadata", "generation"), err
-	})
+	_ = wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, controllerTimeout, true,
+		func(ctx context.Context) (bool, error) {
+			object, err := e.Client.Get(ctx, target.ref())
+			observed := jsonvalue.At[int64](object, "status", "observedGeneration")
+			return observed == 0 || observed >= jsonvalue.At[int64](object, "metadata", "generation"), err
+		})
 }

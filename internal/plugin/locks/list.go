@@ -35,9 +35,13 @@ type Locked struct {
 
 // List returns the locked objects of the given resources, or of all if none is given. It reads only metadata, except
 // for the resources that a Policy locks.
-func List(ctx context.Context, j *simulate.Judge, lister *kube.Lister, only []schema.GroupResource, progress func(step string, done, total int)) ([]Locked, error) {
+func List(
+	ctx context.Context, j *simulate.Judge, lister *kube.Lister, only []schema.GroupResource,
+	progress func(step string, done, total int),
+) ([]Locked, error) {
 	resources, err := lister.Resources(ctx, func(group string) bool {
-		return len(only) == 0 || slices.ContainsFunc(only, func(r schema.GroupResource) bool { return r.Group == group })
+		return len(only) == 0 ||
+			slices.ContainsFunc(only, func(r schema.GroupResource) bool { return r.Group == group })
 	})
 	if err != nil {
 		return nil, err
@@ -46,9 +50,10 @@ func List(ctx context.Context, j *simulate.Judge, lister *kube.Lister, only []sc
 		return slices.ContainsFunc(j.Policies(), func(p *policy.Policy) bool {
 			spec := p.Source().Spec
 			return spec.Lock != nil && spec.MatchConstraints != nil &&
-				slices.ContainsFunc(spec.MatchConstraints.ResourceRules, func(rule admissionregistrationv1.NamedRuleWithOperations) bool {
-					return match.Covers(rule.Rule, r.ForRules())
-				})
+				slices.ContainsFunc(spec.MatchConstraints.ResourceRules,
+					func(rule admissionregistrationv1.NamedRuleWithOperations) bool {
+						return match.Covers(rule.Rule, r.ForRules())
+					})
 		})
 	}
 	// One version of each resource: the first that a Policy locks, or else the preferred one.
@@ -96,7 +101,8 @@ func describe(resource kube.Resource, object metav1.Object) Locked {
 	}
 	locked.Annotation = own.Source
 	locked.Options = pick(object.GetAnnotations(), lock.OptionAnnotations)
-	if owner := metav1.GetControllerOf(object); owner != nil && copiedTo[schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind()] == resource {
+	owner := metav1.GetControllerOf(object)
+	if owner != nil && copiedTo[schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind()] == resource {
 		locked.CopyOf = owner.Kind + "/" + owner.Name
 	}
 	if !lockable(resource, object) {

@@ -79,8 +79,9 @@ func (c chunk) parse() ([]node, error) {
 var (
 	syntaxMessage = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)$`)
 	// The YAML library counts the lines of these errors from 0, and those of the others from 1.
-	countedFromZero = regexp.MustCompile(`^did not find expected (key|node content|'-' indicator|',' or|<document start>)`)
-	unknownAnchor   = regexp.MustCompile(`^unknown anchor '(.*)' referenced`)
+	countedFromZero = regexp.MustCompile(
+		`^did not find expected (key|node content|'-' indicator|',' or|<document start>)`)
+	unknownAnchor = regexp.MustCompile(`^unknown anchor '(.*)' referenced`)
 )
 
 // commonMistakes are what editing and pasting leave in a file. The parser's messages do not name them.

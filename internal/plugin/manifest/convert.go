@@ -34,8 +34,9 @@ func (c *converter) convert(n node, depth int) (any, error) {
 		c.aliasedValues++
 		c.aliasedBytes += len(n.Value)
 		if c.aliasedValues > maxAliasedValues || c.aliasedBytes > maxAliasedBytes {
-			return nil, c.chunk.errorAt(c.alias.Line, fmt.Errorf("what this document's aliases expand to is %w of %d values or %d MiB",
-				ErrLimit, maxAliasedValues, maxAliasedBytes/mebibyte))
+			return nil, c.chunk.errorAt(c.alias.Line,
+				fmt.Errorf("what this document's aliases expand to is %w of %d values or %d MiB",
+					ErrLimit, maxAliasedValues, maxAliasedBytes/mebibyte))
 		}
 	}
 	switch n.Kind {
@@ -79,7 +80,9 @@ func (c *converter) mapping(n node, depth int) (map[string]any, error) {
 				sources = []any{value}
 			}
 			if key, found := firstOverridden(fields, sources); found {
-				return nil, c.chunk.errorAt(keyNode.Line, fmt.Errorf("kubectl lets this << override the key %q above it, and YAML does not: put << first", key))
+				return nil, c.chunk.errorAt(keyNode.Line,
+					fmt.Errorf("kubectl lets this << override the key %q above it, and YAML does not: put << first",
+						key))
 			}
 			merged = append(merged, sources...)
 			continue
@@ -94,7 +97,8 @@ func (c *converter) mapping(n node, depth int) (map[string]any, error) {
 			if depth == 0 {
 				hint = "; is a --- line missing between two objects?"
 			}
-			return nil, c.chunk.errorAt(keyNode.Line, fmt.Errorf("the key %q is set twice, to different values%s", key, hint))
+			return nil, c.chunk.errorAt(keyNode.Line,
+				fmt.Errorf("the key %q is set twice, to different values%s", key, hint))
 		}
 		fields[key] = value
 	}

@@ -103,12 +103,15 @@ func (r *Reader) read(file string, in io.Reader, expand func(Document, node) ([]
 			}
 			r.used += values.aliasedSize()
 			if r.used > maxInput {
-				return nil, c.errorAt(root.Line, fmt.Errorf("with its aliases expanded, the input is %w of %d MiB", ErrLimit, maxInput/mebibyte))
+				return nil, c.errorAt(root.Line,
+					fmt.Errorf("with its aliases expanded, the input is %w of %d MiB", ErrLimit, maxInput/mebibyte))
 			}
 			if value == nil {
 				continue
 			}
-			expanded, err := expand(Document{File: file, Line: c.lineOf(root.Line), Value: value, chunk: c, path: []int{i}}, root)
+			expanded, err := expand(Document{
+				File: file, Line: c.lineOf(root.Line), Value: value, chunk: c, path: []int{i},
+			}, root)
 			if err != nil {
 				return nil, err
 			}
@@ -142,7 +145,9 @@ func (r *Reader) text(file string, in io.Reader) (string, error) {
 	line := strings.Count(text, "\n") + 1
 	r.used += len(raw)
 	if r.used > maxInput {
-		return "", &Error{File: file, Line: line, Err: fmt.Errorf("the input is %w of %d MiB", ErrLimit, maxInput/mebibyte)}
+		return "", &Error{
+			File: file, Line: line, Err: fmt.Errorf("the input is %w of %d MiB", ErrLimit, maxInput/mebibyte),
+		}
 	}
 	if err != nil {
 		return "", &Error{File: file, Line: line, Err: errors.New("this is not UTF-8 text: save the file as UTF-8")}

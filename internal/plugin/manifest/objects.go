@@ -14,7 +14,9 @@ import (
 )
 
 // ServerSetMetadata are the fields of metadata that an exported object carries and a manifest must not.
-var ServerSetMetadata = []string{"uid", "resourceVersion", "managedFields", "creationTimestamp", "generation", "selfLink"}
+var ServerSetMetadata = []string{
+	"uid", "resourceVersion", "managedFields", "creationTimestamp", "generation", "selfLink",
+}
 
 // WithoutServerSetMetadata returns a copy of an object whose top level and metadata may be changed.
 func WithoutServerSetMetadata(object map[string]any) map[string]any {

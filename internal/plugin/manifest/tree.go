@@ -139,7 +139,8 @@ func avoidLossyStyles(n node, inFlow bool) {
 	case n.Kind != yaml.ScalarNode:
 	case n.Value == "" && inFlow && n.ShortTag() == "!!null":
 		n.Value = "null"
-	case strings.ContainsAny(n.Value, "\u0085\u2028\u2029"), strings.Contains(n.Value, "\n") && strings.ContainsAny(n.Value[:1], " \t\n"):
+	case strings.ContainsAny(n.Value, "\u0085\u2028\u2029"), strings.Contains(n.Value, "\n") &&
+		strings.ContainsAny(n.Value[:1], " \t\n"):
 		n.Style = yaml.DoubleQuotedStyle
 	case n.Style&yaml.FoldedStyle != 0 && strings.Contains(n.Value, "\n"):
 		n.Style = yaml.LiteralStyle

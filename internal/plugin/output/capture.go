@@ -23,7 +23,8 @@ func CaptureTable(w io.Writer, captured []capture.Captured) error {
 			changed++
 		}
 	}
-	return writeResultRows(w, rows, fmt.Sprintf("%s; admission changes %d", Summary(capture.Results(captured)), changed))
+	return writeResultRows(w, rows,
+		fmt.Sprintf("%s; admission changes %d", Summary(capture.Results(captured)), changed))
 }
 
 func changeNote(c changes.Change) Note {

@@ -30,7 +30,10 @@ func ResultSARIF(w io.Writer, results []bundle.Result) error {
 			findings = append(findings, sarifFinding(r, "warning", "warning", warning))
 		}
 	}
-	driver := object{"name": "belay", "version": install.Version(), "informationUri": "https://github.com/belay-k8s/belay", "rules": rules}
+	driver := object{
+		"name": "belay", "version": install.Version(), "informationUri": "https://github.com/belay-k8s/belay",
+		"rules": rules,
+	}
 	return JSON(w, object{
 		"$schema": "https://json.schemastore.org/sarif-2.1.0.json",
 		"version": "2.1.0",

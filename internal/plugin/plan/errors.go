@@ -23,13 +23,15 @@ func OutcomeOf(cause kube.Cause) bundle.Outcome {
 }
 
 // applyPreamble matches the internal detail that server-side apply puts before its message about a bad field.
-var applyPreamble = regexp.MustCompile(`^failed to (create typed patch|convert new) object \(.*?\)( to proper version: .*?, Kind=\w+)?: (errors:\n +)?`)
+var applyPreamble = regexp.MustCompile(
+	`^failed to (create typed patch|convert new) object \(.*?\)( to proper version: .*?, Kind=\w+)?: (errors:\n +)?`)
 
 // Explain adds advice to the API server's messages that lack it, and shortens others.
 func Explain(cause kube.Cause, err error) error {
 	switch cause {
 	case kube.WebhookBlocksDryRun:
-		return fmt.Errorf("%w, so the object cannot be checked: that webhook's sideEffects must be None or NoneOnDryRun", err)
+		return fmt.Errorf(
+			"%w, so the object cannot be checked: that webhook's sideEffects must be None or NoneOnDryRun", err)
 	case kube.FieldConflict:
 		return fmt.Errorf("%w\n--force-conflicts takes these fields over", err)
 	case kube.NotValid:

@@ -64,7 +64,9 @@ func (d *CRD) Kinds() []schema.GroupVersionKind {
 	var kinds []schema.GroupVersionKind
 	for _, version := range d.Parsed.Spec.Versions {
 		if version.Served {
-			kinds = append(kinds, schema.GroupVersionKind{Group: d.Parsed.Spec.Group, Version: version.Name, Kind: d.Parsed.Spec.Names.Kind})
+			kinds = append(kinds, schema.GroupVersionKind{
+				Group: d.Parsed.Spec.Group, Version: version.Name, Kind: d.Parsed.Spec.Names.Kind,
+			})
 		}
 	}
 	return kinds
@@ -131,7 +133,9 @@ func (p *Plan) Resources(ctx context.Context, gv schema.GroupVersion) ([]metav1.
 }
 
 // resolve fills in an item's place in the cluster, or returns the result of an item that has none.
-func (p *Plan) resolve(ctx context.Context, it *Item, known func() []schema.GroupVersionKind) (bundle.Outcome, bundle.CheckedBy, error) {
+func (p *Plan) resolve(
+	ctx context.Context, it *Item, known func() []schema.GroupVersionKind,
+) (bundle.Outcome, bundle.CheckedBy, error) {
 	kind := it.GroupVersionKind()
 	resources, err := p.Resources(ctx, kind.GroupVersion())
 	if kube.CauseOf(err) == kube.NotPermitted {
@@ -146,11 +150,15 @@ func (p *Plan) resolve(ctx context.Context, it *Item, known func() []schema.Grou
 	}
 	d := p.crds[kind.GroupKind()]
 	if d == nil && !it.Served || d != nil && !slices.Contains(d.Kinds(), kind) {
-		return bundle.UnknownKind, bundle.ByNone, &bundle.UnknownKindError{Kind: kind, Nearest: nearest.Kind(kind, known())}
+		return bundle.UnknownKind, bundle.ByNone, &bundle.UnknownKindError{
+			Kind: kind, Nearest: nearest.Kind(kind, known()),
+		}
 	}
 	it.CRD = d
 	if !it.Served {
-		resource = metav1.APIResource{Name: d.Parsed.Spec.Names.Plural, Namespaced: d.Parsed.Spec.Scope == apiextensionsv1.NamespaceScoped}
+		resource = metav1.APIResource{
+			Name: d.Parsed.Spec.Names.Plural, Namespaced: d.Parsed.Spec.Scope == apiextensionsv1.NamespaceScoped,
+		}
 	}
 
 	namespace := ""
@@ -159,7 +167,9 @@ func (p *Plan) resolve(ctx context.Context, it *Item, known func() []schema.Grou
 	}
 	it.SetNamespace(namespace)
 	it.Result.Namespace = namespace
-	it.Ref = kube.Ref{Resource: kind.GroupVersion().WithResource(resource.Name), Namespace: namespace, Name: it.GetName()}
+	it.Ref = kube.Ref{
+		Resource: kind.GroupVersion().WithResource(resource.Name), Namespace: namespace, Name: it.GetName(),
+	}
 	if it.GetName() == "" && it.GetGenerateName() == "" {
 		return bundle.Invalid, bundle.ByLocal, errors.New("it has neither metadata.name nor metadata.generateName")
 	}

@@ -15,7 +15,10 @@ type PolicyInputs struct {
 
 // PolicyInputs returns what the bundle's own policies and bindings read.
 func (p *Plan) PolicyInputs() *PolicyInputs {
-	inputs := &PolicyInputs{paramKinds: map[schema.GroupKind]bool{}, lookupKinds: map[schema.GroupKind]bool{}, paramNames: map[string]bool{}}
+	inputs := &PolicyInputs{
+		paramKinds: map[schema.GroupKind]bool{}, lookupKinds: map[schema.GroupKind]bool{},
+		paramNames: map[string]bool{},
+	}
 	for _, it := range p.Items {
 		if it.Is(PolicyKinds...) {
 			inputs.Add(it.Object)

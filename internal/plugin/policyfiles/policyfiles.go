@@ -67,9 +67,14 @@ func (l *Loader) manifests(path string) ([]string, error) {
 	}
 	files = slices.DeleteFunc(files, func(file string) bool { return file != path && IsSuite(file) })
 	if len(files) == 0 {
-		return nil, &manifest.Error{File: path, Err: errors.New("this folder has no manifest and no kustomization; -R reads the folders within it")}
+		return nil, &manifest.Error{
+			File: path,
+			Err:  errors.New("this folder has no manifest and no kustomization; -R reads the folders within it"),
+		}
 	}
-	if deeper, _ := manifest.Files(path, true); slices.ContainsFunc(deeper, func(file string) bool { return !IsSuite(file) && !slices.Contains(files, file) }) {
+	if deeper, _ := manifest.Files(path, true); slices.ContainsFunc(deeper, func(file string) bool {
+		return !IsSuite(file) && !slices.Contains(files, file)
+	}) {
 		l.Warnings = append(l.Warnings, "the folders within "+path+" are not read without -R")
 	}
 	return files, nil
@@ -98,10 +103,13 @@ func (l *Loader) Vet(objects []bundle.Object) error {
 			warnings = append(warnings, "it is neither Belay's nor a native policy, and judges nothing")
 		}
 		if err != nil {
-			return &bundle.InputError{Source: object.Source, Err: fmt.Errorf("%s %s: %w", object.GetKind(), object.GetName(), err)}
+			return &bundle.InputError{
+				Source: object.Source, Err: fmt.Errorf("%s %s: %w", object.GetKind(), object.GetName(), err),
+			}
 		}
 		for _, warning := range warnings {
-			l.Warnings = append(l.Warnings, fmt.Sprintf("%s: %s %s: %s", object.Source, object.GetKind(), object.GetName(), warning))
+			l.Warnings = append(l.Warnings,
+				fmt.Sprintf("%s: %s %s: %s", object.Source, object.GetKind(), object.GetName(), warning))
 		}
 	}
 	return nil
@@ -118,5 +126,6 @@ func Contents(objects []bundle.Object) []map[string]any {
 
 // NoPolicy is the error for input with no policy, under which everything would pass. It has the Judge's notes.
 func NoPolicy(j *simulate.Judge) error {
-	return errors.New(strings.Join(append([]string{"it holds no Policy, and no native policy with a binding"}, j.Notes()...), "\n"))
+	return errors.New(strings.Join(append([]string{"it holds no Policy, and no native policy with a binding"},
+		j.Notes()...), "\n"))
 }

@@ -40,11 +40,17 @@ type Report struct {
 
 // Run judges each stored object, without mutations, as if it were being created. For a policy that matches only
 // updates, it is an update that changes nothing.
-func Run(ctx context.Context, j *simulate.Judge, lister *kube.Lister, progress func(step string, done, total int)) (Report, error) {
-	policies := slices.DeleteFunc(j.Policies(), func(p *policy.Policy) bool { return len(p.Source().Spec.Validations) == 0 })
+func Run(
+	ctx context.Context, j *simulate.Judge, lister *kube.Lister, progress func(step string, done, total int),
+) (Report, error) {
+	policies := slices.DeleteFunc(j.Policies(), func(p *policy.Policy) bool {
+		return len(p.Source().Spec.Validations) == 0
+	})
 	resources, err := lister.Resources(ctx, func(group string) bool {
 		return slices.ContainsFunc(policies, func(p *policy.Policy) bool {
-			return operationFor(p, func(rule policy.StoredRule) bool { return match.Contains(rule.APIGroups, group) }) != ""
+			return operationFor(p, func(rule policy.StoredRule) bool {
+				return match.Contains(rule.APIGroups, group)
+			}) != ""
 		})
 	})
 	if err != nil {
@@ -100,7 +106,9 @@ func operationFor(p *policy.Policy, wanted func(policy.StoredRule) bool) match.O
 }
 
 // add judges one object, and adds the results to the report.
-func (r *Report) add(ctx context.Context, j *simulate.Judge, resource kube.Resource, object map[string]any, checks []policyCheck) error {
+func (r *Report) add(
+	ctx context.Context, j *simulate.Judge, resource kube.Resource, object map[string]any, checks []policyCheck,
+) error {
 	scanned, excepted := false, false
 	for _, check := range checks {
 		result, matched, err := j.JudgeStored(ctx, check.policy, resource.GroupVersionResource, object, check.operation)
@@ -116,7 +124,8 @@ func (r *Report) add(ctx context.Context, j *simulate.Judge, resource kube.Resou
 		case policy.Excepted:
 			excepted = true
 		case policy.Fail, policy.Error:
-			r.Findings = append(r.Findings, findingOf(resource.Identify(&unstructured.Unstructured{Object: object}), result))
+			r.Findings = append(r.Findings,
+				findingOf(resource.Identify(&unstructured.Unstructured{Object: object}), result))
 		}
 	}
 	if scanned {

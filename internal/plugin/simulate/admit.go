@@ -21,7 +21,8 @@ func (j *Judge) Mutate(ctx context.Context, request Request) (Decision, error) {
 	decision := Decision{Object: request.Object}
 	for _, group := range []policyGroup{j.nativeMutating, j.belay} {
 		reader := &requestReader{Judge: j, ctx: ctx}
-		mutation, err := group.set.Mutate(ctx, j.engineRequest(request, j.attributes(request), decision.Object), reader.cluster(group))
+		mutation, err := group.set.Mutate(ctx, j.engineRequest(request, j.attributes(request), decision.Object),
+			reader.cluster(group))
 		if err != nil || reader.failedRead != nil {
 			return Decision{}, cmp.Or(err, reader.failedRead)
 		}
@@ -87,7 +88,8 @@ func (j *Judge) OwnLock(ctx context.Context, request Request) (Decision, error) 
 
 func (j *Judge) lockable(request Request) bool {
 	attributes := j.attributes(request)
-	return !install.IsControlPlane(j.user) && install.IsLockable(request.Resource.GroupResource(), attributes.Namespace, attributes.Name)
+	return !install.IsControlPlane(j.user) &&
+		install.IsLockable(request.Resource.GroupResource(), attributes.Namespace, attributes.Name)
 }
 
 // mutateLock restores the fields of a lock that ignores updates.
@@ -110,13 +112,15 @@ func (j *Judge) validateLock(ctx context.Context, request Request, decision *Dec
 	verdict, err := j.locks.Validate(write, func() (bool, error) {
 		answer, _, err := reader.Authorize(ctx, authorizer.AttributesRecord{
 			User: &user.DefaultInfo{Name: j.user.Username, UID: j.user.UID, Groups: j.user.Groups},
-			Verb: lock.UnlockVerb, ResourceRequest: true, APIGroup: request.Resource.Group, Resource: request.Resource.Resource,
+			Verb: lock.UnlockVerb, ResourceRequest: true, APIGroup: request.Resource.Group,
+			Resource:  request.Resource.Resource,
 			Namespace: j.attributes(request).Namespace, Name: write.Object.Name,
 		})
 		return answer == authorizer.DecisionAllow, err
 	})
 	if err != nil {
-		decision.Unchecked = appendNew(decision.Unchecked, fmt.Sprintf("it changes its lock, which takes the RBAC verb \"unlock\", and %v", err))
+		decision.Unchecked = appendNew(decision.Unchecked,
+			fmt.Sprintf("it changes its lock, which takes the RBAC verb \"unlock\", and %v", err))
 	}
 	var values lock.Verdict
 	if request.Object != nil {
@@ -132,7 +136,10 @@ func (j *Judge) validateLock(ctx context.Context, request Request, decision *Dec
 func (j *Judge) lockRequest(request Request) lock.Request {
 	id := identify(request.current())
 	return lock.Request{
-		Object:      lock.Ref{Kind: id.kind.Kind, Resource: request.Resource.GroupResource().String(), Namespace: id.namespace, Name: id.name},
+		Object: lock.Ref{
+			Kind: id.kind.Kind, Resource: request.Resource.GroupResource().String(), Namespace: id.namespace,
+			Name: id.name,
+		},
 		Subresource: request.Subresource, User: j.user, Stored: request.Old, Proposed: request.Object,
 	}
 }
@@ -151,7 +158,9 @@ func (j *Judge) attributes(request Request) *admissionv1.AdmissionRequest {
 }
 
 // engineRequest also tells the engine whether its lookups may already find the object that is being written.
-func (j *Judge) engineRequest(request Request, attributes *admissionv1.AdmissionRequest, object map[string]any) *policy.Request {
+func (j *Judge) engineRequest(
+	request Request, attributes *admissionv1.AdmissionRequest, object map[string]any,
+) *policy.Request {
 	forEngine := policy.NewObjectRequest(attributes, object, request.Old)
 	switch {
 	case j.bundle.byName[identify(request.current())] != nil:

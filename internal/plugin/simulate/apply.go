@@ -18,7 +18,9 @@ import (
 // Apply returns the two objects that admission sees when a manifest is applied, with their defaults. For a create,
 // stored is nil. If stored came from an API server, the manifest is merged into it as by a forced server-side apply.
 // If stored is an earlier manifest, the new one replaces it.
-func (c *projectedCluster) Apply(ctx context.Context, declared, stored map[string]any) (object, old map[string]any, err error) {
+func (c *projectedCluster) Apply(
+	ctx context.Context, declared, stored map[string]any,
+) (object, old map[string]any, err error) {
 	object = declared
 	if stored != nil {
 		if old, err = c.Default(ctx, stored); err != nil {
@@ -45,15 +47,19 @@ func (c *projectedCluster) Apply(ctx context.Context, declared, stored map[strin
 	return object, old, err
 }
 
-func merge(converter managedfields.TypeConverter, declared, stored map[string]any, manager string) (map[string]any, error) {
+func merge(
+	converter managedfields.TypeConverter, declared, stored map[string]any, manager string,
+) (map[string]any, error) {
 	kind := jsonvalue.KindOf(declared)
-	fields, err := managedfields.NewDefaultCRDFieldManager(converter, sameVersion{}, unstructuredscheme.NewUnstructuredDefaulter(),
+	fields, err := managedfields.NewDefaultCRDFieldManager(converter, sameVersion{},
+		unstructuredscheme.NewUnstructuredDefaulter(),
 		unstructuredscheme.NewUnstructuredCreator(), kind, kind.GroupVersion(), "", nil)
 	if err != nil {
 		return nil, err
 	}
 	merged, err := fields.Apply(
-		&unstructured.Unstructured{Object: runtime.DeepCopyJSON(stored)}, &unstructured.Unstructured{Object: runtime.DeepCopyJSON(declared)}, manager, true)
+		&unstructured.Unstructured{Object: runtime.DeepCopyJSON(stored)},
+		&unstructured.Unstructured{Object: runtime.DeepCopyJSON(declared)}, manager, true)
 	if err != nil {
 		return nil, err
 	}

@@ -30,11 +30,12 @@ const oldestMinor = 30
 // clusterScoped are the built-in kinds that have no namespace, which their Go types do not tell.
 var clusterScoped = strings.Fields(`
 	CSIDriver CSINode CertificateSigningRequest ClusterRole ClusterRoleBinding ClusterTrustBundle ComponentStatus
-	DeviceClass DeviceTaintRule FlowSchema IPAddress IngressClass MutatingAdmissionPolicy MutatingAdmissionPolicyBinding
-	MutatingWebhookConfiguration Namespace Node PersistentVolume PriorityClass PriorityLevelConfiguration
-	ResourcePoolStatusRequest ResourceSlice RuntimeClass SelfSubjectAccessReview SelfSubjectReview SelfSubjectRulesReview
-	ServiceCIDR StorageClass StorageVersion StorageVersionMigration SubjectAccessReview TokenReview ValidatingAdmissionPolicy
-	ValidatingAdmissionPolicyBinding ValidatingWebhookConfiguration VolumeAttachment VolumeAttributesClass`)
+	DeviceClass DeviceTaintRule FlowSchema IPAddress IngressClass MutatingAdmissionPolicy
+	MutatingAdmissionPolicyBinding MutatingWebhookConfiguration Namespace Node PersistentVolume PriorityClass
+	PriorityLevelConfiguration ResourcePoolStatusRequest ResourceSlice RuntimeClass SelfSubjectAccessReview
+	SelfSubjectReview SelfSubjectRulesReview ServiceCIDR StorageClass StorageVersion StorageVersionMigration
+	SubjectAccessReview TokenReview ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding
+	ValidatingWebhookConfiguration VolumeAttachment VolumeAttributesClass`)
 
 // kindsOutsideClientGo are in every cluster with Belay, but not in client-go's scheme. None has a namespace.
 var kindsOutsideClientGo = []schema.GroupVersionKind{
@@ -43,7 +44,10 @@ var kindsOutsideClientGo = []schema.GroupVersionKind{
 
 // isBuiltInGroup is also true of any group without a dot, since no CRD may have one.
 func isBuiltInGroup(group string) bool {
-	return !strings.Contains(group, ".") || scheme.Scheme.IsGroupRegistered(group) || slices.ContainsFunc(kindsOutsideClientGo, func(kind schema.GroupVersionKind) bool { return kind.Group == group })
+	return !strings.Contains(group, ".") || scheme.Scheme.IsGroupRegistered(group) ||
+		slices.ContainsFunc(kindsOutsideClientGo, func(kind schema.GroupVersionKind) bool {
+			return kind.Group == group
+		})
 }
 
 // IsUnknownBuiltIn reports whether a kind is in a group of Kubernetes or Belay that has no such kind.
@@ -54,7 +58,8 @@ func IsUnknownBuiltIn(kind schema.GroupVersionKind) bool {
 
 // NearestKind returns another built-in kind that was probably meant, or the zero kind.
 func NearestKind(wanted schema.GroupVersionKind) schema.GroupVersionKind {
-	others := slices.DeleteFunc(slices.Collect(maps.Keys(builtInKinds())), func(kind schema.GroupVersionKind) bool { return kind == wanted })
+	others := slices.DeleteFunc(slices.Collect(maps.Keys(builtInKinds())),
+		func(kind schema.GroupVersionKind) bool { return kind == wanted })
 	return nearest.Kind(wanted, others)
 }
 

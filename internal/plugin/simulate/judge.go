@@ -43,7 +43,9 @@ func User(name string, groups []string) authenticationv1.UserInfo {
 	if namespace, _, err := serviceaccount.SplitUsername(name); err == nil {
 		groups = appendNew(groups, serviceaccount.MakeGroupNames(namespace)...)
 	}
-	return authenticationv1.UserInfo{Username: cmp.Or(name, defaultUser), Groups: appendNew(groups, user.AllAuthenticated)}
+	return authenticationv1.UserInfo{
+		Username: cmp.Or(name, defaultUser), Groups: appendNew(groups, user.AllAuthenticated),
+	}
 }
 
 // A Judge runs admission in process. It caches every read, so it suits one command. It is safe for concurrent use.

@@ -31,14 +31,18 @@ type liveCluster struct {
 }
 
 func (l *liveCluster) resourcesOf(ctx context.Context, version schema.GroupVersion) ([]metav1.APIResource, error) {
-	return l.resources.Get(version, func() ([]metav1.APIResource, error) { return l.client.ResourcesAndSubresources(ctx, version) })
+	return l.resources.Get(version, func() ([]metav1.APIResource, error) {
+		return l.client.ResourcesAndSubresources(ctx, version)
+	})
 }
 
 func (l *liveCluster) kind(ctx context.Context, kind schema.GroupVersionKind) (Kind, bool, error) {
 	resources, err := l.resourcesOf(ctx, kind.GroupVersion())
 	for _, resource := range resources {
 		if resource.Kind == kind.Kind && !strings.Contains(resource.Name, "/") {
-			return Kind{Resource: kind.GroupVersion().WithResource(resource.Name), Namespaced: resource.Namespaced}, true, nil
+			return Kind{
+				Resource: kind.GroupVersion().WithResource(resource.Name), Namespaced: resource.Namespaced,
+			}, true, nil
 		}
 	}
 	return Kind{}, false, err
@@ -62,11 +66,15 @@ func (l *liveCluster) kindInAnyVersion(ctx context.Context, kind schema.GroupKin
 
 func (l *liveCluster) serves(ctx context.Context, resource schema.GroupVersionResource) bool {
 	resources, err := l.resourcesOf(ctx, resource.GroupVersion())
-	return err != nil || slices.ContainsFunc(resources, func(r metav1.APIResource) bool { return r.Name == resource.Resource })
+	return err != nil || slices.ContainsFunc(resources, func(r metav1.APIResource) bool {
+		return r.Name == resource.Resource
+	})
 }
 
 // definition rebuilds a CRD from OpenAPI, since few users may read CRDs and any may read that.
-func (l *liveCluster) crd(ctx context.Context, kind schema.GroupVersionKind) (*apiextensionsv1.CustomResourceDefinition, error) {
+func (l *liveCluster) crd(
+	ctx context.Context, kind schema.GroupVersionKind,
+) (*apiextensionsv1.CustomResourceDefinition, error) {
 	found, served, err := l.kind(ctx, kind)
 	if !served {
 		return nil, err
@@ -94,9 +102,13 @@ func (l *liveCluster) crd(ctx context.Context, kind schema.GroupVersionKind) (*a
 		return nil, nil
 	}
 	root.Properties["metadata"] = apiextensionsv1.JSONSchemaProps{Type: "object"}
-	version := apiextensionsv1.CustomResourceDefinitionVersion{Name: kind.Version, Schema: &apiextensionsv1.CustomResourceValidation{OpenAPIV3Schema: root}}
+	version := apiextensionsv1.CustomResourceDefinitionVersion{
+		Name: kind.Version, Schema: &apiextensionsv1.CustomResourceValidation{OpenAPIV3Schema: root},
+	}
 	if l.serves(ctx, kind.GroupVersion().WithResource(found.Resource.Resource+"/status")) {
-		version.Subresources = &apiextensionsv1.CustomResourceSubresources{Status: &apiextensionsv1.CustomResourceSubresourceStatus{}}
+		version.Subresources = &apiextensionsv1.CustomResourceSubresources{
+			Status: &apiextensionsv1.CustomResourceSubresourceStatus{},
+		}
 	}
 	crd := &apiextensionsv1.CustomResourceDefinition{}
 	crd.Spec.Versions = append(crd.Spec.Versions, version)
@@ -107,7 +119,9 @@ func (l *liveCluster) crd(ctx context.Context, kind schema.GroupVersionKind) (*a
 	return crd, nil
 }
 
-func (l *liveCluster) get(ctx context.Context, kind schema.GroupVersionKind, namespace, name string) (map[string]any, error) {
+func (l *liveCluster) get(
+	ctx context.Context, kind schema.GroupVersionKind, namespace, name string,
+) (map[string]any, error) {
 	found, served, err := l.kind(ctx, kind)
 	if !served && err == nil {
 		found, served, err = l.kindInAnyVersion(ctx, kind.GroupKind())
@@ -172,7 +186,9 @@ func (l *liveCluster) allows(ctx context.Context, a authorizer.Attributes) (bool
 			return false, err
 		}
 		if caller.Username == spec.User {
-			return l.client.ReviewOwnAccess(ctx, authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: spec.ResourceAttributes, NonResourceAttributes: spec.NonResourceAttributes})
+			return l.client.ReviewOwnAccess(ctx, authorizationv1.SelfSubjectAccessReviewSpec{
+				ResourceAttributes: spec.ResourceAttributes, NonResourceAttributes: spec.NonResourceAttributes,
+			})
 		}
 		allowed, err := l.client.ReviewAccess(ctx, spec)
 		if apierrors.IsForbidden(err) {

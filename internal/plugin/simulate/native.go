@@ -55,7 +55,8 @@ func (j *Judge) loadNative(ctx context.Context, kind string, onlyBundled bool) (
 	}
 	for _, b := range bindings {
 		if !slices.ContainsFunc(policies, func(p map[string]any) bool { return identify(p).name == boundPolicy(b) }) {
-			j.notes = append(j.notes, fmt.Sprintf("%sBinding %s binds the policy %q, which is not there", kind, identify(b).name, boundPolicy(b)))
+			j.notes = append(j.notes, fmt.Sprintf("%sBinding %s binds the policy %q, which is not there", kind,
+				identify(b).name, boundPolicy(b)))
 		}
 	}
 	return policyGroup{set: policy.NewSet(compiled, nil), nativeKind: kind, nativeTitles: titles}, nil
@@ -87,7 +88,8 @@ func vetNative(object map[string]any) error {
 		return err
 	}
 	source, err := bind(object, map[string]any{
-		"apiVersion": object["apiVersion"], "kind": kind + "Binding", "spec": map[string]any{"policyName": identify(object).name},
+		"apiVersion": object["apiVersion"], "kind": kind + "Binding",
+		"spec": map[string]any{"policyName": identify(object).name},
 	})
 	if err != nil {
 		return err
@@ -103,7 +105,8 @@ func (group policyGroup) addNativeMessages(decision *Decision) {
 			if v.Denies() {
 				decision.deny(group.title(result.Policy) + " denied request: " + v.Message)
 			} else if slices.Contains(v.Actions, policy.Warn) {
-				decision.Warnings = append(decision.Warnings, "Validation failed for "+group.title(result.Policy)+": "+v.Message)
+				decision.Warnings = append(decision.Warnings,
+					"Validation failed for "+group.title(result.Policy)+": "+v.Message)
 			}
 		}
 	}

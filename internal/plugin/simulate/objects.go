@@ -26,7 +26,10 @@ type identity struct {
 }
 
 func identify(object map[string]any) identity {
-	return identity{jsonvalue.KindOf(object).GroupKind(), jsonvalue.At[string](object, "metadata", "namespace"), jsonvalue.At[string](object, "metadata", "name")}
+	return identity{
+		jsonvalue.KindOf(object).GroupKind(), jsonvalue.At[string](object, "metadata", "namespace"),
+		jsonvalue.At[string](object, "metadata", "name"),
+	}
 }
 
 // isManifest reports whether an object was written by hand or by a tool, and not read from an API server.
@@ -54,7 +57,9 @@ func offlineCluster(ctx context.Context, stored []map[string]any, options Option
 
 // newObjectSet returns an empty set that knows the objects' kinds. It skips a CRD that cannot be parsed.
 func newObjectSet(objects []map[string]any) *objectSet {
-	s := &objectSet{crds: map[schema.GroupKind]*apiextensionsv1.CustomResourceDefinition{}, namespaced: map[schema.GroupKind]bool{}}
+	s := &objectSet{
+		crds: map[schema.GroupKind]*apiextensionsv1.CustomResourceDefinition{}, namespaced: map[schema.GroupKind]bool{},
+	}
 	for _, object := range objects {
 		id := identify(object)
 		s.namespaced[id.kind] = s.namespaced[id.kind] || id.namespace != ""
@@ -69,10 +74,14 @@ func newObjectSet(objects []map[string]any) *objectSet {
 }
 
 // fill sets the objects, each in its namespace. Of two with one name, the later wins.
-func (s *objectSet) fill(ctx context.Context, objects []map[string]any, namespace string, findKind func(context.Context, schema.GroupVersionKind) (Kind, bool, error)) {
+func (s *objectSet) fill(
+	ctx context.Context, objects []map[string]any, namespace string,
+	findKind func(context.Context, schema.GroupVersionKind) (Kind, bool, error),
+) {
 	s.byKind, s.byName = map[schema.GroupKind][]map[string]any{}, map[identity]map[string]any{}
 	for _, object := range slices.Backward(objects) {
-		if kind, known, _ := findKind(ctx, jsonvalue.KindOf(object)); known { // An error is reported when the object is judged.
+		// An error is reported when the object is judged.
+		if kind, known, _ := findKind(ctx, jsonvalue.KindOf(object)); known {
 			object = kind.Place(object, namespace)
 		}
 		if id := identify(object); id.name != "" && s.byName[id] == nil {
@@ -88,9 +97,11 @@ func (s *objectSet) fill(ctx context.Context, objects []map[string]any, namespac
 // Place returns the object with a namespace: its own, or else the given one. For a cluster-scoped kind it has none.
 func (k Kind) Place(object map[string]any, namespace string) map[string]any {
 	if !k.Namespaced {
-		return jsonvalue.With(object, jsonvalue.Without(jsonvalue.At[map[string]any](object, "metadata"), "namespace"), "metadata")
+		return jsonvalue.With(object, jsonvalue.Without(jsonvalue.At[map[string]any](object, "metadata"), "namespace"),
+			"metadata")
 	}
-	return jsonvalue.With(object, cmp.Or(identify(object).namespace, namespace, metav1.NamespaceDefault), "metadata", "namespace")
+	return jsonvalue.With(object, cmp.Or(identify(object).namespace, namespace, metav1.NamespaceDefault), "metadata",
+		"namespace")
 }
 
 // defined finds a kind among the CRDs.
@@ -99,7 +110,10 @@ func (s *objectSet) defined(kind schema.GroupVersionKind) (Kind, bool) {
 	if crd == nil || !apihelpers.HasServedCRDVersion(crd, kind.Version) {
 		return Kind{}, false
 	}
-	return Kind{Resource: kind.GroupVersion().WithResource(crd.Spec.Names.Plural), Namespaced: crd.Spec.Scope == apiextensionsv1.NamespaceScoped}, true
+	return Kind{
+		Resource:   kind.GroupVersion().WithResource(crd.Spec.Names.Plural),
+		Namespaced: crd.Spec.Scope == apiextensionsv1.NamespaceScoped,
+	}, true
 }
 
 // servedByCRD reports whether a CRD defines a resource, and whether that CRD serves the version.
@@ -137,11 +151,15 @@ func (s *objectSet) serves(_ context.Context, resource schema.GroupVersionResour
 	return false
 }
 
-func (s *objectSet) crd(_ context.Context, kind schema.GroupVersionKind) (*apiextensionsv1.CustomResourceDefinition, error) {
+func (s *objectSet) crd(
+	_ context.Context, kind schema.GroupVersionKind,
+) (*apiextensionsv1.CustomResourceDefinition, error) {
 	return s.crds[kind.GroupKind()], nil
 }
 
-func (s *objectSet) get(_ context.Context, kind schema.GroupVersionKind, namespace, name string) (map[string]any, error) {
+func (s *objectSet) get(
+	_ context.Context, kind schema.GroupVersionKind, namespace, name string,
+) (map[string]any, error) {
 	return s.byName[identity{kind.GroupKind(), namespace, name}], nil
 }
 

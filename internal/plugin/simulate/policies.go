@@ -54,7 +54,10 @@ func (j *Judge) loadPolicies(ctx context.Context, onlyBundled bool) (err error) 
 }
 
 // compileAll keeps what does not compile, as the server does: its failurePolicy then decides.
-func compileAll[S, C any](ctx context.Context, j *Judge, kind schema.GroupVersionKind, onlyBundled bool, compile func(*S) (C, field.ErrorList)) ([]C, error) {
+func compileAll[S, C any](
+	ctx context.Context, j *Judge, kind schema.GroupVersionKind, onlyBundled bool,
+	compile func(*S) (C, field.ErrorList),
+) ([]C, error) {
 	objects, err := j.objectsOf(ctx, kind, onlyBundled)
 	var all []C
 	for _, object := range objects {
@@ -69,7 +72,9 @@ func compileAll[S, C any](ctx context.Context, j *Judge, kind schema.GroupVersio
 }
 
 // objectsOf returns the bundle's objects of a kind, and the cluster's if the caller may read them.
-func (j *Judge) objectsOf(ctx context.Context, kind schema.GroupVersionKind, onlyBundled bool) ([]map[string]any, error) {
+func (j *Judge) objectsOf(
+	ctx context.Context, kind schema.GroupVersionKind, onlyBundled bool,
+) ([]map[string]any, error) {
 	bundled := j.bundle.byKind[kind.GroupKind()]
 	if onlyBundled {
 		return bundled, nil
@@ -87,7 +92,8 @@ func (j *Judge) loadServerFlags(ctx context.Context) error {
 	deployment := j.bundle.byName[identity{kind.GroupKind(), install.Namespace, install.Name}]
 	if deployment == nil {
 		var err error
-		if deployment, err = j.source.get(ctx, kind, install.Namespace, install.Name); err != nil && !errors.As(err, new(*UnseenError)) {
+		deployment, err = j.source.get(ctx, kind, install.Namespace, install.Name)
+		if err != nil && !errors.As(err, new(*UnseenError)) {
 			return err
 		}
 	}
@@ -116,7 +122,8 @@ func (j *Judge) loadServerFlags(ctx context.Context) error {
 func (group policyGroup) decide(verdict policy.Verdict, object map[string]any, reader *requestReader) Decision {
 	decision := Decision{Object: object}
 	for _, name := range verdict.Unconverted {
-		decision.Unchecked = append(decision.Unchecked, group.title(name)+" is for another version of the kind, to which only an API server can convert it")
+		decision.Unchecked = append(decision.Unchecked,
+			group.title(name)+" is for another version of the kind, to which only an API server can convert it")
 	}
 	verdict.Results = slices.DeleteFunc(verdict.Results, func(result policy.Result) bool {
 		cause := reader.whyUnchecked(group.set.Policy(result.Policy), result)
@@ -163,7 +170,8 @@ func Vet(object map[string]any) (warnings []string, err error) {
 		compiled, errs := policy.CompileException(&source)
 		return compiled.Warnings(), JoinErrors(errs)
 	case kind.Group == policyKind.Group:
-		return nil, fmt.Errorf("%s has no kind %s: Belay's kinds are Policy and PolicyException, in %s", kind.GroupVersion(), kind.Kind, v1alpha1.GroupVersion)
+		return nil, fmt.Errorf("%s has no kind %s: Belay's kinds are Policy and PolicyException, in %s",
+			kind.GroupVersion(), kind.Kind, v1alpha1.GroupVersion)
 	case kind.Group == admissionregistrationv1.GroupName:
 		return nil, vetNative(object)
 	}

@@ -47,13 +47,17 @@ type projectedCluster struct {
 }
 
 func newProjectedCluster(ctx context.Context, from source, options Options) *projectedCluster {
-	c := &projectedCluster{source: from, bundle: newObjectSet(options.Bundle), fieldManager: options.FieldManager, unseen: map[string]bool{}}
-	c.bundle.fill(ctx, options.Bundle, options.Namespace, func(ctx context.Context, kind schema.GroupVersionKind) (Kind, bool, error) {
-		if found, defined := c.bundle.defined(kind); defined {
-			return found, true, nil
-		}
-		return from.kind(ctx, kind)
-	})
+	c := &projectedCluster{
+		source: from, bundle: newObjectSet(options.Bundle), fieldManager: options.FieldManager,
+		unseen: map[string]bool{},
+	}
+	c.bundle.fill(ctx, options.Bundle, options.Namespace,
+		func(ctx context.Context, kind schema.GroupVersionKind) (Kind, bool, error) {
+			if found, defined := c.bundle.defined(kind); defined {
+				return found, true, nil
+			}
+			return from.kind(ctx, kind)
+		})
 	return c
 }
 
@@ -78,7 +82,9 @@ func (c *projectedCluster) Kind(ctx context.Context, kind schema.GroupVersionKin
 
 // Stored returns an object as the cluster has it, or nil. It returns another version if only an API server could
 // convert the object. It may fail with an *UnseenError.
-func (c *projectedCluster) Stored(ctx context.Context, kind schema.GroupVersionKind, namespace, name string) (map[string]any, error) {
+func (c *projectedCluster) Stored(
+	ctx context.Context, kind schema.GroupVersionKind, namespace, name string,
+) (map[string]any, error) {
 	if name == "" {
 		return nil, nil
 	}
@@ -89,9 +95,11 @@ func (c *projectedCluster) Stored(ctx context.Context, kind schema.GroupVersionK
 			return nil, nil
 		}
 	}
-	if crd := c.bundle.crds[kind.GroupKind()]; object != nil && crd != nil &&
+	crd := c.bundle.crds[kind.GroupKind()]
+	if object != nil && crd != nil &&
 		(crd.Spec.Conversion == nil || crd.Spec.Conversion.Strategy != apiextensionsv1.WebhookConverter) {
-		object = jsonvalue.With(object, kind.GroupVersion().String(), "apiVersion") // Without a webhook, conversion does no more.
+		// Without a webhook, conversion does no more.
+		object = jsonvalue.With(object, kind.GroupVersion().String(), "apiVersion")
 	}
 	return object, c.recordUnseen(err)
 }
@@ -99,7 +107,9 @@ func (c *projectedCluster) Stored(ctx context.Context, kind schema.GroupVersionK
 // findStored returns what the cluster has and the bundle does not replace.
 func (c *projectedCluster) findStored(ctx context.Context, query policy.Query) ([]map[string]any, error) {
 	objects, err := c.source.list(ctx, query)
-	return slices.DeleteFunc(slices.Clone(objects), func(object map[string]any) bool { return c.bundle.byName[identify(object)] != nil }), c.recordUnseen(err)
+	return slices.DeleteFunc(slices.Clone(objects), func(object map[string]any) bool {
+		return c.bundle.byName[identify(object)] != nil
+	}), c.recordUnseen(err)
 }
 
 type queryKey struct {
@@ -109,21 +119,22 @@ type queryKey struct {
 }
 
 func (c *projectedCluster) find(ctx context.Context, query policy.Query) ([]map[string]any, error) {
-	return c.found.Get(queryKey{query.Kind, query.Namespace, query.Name, query.Selector.String(), query.MetadataOnly}, func() ([]map[string]any, error) {
-		objects, err := c.findStored(ctx, query)
-		if err != nil {
-			return nil, err
-		}
-		objects = append(objects, c.bundle.byKind[query.Kind.GroupKind()]...)
-		for i, object := range objects {
-			if isManifest(object) {
-				if objects[i], err = c.Default(ctx, object); err != nil {
-					return nil, err
+	return c.found.Get(queryKey{query.Kind, query.Namespace, query.Name, query.Selector.String(), query.MetadataOnly},
+		func() ([]map[string]any, error) {
+			objects, err := c.findStored(ctx, query)
+			if err != nil {
+				return nil, err
+			}
+			objects = append(objects, c.bundle.byKind[query.Kind.GroupKind()]...)
+			for i, object := range objects {
+				if isManifest(object) {
+					if objects[i], err = c.Default(ctx, object); err != nil {
+						return nil, err
+					}
 				}
 			}
-		}
-		return policy.NewSnapshot(objects...).Find(ctx, query)
-	})
+			return policy.NewSnapshot(objects...).Find(ctx, query)
+		})
 }
 
 // Namespace returns a namespace as it will be. One that is in neither the cluster nor the bundle gets only the label

@@ -78,7 +78,9 @@ func (r *requestReader) GetTypeConverter(kind schema.GroupVersionKind) managedfi
 	return s.converter()
 }
 
-func (r *requestReader) Authorize(ctx context.Context, attributes authorizer.Attributes) (authorizer.Decision, string, error) {
+func (r *requestReader) Authorize(
+	ctx context.Context, attributes authorizer.Attributes,
+) (authorizer.Decision, string, error) {
 	var allowed bool
 	var err error
 	switch {
@@ -106,7 +108,10 @@ func grants(rules []rbacv1.PolicyRule, a authorizer.Attributes) bool {
 		if a.GetSubresource() != "" {
 			resource += "/" + a.GetSubresource()
 		}
-		wanted = rbacv1.PolicyRule{Verbs: wanted.Verbs, APIGroups: []string{a.GetAPIGroup()}, Resources: []string{resource}, ResourceNames: []string{a.GetName()}}
+		wanted = rbacv1.PolicyRule{
+			Verbs: wanted.Verbs, APIGroups: []string{a.GetAPIGroup()}, Resources: []string{resource},
+			ResourceNames: []string{a.GetName()},
+		}
 	}
 	covered, _ := rbacvalidation.Covers(rules, []rbacv1.PolicyRule{wanted})
 	return covered

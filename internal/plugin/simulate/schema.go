@@ -27,7 +27,9 @@ type kindSchema struct {
 	converter func() managedfields.TypeConverter
 }
 
-var builtInConverter = sync.OnceValue(func() managedfields.TypeConverter { return applyconfigurations.NewTypeConverter(scheme.Scheme) })
+var builtInConverter = sync.OnceValue(func() managedfields.TypeConverter {
+	return applyconfigurations.NewTypeConverter(scheme.Scheme)
+})
 
 func (c *projectedCluster) schemaOf(ctx context.Context, kind schema.GroupVersionKind) (*kindSchema, error) {
 	return c.schemas.Get(kind, func() (s *kindSchema, err error) {
@@ -51,16 +53,24 @@ func (c *projectedCluster) schemaOf(ctx context.Context, kind schema.GroupVersio
 }
 
 // converterOf returns what tells a server-side apply how a kind's lists merge, or nil if the schema is unfit for that.
-func converterOf(crd *apiextensionsv1.CustomResourceDefinition, kind schema.GroupVersionKind) managedfields.TypeConverter {
-	i := slices.IndexFunc(crd.Spec.Versions, func(v apiextensionsv1.CustomResourceDefinitionVersion) bool { return v.Name == kind.Version })
+func converterOf(
+	crd *apiextensionsv1.CustomResourceDefinition, kind schema.GroupVersionKind,
+) managedfields.TypeConverter {
+	i := slices.IndexFunc(crd.Spec.Versions, func(v apiextensionsv1.CustomResourceDefinitionVersion) bool {
+		return v.Name == kind.Version
+	})
 	root := &spec.Schema{}
-	if text, err := json.Marshal(crd.Spec.Versions[i].Schema.OpenAPIV3Schema); err != nil || json.Unmarshal(text, root) != nil {
+	text, err := json.Marshal(crd.Spec.Versions[i].Schema.OpenAPIV3Schema)
+	if err != nil || json.Unmarshal(text, root) != nil {
 		return nil
 	}
 	metadata := new(spec.Schema).Typed("object", "")
 	metadata.AddExtension("x-kubernetes-preserve-unknown-fields", true)
-	root.SetProperty("metadata", *metadata).SetProperty("apiVersion", *spec.StringProperty()).SetProperty("kind", *spec.StringProperty())
-	root.AddExtension("x-kubernetes-group-version-kind", []any{map[string]any{"group": kind.Group, "version": kind.Version, "kind": kind.Kind}})
+	root.SetProperty("metadata", *metadata).SetProperty("apiVersion", *spec.StringProperty()).SetProperty("kind",
+		*spec.StringProperty())
+	root.AddExtension("x-kubernetes-group-version-kind", []any{
+		map[string]any{"group": kind.Group, "version": kind.Version, "kind": kind.Kind},
+	})
 	converter, _ := managedfields.NewTypeConverter(map[string]*spec.Schema{kind.Kind: root}, false)
 	return converter
 }

@@ -30,9 +30,12 @@ func (j *Judge) JudgeStored(
 }
 
 // LockingPolicies names the Policies that lock a stored object.
-func (j *Judge) LockingPolicies(ctx context.Context, resource schema.GroupVersionResource, stored map[string]any) ([]string, error) {
+func (j *Judge) LockingPolicies(
+	ctx context.Context, resource schema.GroupVersionResource, stored map[string]any,
+) ([]string, error) {
 	request := Request{Resource: resource, Object: stored, Old: stored}
 	reader := &requestReader{Judge: j, ctx: ctx}
-	names, err := j.belay.set.Locking(ctx, j.engineRequest(request, j.attributes(request), stored), reader.cluster(j.belay))
+	names, err := j.belay.set.Locking(ctx, j.engineRequest(request, j.attributes(request), stored),
+		reader.cluster(j.belay))
 	return names, cmp.Or(err, reader.failedRead)
 }

@@ -26,7 +26,8 @@ func verdictOf(decision simulate.Decision) Verdict {
 	denying := slices.DeleteFunc(slices.Clone(violations), func(v policy.Violation) bool { return !v.Denies() })
 	switch {
 	// A denial without a violation comes from the object's own lock.
-	case decision.Denial != "" && len(denying) == 0, slices.ContainsFunc(denying, func(v policy.Violation) bool { return !v.Error }):
+	case decision.Denial != "" && len(denying) == 0, slices.ContainsFunc(denying,
+		func(v policy.Violation) bool { return !v.Error }):
 		return Deny
 	case erred, slices.ContainsFunc(violations, func(v policy.Violation) bool { return v.Error }):
 		return Error
@@ -127,8 +128,11 @@ func show(value any) string {
 
 // checkIdempotent runs the mutations on their own result, as happens when they are reinvoked or an admitted object is
 // applied again. It describes what they change, and returns "" if they change nothing.
-func checkIdempotent(ctx context.Context, j *simulate.Judge, request simulate.Request, first simulate.Decision) (string, error) {
-	if !slices.ContainsFunc(first.Results, func(r policy.Result) bool { return r.Mutated }) || verdictOf(first) == Error {
+func checkIdempotent(
+	ctx context.Context, j *simulate.Judge, request simulate.Request, first simulate.Decision,
+) (string, error) {
+	if !slices.ContainsFunc(first.Results, func(r policy.Result) bool { return r.Mutated }) ||
+		verdictOf(first) == Error {
 		return "", nil
 	}
 	request.Object = first.Object
@@ -152,5 +156,6 @@ func checkIdempotent(ctx context.Context, j *simulate.Judge, request simulate.Re
 	if len(changes) == 0 {
 		changes = []string{(lock.Lock{}).Changes(first.Object, second.Object).String()}
 	}
-	return fmt.Sprintf("not idempotent: run again on its own result, %s changes %s", strings.Join(names, ", "), strings.Join(changes, "; ")), nil
+	return fmt.Sprintf("not idempotent: run again on its own result, %s changes %s", strings.Join(names, ", "),
+		strings.Join(changes, "; ")), nil
 }

@@ -30,7 +30,9 @@ type Result struct {
 
 // Run runs the suite's cases with the policies that it names, or else with the fallback. An error means bad input,
 // such as a policy that does not compile.
-func (s Suite) Run(ctx context.Context, fallback []bundle.Object, recursive bool) (results []Result, warnings []string, err error) {
+func (s Suite) Run(
+	ctx context.Context, fallback []bundle.Object, recursive bool,
+) (results []Result, warnings []string, err error) {
 	j, warnings, err := s.judge(ctx, fallback, &policyfiles.Loader{Recursive: recursive})
 	if err != nil {
 		return nil, nil, err
@@ -48,7 +50,9 @@ func (s Suite) Run(ctx context.Context, fallback []bundle.Object, recursive bool
 	return results, warnings, nil
 }
 
-func (s Suite) judge(ctx context.Context, policies []bundle.Object, loader *policyfiles.Loader) (j *simulate.Judge, warnings []string, err error) {
+func (s Suite) judge(
+	ctx context.Context, policies []bundle.Object, loader *policyfiles.Loader,
+) (j *simulate.Judge, warnings []string, err error) {
 	if len(s.Policies) > 0 {
 		var paths []string
 		for _, path := range s.Policies {
@@ -67,11 +71,15 @@ func (s Suite) judge(ctx context.Context, policies []bundle.Object, loader *poli
 		stored = append(stored, objects...)
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.Params)) {
-		i := slices.IndexFunc(stored, func(o bundle.Object) bool { return o.GetKind() == v1alpha1.PolicyKind && o.GetName() == name })
+		i := slices.IndexFunc(stored, func(o bundle.Object) bool {
+			return o.GetKind() == v1alpha1.PolicyKind && o.GetName() == name
+		})
 		if i < 0 {
 			return nil, nil, s.errorAt(s.Line, fmt.Errorf("params: the suite has no Policy named %q", name))
 		}
-		stored[i].Unstructured = &unstructured.Unstructured{Object: jsonvalue.With(stored[i].Object, s.Params[name], "spec", "params")}
+		stored[i].Unstructured = &unstructured.Unstructured{
+			Object: jsonvalue.With(stored[i].Object, s.Params[name], "spec", "params"),
+		}
 	}
 	if err := loader.Vet(stored); err != nil {
 		return nil, nil, err
@@ -80,7 +88,8 @@ func (s Suite) judge(ctx context.Context, policies []bundle.Object, loader *poli
 		return nil, nil, s.errorAt(s.Line, err)
 	}
 	if j.Empty() {
-		return nil, nil, s.errorAt(s.Line, fmt.Errorf("name the suite's policies under policies, or with --policy: %w", policyfiles.NoPolicy(j)))
+		return nil, nil, s.errorAt(s.Line,
+			fmt.Errorf("name the suite's policies under policies, or with --policy: %w", policyfiles.NoPolicy(j)))
 	}
 	return j, append(loader.Warnings, j.Notes()...), nil
 }
@@ -105,9 +114,13 @@ func (s Suite) run(ctx context.Context, j *simulate.Judge, c Case) (Result, erro
 		failures = append(failures, failure)
 	}
 
-	result := Result{Suite: cmp.Or(s.Name, s.File), Name: c.Name, Source: bundle.Source{File: s.File, Line: c.Line}, Passed: len(failures) == 0, Verdict: verdictOf(decision), Failures: []string{}}
+	result := Result{
+		Suite: cmp.Or(s.Name, s.File), Name: c.Name, Source: bundle.Source{File: s.File, Line: c.Line},
+		Passed: len(failures) == 0, Verdict: verdictOf(decision), Failures: []string{},
+	}
 	// The expected fields may hold a Secret's values too, which only a kind makes recognizable.
-	values := secrets.Of(request.Object, request.Old, decision.Object, jsonvalue.With(jsonvalue.With(c.Mutated, "v1", "apiVersion"), request.Object["kind"], "kind"))
+	values := secrets.Of(request.Object, request.Old, decision.Object,
+		jsonvalue.With(jsonvalue.With(c.Mutated, "v1", "apiVersion"), request.Object["kind"], "kind"))
 	for _, failure := range failures {
 		result.Failures = append(result.Failures, values.Redact(failure))
 	}
@@ -115,7 +128,9 @@ func (s Suite) run(ctx context.Context, j *simulate.Judge, c Case) (Result, erro
 }
 
 // prepare returns one of a case's objects as admission would see it, and sets the request's resource.
-func (s Suite) prepare(ctx context.Context, j *simulate.Judge, c Case, value any, request *simulate.Request) (map[string]any, error) {
+func (s Suite) prepare(
+	ctx context.Context, j *simulate.Judge, c Case, value any, request *simulate.Request,
+) (map[string]any, error) {
 	if value == nil {
 		return nil, nil
 	}

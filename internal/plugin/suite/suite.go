@@ -99,7 +99,9 @@ func Load(paths []string) ([]Suite, error) {
 		}
 		files = slices.DeleteFunc(files, func(file string) bool { return file != path && !policyfiles.IsSuite(file) })
 		if len(files) == 0 {
-			return nil, &manifest.Error{File: path, Err: errors.New("this folder has no suite: name each NAME.test.yaml")}
+			return nil, &manifest.Error{
+				File: path, Err: errors.New("this folder has no suite: name each NAME.test.yaml"),
+			}
 		}
 		for _, file := range files {
 			documents, err := reader.FileDocuments(file)
@@ -126,7 +128,8 @@ func parse(document manifest.Document) (Suite, error) {
 	fields, _ := document.Value.(map[string]any)
 	listed := jsonvalue.At[[]any](fields, "cases")
 	if len(listed) == 0 {
-		return s, s.errorAt(s.Line, errors.New("this is not a test suite: expected a mapping with policies and a list of cases"))
+		return s, s.errorAt(s.Line,
+			errors.New("this is not a test suite: expected a mapping with policies and a list of cases"))
 	}
 	lines := caseLines(document, fields)
 	rest := jsonvalue.Without(fields, "cases")
@@ -212,7 +215,10 @@ func (s Suite) read(value any, line int) ([]bundle.Object, error) {
 	}
 	objects := make([]bundle.Object, len(documents))
 	for i, document := range documents {
-		objects[i] = bundle.Object{Unstructured: &unstructured.Unstructured{Object: document.Value.(map[string]any)}, Source: bundle.Source{File: s.File, Line: line}}
+		objects[i] = bundle.Object{
+			Unstructured: &unstructured.Unstructured{Object: document.Value.(map[string]any)},
+			Source:       bundle.Source{File: s.File, Line: line},
+		}
 	}
 	return objects, nil
 }

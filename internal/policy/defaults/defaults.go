@@ -36,7 +36,8 @@ func Covers(kind schema.GroupKind) bool {
 // normalize passes a built-in object through its Go type, as the API server does.
 // One that does not fit its type is left as it is, for validation to refuse.
 func normalize(kind schema.GroupVersionKind, declared object) object {
-	if typed, err := scheme.Scheme.New(kind); err == nil && runtime.DefaultUnstructuredConverter.FromUnstructured(declared, typed) == nil {
+	typed, err := scheme.Scheme.New(kind)
+	if err == nil && runtime.DefaultUnstructuredConverter.FromUnstructured(declared, typed) == nil {
 		if normal, err := runtime.DefaultUnstructuredConverter.ToUnstructured(typed); err == nil {
 			return normal
 		}

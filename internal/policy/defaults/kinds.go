@@ -38,10 +38,12 @@ var byKind = map[string]func(object){
 	"Role." + rbacGroup:               nil,
 	"RoleBinding." + rbacGroup:        binding,
 
-	"MutatingWebhookConfiguration.admissionregistration.k8s.io":     mutatingWebhooks,
-	"ValidatingWebhookConfiguration.admissionregistration.k8s.io":   webhooks,
-	"ValidatingAdmissionPolicy.admissionregistration.k8s.io":        admissionPolicy,
-	"ValidatingAdmissionPolicyBinding.admissionregistration.k8s.io": func(o object) { matchResources(o, "spec.matchResources") },
+	"MutatingWebhookConfiguration.admissionregistration.k8s.io":   mutatingWebhooks,
+	"ValidatingWebhookConfiguration.admissionregistration.k8s.io": webhooks,
+	"ValidatingAdmissionPolicy.admissionregistration.k8s.io":      admissionPolicy,
+	"ValidatingAdmissionPolicyBinding.admissionregistration.k8s.io": func(o object) {
+		matchResources(o, "spec.matchResources")
+	},
 }
 
 func workload(o, values object) (spec object) {
@@ -59,7 +61,9 @@ func rollingUpdate(strategy, values object) {
 }
 
 func deployment(o object) {
-	spec := workload(o, object{"replicas": int64(1), "revisionHistoryLimit": int64(10), "progressDeadlineSeconds": int64(600)})
+	spec := workload(o, object{
+		"replicas": int64(1), "revisionHistoryLimit": int64(10), "progressDeadlineSeconds": int64(600),
+	})
 	rollingUpdate(ensure(spec, "strategy"), object{"maxSurge": "25%", "maxUnavailable": "25%"})
 }
 
@@ -69,7 +73,9 @@ func daemonSet(o object) {
 }
 
 func statefulSet(o object) {
-	spec := workload(o, object{"replicas": int64(1), "revisionHistoryLimit": int64(10), "podManagementPolicy": "OrderedReady"})
+	spec := workload(o, object{
+		"replicas": int64(1), "revisionHistoryLimit": int64(10), "podManagementPolicy": "OrderedReady",
+	})
 	if strategy := ensure(spec, "updateStrategy"); strategy["type"] == nil || strategy["rollingUpdate"] != nil {
 		rollingUpdate(strategy, object{"partition": int64(0)})
 	}
@@ -115,7 +121,10 @@ func job(o object) {
 
 func cronJob(o object) {
 	spec := ensure(o, "spec")
-	set(spec, object{"concurrencyPolicy": "Allow", "suspend": false, "successfulJobsHistoryLimit": int64(3), "failedJobsHistoryLimit": int64(1)})
+	set(spec, object{
+		"concurrencyPolicy": "Allow", "suspend": false, "successfulJobsHistoryLimit": int64(3),
+		"failedJobsHistoryLimit": int64(1),
+	})
 	podSpec(ensure(spec, "jobTemplate.spec.template.spec"))
 }
 
@@ -158,7 +167,8 @@ func service(o object) {
 	if spec["type"] != "ExternalName" {
 		set(spec, object{"internalTrafficPolicy": "Cluster"})
 	}
-	if spec["type"] == "NodePort" || spec["type"] == "LoadBalancer" || spec["type"] == "ClusterIP" && spec["externalIPs"] != nil {
+	if spec["type"] == "NodePort" || spec["type"] == "LoadBalancer" ||
+		spec["type"] == "ClusterIP" && spec["externalIPs"] != nil {
 		set(spec, object{"externalTrafficPolicy": "Cluster"})
 	}
 	if spec["type"] == "LoadBalancer" {

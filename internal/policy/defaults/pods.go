@@ -20,7 +20,8 @@ func podSpec(spec object) {
 	if name := spec["serviceAccountName"]; name != nil {
 		spec["serviceAccount"] = name
 	}
-	for _, c := range slices.Concat(all(spec, "containers"), all(spec, "initContainers"), all(spec, "ephemeralContainers")) {
+	for _, c := range slices.Concat(all(spec, "containers"), all(spec, "initContainers"),
+		all(spec, "ephemeralContainers")) {
 		container(c)
 	}
 	for _, v := range all(spec, "volumes") {
@@ -36,10 +37,15 @@ func container(c object) {
 	setAll(c, "ports", object{"protocol": "TCP"})
 	setAll(c, "env.valueFrom.fieldRef", object{"apiVersion": "v1"})
 	for _, probe := range []string{"livenessProbe", "readinessProbe", "startupProbe"} {
-		setAll(c, probe, object{"timeoutSeconds": int64(1), "periodSeconds": int64(10), "successThreshold": int64(1), "failureThreshold": int64(3)})
+		setAll(c, probe, object{
+			"timeoutSeconds": int64(1), "periodSeconds": int64(10), "successThreshold": int64(1),
+			"failureThreshold": int64(3),
+		})
 		setAll(c, probe+".grpc", object{"service": ""})
 	}
-	for _, handler := range []string{"livenessProbe", "readinessProbe", "startupProbe", "lifecycle.postStart", "lifecycle.preStop"} {
+	for _, handler := range []string{
+		"livenessProbe", "readinessProbe", "startupProbe", "lifecycle.postStart", "lifecycle.preStop",
+	} {
 		setAll(c, handler+".httpGet", object{"path": "/", "scheme": "HTTP"})
 	}
 }

@@ -153,7 +153,8 @@ func describe(issues *cel.Issues) error {
 	var lines []string
 	for _, issue := range issues.Errors()[:min(len(issues.Errors()), shownIssues)] {
 		lines = append(lines, fmt.Sprintf("%d:%d: %s",
-			max(issue.Location.Line(), 1), max(issue.Location.Column(), 0)+1, strings.TrimSuffix(issue.Message, " (in container '')")))
+			max(issue.Location.Line(), 1), max(issue.Location.Column(), 0)+1,
+			strings.TrimSuffix(issue.Message, " (in container '')")))
 	}
 	return errors.New(strings.Join(lines, "; "))
 }

@@ -40,7 +40,8 @@ var costRules = byName(map[costRule]string{
 	flat: `_&&_ _||_ !_ _?_:_ _-_ -_ _*_ _/_ _%_ _[_] _[?_] _?._ @not_strictly_false cel.@mapInsert
 		size type dyn bool int uint double duration timestamp charAt isURL
 		optional.of optional.ofNonZeroValue optional.none or orValue value hasValue first last
-		getFullYear getMonth getDayOfYear getDayOfMonth getDate getDayOfWeek getHours getMinutes getSeconds getMilliseconds
+		getFullYear getMonth getDayOfYear getDayOfMonth getDate getDayOfWeek
+		getHours getMinutes getSeconds getMilliseconds
 		sign asInteger isInteger asApproximateFloat isGreaterThan isLessThan compareTo add sub major minor patch
 		getScheme getHostname getHost getPort getEscapedPath getQuery
 		masked prefixLength family isUnspecified isLoopback isLinkLocalMulticast isLinkLocalUnicast isGlobalUnicast

@@ -43,7 +43,10 @@ var declaredFunctions = sync.OnceValue(func() map[string][]*functions.Overload {
 // planMetered returns a program that charges its Run as it goes, and the cost of all its other steps. The
 // program is nil if there is no bound.
 func planMetered(checked *ast.AST) (cel.Program, int64, error) {
-	m := &meterInserter{ExprFactory: ast.NewExprFactory(), nextID: ast.MaxID(checked), charges: map[int64]charge{}, called: map[string]bool{}}
+	m := &meterInserter{
+		ExprFactory: ast.NewExprFactory(), nextID: ast.MaxID(checked), charges: map[int64]charge{},
+		called: map[string]bool{},
+	}
 	marked, fixedCost := m.mark(checked.Expr())
 	var overloads []*functions.Overload
 	for name := range m.called {
@@ -54,7 +57,8 @@ func planMetered(checked *ast.AST) (cel.Program, int64, error) {
 	}
 	program, err := untrackedEnv().PlanProgram(
 		ast.NewCheckedAST(ast.NewAST(marked, checked.SourceInfo()), checked.TypeMap(), checked.ReferenceMap()),
-		cel.Functions(overloads...), //nolint:staticcheck // The only way not to keep a table of every function in each program.
+		//nolint:staticcheck // The only way not to keep a table of every function in each program.
+		cel.Functions(overloads...),
 		cel.EvalOptions(cel.OptOptimize),
 		cel.OptimizeRegex(library.FindRegexOptimization, library.FindAllRegexOptimization),
 		cel.CustomDecoratorV2(m.decorate))
@@ -101,10 +105,11 @@ func (m *meterInserter) mark(e ast.Expr) (ast.Expr, int64) {
 		}))
 		cost += common.MapCreateBaseCost
 	case ast.StructKind:
-		e = m.NewStruct(e.ID(), e.AsStruct().TypeName(), each(e.AsStruct().Fields(), func(item ast.EntryExpr) ast.EntryExpr {
-			field := item.AsStructField()
-			return m.NewStructField(item.ID(), field.Name(), child(field.Value()), field.IsOptional())
-		}))
+		e = m.NewStruct(e.ID(), e.AsStruct().TypeName(),
+			each(e.AsStruct().Fields(), func(item ast.EntryExpr) ast.EntryExpr {
+				field := item.AsStructField()
+				return m.NewStructField(item.ID(), field.Name(), child(field.Value()), field.IsOptional())
+			}))
 		cost += common.StructCreateBaseCost
 	case ast.ComprehensionKind:
 		loop := e.AsComprehension()
@@ -112,7 +117,8 @@ func (m *meterInserter) mark(e ast.Expr) (ast.Expr, int64) {
 		perIteration := cost + 1
 		cost = 0
 		e = m.NewComprehensionTwoVar(e.ID(), child(loop.IterRange()), loop.IterVar(), loop.IterVar2(), loop.AccuVar(),
-			child(loop.AccuInit()), m.metered(condition, func(ref.Val) int64 { return perIteration }), step, child(loop.Result()))
+			child(loop.AccuInit()), m.metered(condition, func(ref.Val) int64 { return perIteration }), step,
+			child(loop.Result()))
 	case ast.CallKind:
 		call := e.AsCall()
 		args := call.Args()

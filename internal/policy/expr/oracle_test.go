@@ -26,7 +26,9 @@ import (
 
 var (
 	everything = Declarations{Params: true, Authorizer: true, Variables: true, PatchTypes: true}
-	upstream   = sync.OnceValue(func() plugincel.Compiler { return plugincel.NewCompiler(environment.MustBaseEnvSet(newest)) })
+	upstream   = sync.OnceValue(func() plugincel.Compiler {
+		return plugincel.NewCompiler(environment.MustBaseEnvSet(newest))
+	})
 )
 
 type anyResult string
@@ -44,7 +46,9 @@ func (in fixedInputs) Input(name string) (any, bool) {
 func inputsOf(object map[string]any) fixedInputs {
 	allow := authorizerfactory.NewAlwaysAllowAuthorizer()
 	return fixedInputs{Object: object, Authorizer: library.NewAuthorizerVal(&user.DefaultInfo{}, allow),
-		RequestResource: library.NewResourceAuthorizerVal(&user.DefaultInfo{}, allow, admission.NewAttributesRecord(nil, nil, schema.GroupVersionKind{}, "", "", schema.GroupVersionResource{}, "", "", nil, false, nil))}
+		RequestResource: library.NewResourceAuthorizerVal(&user.DefaultInfo{}, allow,
+			admission.NewAttributesRecord(nil, nil, schema.GroupVersionKind{}, "", "", schema.GroupVersionResource{},
+				"", "", nil, false, nil))}
 }
 
 // checkAgainstUpstream wants the API server's compiler and tracker to give the same result, for no more than
@@ -74,7 +78,8 @@ func checkAgainstUpstream(t *testing.T, source string, objects ...map[string]any
 		exact := Run{Inputs: inputsOf(object), exact: true}
 		exact.Start(Budget)
 		// After an error in a loop, upstream's tracker can charge for a call with a former turn's arguments.
-		if _, err := exact.Eval(t.Context(), program); exact.spent != int64(*details.ActualCost()) && (err == nil || exact.spent > run.spent) {
+		if _, err := exact.Eval(t.Context(), program); exact.spent != int64(*details.ActualCost()) &&
+			(err == nil || exact.spent > run.spent) {
 			t.Fatalf("%s\non %v\nis tracked at %d, and costs %d", source, object, exact.spent, *details.ActualCost())
 		}
 	}
@@ -88,23 +93,38 @@ func same(a, b ref.Val) bool {
 // grammar has the forms of a Boolean, an Integer, a String, a List of strings and Any value. The first of
 // each ends a branch. v is the innermost loop's variable.
 var grammar = map[string][]string{
-	"B": {"object.flag", "true", "has(object.gone)", "has(object.map.a)", "!($B)", "($B && $B)", "($B || $B)", "($B ? $B : $B)",
-		"($S == $S)", "($A != $A)", "($S < $S)", "($S >= $S)", "($I <= $I)", "($I > $I)", "($S in $L)", "($S in object.map)", "($A in $A)", "($A in ['a', 'b'])", "optional.ofNonZeroValue($A).hasValue()",
+	"B": {"object.flag", "true", "has(object.gone)", "has(object.map.a)", "!($B)", "($B && $B)", "($B || $B)",
+		"($B ? $B : $B)",
+		"($S == $S)", "($A != $A)", "($S < $S)", "($S >= $S)", "($I <= $I)", "($I > $I)", "($S in $L)",
+		"($S in object.map)", "($A in $A)", "($A in ['a', 'b'])", "optional.ofNonZeroValue($A).hasValue()",
 		"object.map.all(k, v, $B || true)",
 		"$S.startsWith($S)", "$S.endsWith($S)", "$S.contains($S)", "$S.matches($S)", "$S.matches('^a+[0-9]*$')",
-		"$L.all(v, $B)", "$L.exists(v, $B)", "$L.exists_one(v, $B)", "$L.all(i, v, $B)", "object.items.all(o, o.?tags.orValue([]).all(v, $B))",
-		"sets.contains($L, $L)", "sets.intersects($L, $L)", "sets.equivalent($L, $L)", "$L.isSorted()", "$L.includes($S)",
-		"isQuantity($S)", "isIP($S)", "isCIDR($S)", "isURL($S)", "isSemver($S)", "ip.isCanonical($S)", "object.?map[?$S].hasValue()",
-		"quantity($S).isLessThan(quantity('1Gi'))", "bool($S)", "(type($A) == string)", "(bytes($S) + bytes($S) < bytes($S))"},
-	"I": {"object.number", "3", "size($A)", "($I + $I)", "($I - $I)", "($I * $I)", "($I / $I)", "($I % $I)", "-($I)", "int($S)",
-		"$S.indexOf($S)", "$L.lastIndexOf($S)", "$L.map(v, $I).sum()", "($B ? $I : $I)", "int(double($I))", "int(uint($I))"},
-	"S": {"object.text", "v", "'a'", "'1Mi'", "object.long", "object.gone", "($S + $S)", "$L[$I]", "object.map[$S]", "$L[?$I].orValue($S)",
-		"$S.lowerAscii()", "$S.upperAscii()", "$S.trim()", "$S.substring($I)", "$S.charAt($I)", "$S.replace($S, $S)", "$L.join($S)",
-		"$S.find($S)", "$S.find('a+')", "string($A)", "string(bytes($S))", "strings.quote($S)", "'%s'.format([$S])", "jsonpatch.escapeKey($S)",
-		"$L.min()", "$L.max()", "($B ? object.map : object).a", "optional.of($S).optMap(v, $S).value()", "$L.first().or($L.last()).orValue($S)"},
-	"L": {"object.list", "['a', 'b']", "[$S, $S]", "[?object.?text]", "($L + $L)", "$L.map(v, $S)", "$L.filter(v, $B)", "$L.map(v, $B, $S)",
-		"$S.split($S)", "$S.findAll('a')", "object.items[$I].tags", "$L.transformList(i, v, $S)", "$L.distinct()", "$L.reverse()"},
-	"A": {"object.items", "object.map", "dyn($S)", "dyn($L)", "dyn($I)", "dyn({$S: $L})", "dyn($L.transformMap(i, v, $S))", "dyn(null)",
+		"$L.all(v, $B)", "$L.exists(v, $B)", "$L.exists_one(v, $B)", "$L.all(i, v, $B)",
+		"object.items.all(o, o.?tags.orValue([]).all(v, $B))",
+		"sets.contains($L, $L)", "sets.intersects($L, $L)", "sets.equivalent($L, $L)", "$L.isSorted()",
+		"$L.includes($S)",
+		"isQuantity($S)", "isIP($S)", "isCIDR($S)", "isURL($S)", "isSemver($S)", "ip.isCanonical($S)",
+		"object.?map[?$S].hasValue()",
+		"quantity($S).isLessThan(quantity('1Gi'))", "bool($S)", "(type($A) == string)",
+		"(bytes($S) + bytes($S) < bytes($S))"},
+	"I": {"object.number", "3", "size($A)", "($I + $I)", "($I - $I)", "($I * $I)", "($I / $I)", "($I % $I)", "-($I)",
+		"int($S)",
+		"$S.indexOf($S)", "$L.lastIndexOf($S)", "$L.map(v, $I).sum()", "($B ? $I : $I)", "int(double($I))",
+		"int(uint($I))"},
+	"S": {"object.text", "v", "'a'", "'1Mi'", "object.long", "object.gone", "($S + $S)", "$L[$I]", "object.map[$S]",
+		"$L[?$I].orValue($S)",
+		"$S.lowerAscii()", "$S.upperAscii()", "$S.trim()", "$S.substring($I)", "$S.charAt($I)", "$S.replace($S, $S)",
+		"$L.join($S)",
+		"$S.find($S)", "$S.find('a+')", "string($A)", "string(bytes($S))", "strings.quote($S)", "'%s'.format([$S])",
+		"jsonpatch.escapeKey($S)",
+		"$L.min()", "$L.max()", "($B ? object.map : object).a", "optional.of($S).optMap(v, $S).value()",
+		"$L.first().or($L.last()).orValue($S)"},
+	"L": {"object.list", "['a', 'b']", "[$S, $S]", "[?object.?text]", "($L + $L)", "$L.map(v, $S)", "$L.filter(v, $B)",
+		"$L.map(v, $B, $S)",
+		"$S.split($S)", "$S.findAll('a')", "object.items[$I].tags", "$L.transformList(i, v, $S)", "$L.distinct()",
+		"$L.reverse()"},
+	"A": {"object.items", "object.map", "dyn($S)", "dyn($L)", "dyn($I)", "dyn({$S: $L})",
+		"dyn($L.transformMap(i, v, $S))", "dyn(null)",
 		"object.items[$I]", "$A[$A]", "$A.a"},
 }
 
@@ -127,7 +147,9 @@ func generate(random *rand.Rand, kind string, depth int, inLoop bool) string {
 
 func randomObject(random *rand.Rand) map[string]any {
 	text := func() any {
-		return []string{"", "a", "b", "aa1", "é世界", "10.0.0.1", "512Mi", "true", "7", "a,b", strings.Repeat("ab", 30)}[random.IntN(11)]
+		return []string{
+			"", "a", "b", "aa1", "é世界", "10.0.0.1", "512Mi", "true", "7", "a,b", strings.Repeat("ab", 30),
+		}[random.IntN(11)]
 	}
 	list := func(item func() any) []any {
 		items := make([]any, random.IntN(6))
@@ -137,7 +159,8 @@ func randomObject(random *rand.Rand) map[string]any {
 		return items
 	}
 	return map[string]any{
-		"flag": random.IntN(2) == 0, "number": random.Int64N(4), "text": text(), "long": strings.Repeat("a", random.IntN(300)),
+		"flag": random.IntN(2) == 0, "number": random.Int64N(4), "text": text(),
+		"long": strings.Repeat("a", random.IntN(300)),
 		"list": list(text), "map": map[string]any{"a": text(), "b": text()},
 		"items": list(func() any { return map[string]any{"tags": list(text)} }),
 	}
@@ -149,7 +172,8 @@ func TestTheMeterAgreesWithTheAPIServerOnRandomExpressions(t *testing.T) {
 	metered := 0
 	for i := range expressions {
 		source := generate(random, []string{"B", "B", "I", "S", "L"}[i%5], 1+i%3, false)
-		if program := checkAgainstUpstream(t, source, randomObject(random), randomObject(random), randomObject(random)); program != nil && program.metered != nil {
+		if program := checkAgainstUpstream(t, source, randomObject(random), randomObject(random),
+			randomObject(random)); program != nil && program.metered != nil {
 			metered++
 		}
 	}
@@ -160,14 +184,20 @@ func TestTheMeterAgreesWithTheAPIServerOnRandomExpressions(t *testing.T) {
 
 // samples has the functions that the grammar lacks.
 var samples = []string{
-	`[timestamp(object.time)].map(t, [t.getFullYear(), t.getMonth(), t.getDayOfYear(), t.getDayOfMonth(), t.getDate(), t.getDayOfWeek()])`,
+	`[timestamp(object.time)].map(t, [t.getFullYear(), t.getMonth(), t.getDayOfYear(), t.getDayOfMonth(), ` +
+		`t.getDate(), t.getDayOfWeek()])`,
 	`[duration(object.span)].map(d, [d.getHours(), d.getMinutes(), d.getSeconds(), d.getMilliseconds()])`,
-	`[quantity(object.size)].map(q, [sign(q), q.asInteger(), q.compareTo(q.add(1).sub(q)), int(q.asApproximateFloat()), q.isInteger() && q.isGreaterThan(q) ? 1 : 0])`,
+	`[quantity(object.size)].map(q, [sign(q), q.asInteger(), q.compareTo(q.add(1).sub(q)), ` +
+		`int(q.asApproximateFloat()), q.isInteger() && q.isGreaterThan(q) ? 1 : 0])`,
 	`[semver(object.release)].map(s, [s.major(), s.minor(), s.patch()])`,
-	`[url(object.url)].map(u, [u.getScheme(), u.getHostname(), u.getHost(), u.getPort(), u.getEscapedPath(), string(size(u.getQuery()))])`,
+	`[url(object.url)].map(u, [u.getScheme(), u.getHostname(), u.getHost(), u.getPort(), u.getEscapedPath(), ` +
+		`string(size(u.getQuery()))])`,
 	`[cidr(object.range).masked()].map(c, [c.prefixLength(), c.ip().family()])`,
-	`[ip(object.address)].map(a, [a.isUnspecified(), a.isLoopback(), a.isLinkLocalMulticast(), a.isLinkLocalUnicast(), a.isGlobalUnicast()])`,
-	`[authorizer.serviceAccount('a', 'b').group('g').resource('r').subresource('s').namespace('n').name('x').check('get')].map(d, d.allowed() && !d.errored() ? d.reason() + d.error() : '')`,
+	`[ip(object.address)].map(a, [a.isUnspecified(), a.isLoopback(), a.isLinkLocalMulticast(), ` +
+		`a.isLinkLocalUnicast(), a.isGlobalUnicast()])`,
+	`[authorizer.serviceAccount('a', ` +
+		`'b').group('g').resource('r').subresource('s').namespace('n').name('x').check('get')].map(d, d.allowed() && ` +
+		`!d.errored() ? d.reason() + d.error() : '')`,
 	`authorizer.path(object.url).check('get').allowed() && authorizer.requestResource.check('x').allowed()`,
 	`[1, 2, 3].all(n, authorizer.path('/').check('get').allowed())`,
 	`optional.none().or(optional.ofNonZeroValue(object.size)).value()`,
@@ -222,13 +252,19 @@ func (c countedItem) Equal(ref.Val) ref.Val {
 
 // Nothing interrupts a call, and on lists that fit in a small object these take longer than any timeout.
 func TestListsAreNotComparedPairByPairIfThatPassesTheCostLimit(t *testing.T) {
-	for _, source := range []string{"sets.contains(object.items, object.items)", "sets.intersects(object.items, object.items)",
+	for _, source := range []string{"sets.contains(object.items, object.items)",
+		"sets.intersects(object.items, object.items)",
 		"sets.equivalent(object.items, object.items)", "object.items.distinct() == []"} {
 		program := checkAgainstUpstream(t, source, numbers(700), numbers(999), numbers(1001))
 		comparisons := 0
-		run := Run{Inputs: inputsOf(map[string]any{"items": slices.Repeat([]any{countedItem{comparisons: &comparisons}}, 1001)})}
+		run := Run{
+			Inputs: inputsOf(map[string]any{
+				"items": slices.Repeat([]any{countedItem{comparisons: &comparisons}}, 1001),
+			}),
+		}
 		run.Start(Budget)
-		if _, err := run.Eval(t.Context(), program); !strings.Contains(fmt.Sprint(err), "cost limit exceeded") || comparisons > 0 {
+		if _, err := run.Eval(t.Context(), program); !strings.Contains(fmt.Sprint(err), "cost limit exceeded") ||
+			comparisons > 0 {
 			t.Errorf("%s gave %v after %d comparisons", source, err, comparisons)
 		}
 	}
@@ -250,7 +286,8 @@ func TestADeadlineStopsBothKindsOfProgram(t *testing.T) {
 	for _, source := range []string{"object.items.all(n, n >= 0)", "object.items.reverse().all(n, n >= 0)"} {
 		run := Run{Inputs: inputsOf(numbers(1000)), Deadline: time.Now().Add(-time.Second)}
 		run.Start(Budget)
-		if _, err := run.Eval(context.Background(), must(NewCompiler(nil, nil).Compile(source, everything))); !errors.Is(err, ErrTimeout) {
+		if _, err := run.Eval(context.Background(),
+			must(NewCompiler(nil, nil).Compile(source, everything))); !errors.Is(err, ErrTimeout) {
 			t.Errorf("%s gave %v", source, err)
 		}
 	}
@@ -269,7 +306,9 @@ func TestPortableKnowsWhatKubernetes130Lacks(t *testing.T) {
 
 func BenchmarkLongList(b *testing.B) {
 	for _, count := range []int{1000, 5000, 25000, 100000} {
-		for kind, source := range map[string]string{"metered": "object.items.all(n, n >= 0)", "tracked": "object.items.reverse().all(n, n >= 0)"} {
+		for kind, source := range map[string]string{
+			"metered": "object.items.all(n, n >= 0)", "tracked": "object.items.reverse().all(n, n >= 0)",
+		} {
 			b.Run(fmt.Sprintf("%s/%d", kind, count), func(b *testing.B) {
 				program, inputs := must(NewCompiler(nil, nil).Compile(source, everything)), inputsOf(numbers(count))
 				for b.Loop() {

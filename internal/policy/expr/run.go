@@ -27,7 +27,9 @@ var (
 // chargesPerClockCheck spreads the cost of reading the clock.
 const chargesPerClockCheck = 64
 
-var boundExceeded = interpreter.EvalCancelledError{Cause: interpreter.CostLimitExceeded, Message: "the bound on cost passed the limit"}
+var boundExceeded = interpreter.EvalCancelledError{
+	Cause: interpreter.CostLimitExceeded, Message: "the bound on cost passed the limit",
+}
 
 // Inputs give expressions their values.
 type Inputs interface {

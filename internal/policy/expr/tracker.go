@@ -24,13 +24,16 @@ func planTracked(checked *ast.AST) (cel.Program, error) {
 		if e.Kind() == ast.ComprehensionKind {
 			loop := e.AsComprehension()
 			nextID++
-			e.SetKindCase(factory.NewComprehensionTwoVar(e.ID(), loop.IterRange(), loop.IterVar(), loop.IterVar2(), loop.AccuVar(),
-				loop.AccuInit(), factory.NewCall(nextID, iterationName, loop.LoopCondition()), loop.LoopStep(), loop.Result()))
+			e.SetKindCase(factory.NewComprehensionTwoVar(e.ID(), loop.IterRange(), loop.IterVar(), loop.IterVar2(),
+				loop.AccuVar(),
+				loop.AccuInit(), factory.NewCall(nextID, iterationName, loop.LoopCondition()), loop.LoopStep(),
+				loop.Result()))
 		}
 	}))
 	return patchEnv().PlanProgram(marked,
 		cel.InterruptCheckFrequency(celconfig.CheckFrequency),
-		cel.CostTrackerOptions(interpreter.OverloadCostTracker(iterationName, func([]ref.Val, ref.Val) *uint64 { return new(uint64) })),
+		cel.CostTrackerOptions(interpreter.OverloadCostTracker(iterationName,
+			func([]ref.Val, ref.Val) *uint64 { return new(uint64) })),
 		cel.CustomDecoratorV2(func(step interpreter.InterpretableV2) (interpreter.InterpretableV2, error) {
 			if call, ok := step.(interpreter.InterpretableCall); ok {
 				switch call.Function() {
@@ -49,15 +52,16 @@ func planTracked(checked *ast.AST) (cel.Program, error) {
 // is sure to end the program, the work is left out.
 func withPairLimit(call interpreter.InterpretableCall) interpreter.InterpretableV2 {
 	binding := declaredFunctions()[call.Function()][0]
-	return interpreter.NewCall(call.ID(), call.Function(), call.OverloadID(), call.Args(), func(args ...ref.Val) ref.Val {
-		switch {
-		case itemsIn(args[0])*itemsIn(args[len(args)-1]) > celconfig.PerCallLimit:
-			return types.NewErr("too many pairs to compare")
-		case len(args) == 1:
-			return binding.Unary(args[0])
-		}
-		return binding.Binary(args[0], args[1])
-	})
+	return interpreter.NewCall(call.ID(), call.Function(), call.OverloadID(), call.Args(),
+		func(args ...ref.Val) ref.Val {
+			switch {
+			case itemsIn(args[0])*itemsIn(args[len(args)-1]) > celconfig.PerCallLimit:
+				return types.NewErr("too many pairs to compare")
+			case len(args) == 1:
+				return binding.Unary(args[0])
+			}
+			return binding.Binary(args[0], args[1])
+		})
 }
 
 func itemsIn(value ref.Val) types.Int {

@@ -66,7 +66,9 @@ func TestTheIntersectionOfTwoRulesSelectsWhatBothDoInTheVersionOfTheFirst(t *tes
 		for _, second := range all {
 			both := match.IntersectRules(first, second)
 			for _, resource := range resources {
-				got := slices.ContainsFunc(both, func(rule match.Rule) bool { return match.Covers(rule.Rule, resource) })
+				got := slices.ContainsFunc(both, func(rule match.Rule) bool {
+					return match.Covers(rule.Rule, resource)
+				})
 				want := match.Covers(first.Rule, resource) && match.CoversInAnyVersion(second.Rule, resource)
 				if got != want {
 					t.Fatalf("%v and %v on %#v: got %v, want %v", &first.Rule, &second.Rule, resource, got, want)

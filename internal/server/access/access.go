@@ -26,12 +26,16 @@ type Authorizer struct {
 }
 
 // Authorize tries three times if the error is transient.
-func (a Authorizer) Authorize(ctx context.Context, attributes authorizer.Attributes) (authorizer.Decision, string, error) {
+func (a Authorizer) Authorize(
+	ctx context.Context, attributes authorizer.Attributes,
+) (authorizer.Decision, string, error) {
 	var answer *authorizationv1.SubjectAccessReview
-	err := retry.OnError(wait.Backoff{Duration: 100 * time.Millisecond, Factor: 2, Steps: 3}, isTransient, func() (err error) {
-		answer, err = a.Reviews.Create(ctx, &authorizationv1.SubjectAccessReview{Spec: policy.AccessReviewSpec(attributes)}, metav1.CreateOptions{})
-		return err
-	})
+	err := retry.OnError(wait.Backoff{Duration: 100 * time.Millisecond, Factor: 2, Steps: 3}, isTransient,
+		func() (err error) {
+			answer, err = a.Reviews.Create(ctx,
+				&authorizationv1.SubjectAccessReview{Spec: policy.AccessReviewSpec(attributes)}, metav1.CreateOptions{})
+			return err
+		})
 	switch {
 	case err != nil:
 		return authorizer.DecisionNoOpinion, "", err
@@ -45,5 +49,6 @@ func (a Authorizer) Authorize(ctx context.Context, attributes authorizer.Attribu
 
 // isTransient leaves out answers with a Retry-After, such as a 429, which the client retries by itself.
 func isTransient(err error) bool {
-	return utilnet.IsConnectionReset(err) || utilnet.IsHTTP2ConnectionLost(err) || apierrors.IsInternalError(err) || apierrors.IsTimeout(err)
+	return utilnet.IsConnectionReset(err) || utilnet.IsHTTP2ConnectionLost(err) || apierrors.IsInternalError(err) ||
+		apierrors.IsTimeout(err)
 }

@@ -36,7 +36,9 @@ func TestOnlyATransientErrorIsRetried(t *testing.T) {
 			}))
 			defer server.Close()
 			reviews := authorizationclient.NewForConfigOrDie(&rest.Config{Host: server.URL}).SubjectAccessReviews()
-			got, _, err := Authorizer{reviews}.Authorize(t.Context(), authorizer.AttributesRecord{User: &user.DefaultInfo{Name: "someone"}})
+			got, _, err := Authorizer{reviews}.Authorize(t.Context(), authorizer.AttributesRecord{
+				User: &user.DefaultInfo{Name: "someone"},
+			})
 			if got != c.want || (err == nil) != (c.want == authorizer.DecisionAllow) || calls.Load() != c.calls {
 				t.Errorf("got %v and %v after %d calls, want %v after %d", got, err, calls.Load(), c.want, c.calls)
 			}

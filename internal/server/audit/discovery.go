@@ -93,7 +93,9 @@ func (d *discoveryCache) discover(ctx context.Context, group string, into *group
 					watchable: slices.Contains(r.Verbs, "list") && slices.Contains(r.Verbs, "watch"),
 					source: source{
 						GroupVersionResource: groupVersion.WithResource(r.Name), kind: r.Kind, namespaced: r.Namespaced,
-						hasStatus: slices.ContainsFunc(served, func(sub metav1.APIResource) bool { return sub.Name == r.Name+"/status" }),
+						hasStatus: slices.ContainsFunc(served, func(sub metav1.APIResource) bool {
+							return sub.Name == r.Name+"/status"
+						}),
 					},
 				})
 			}
@@ -111,7 +113,9 @@ type coverage struct {
 }
 
 // cover finds each resource that the rules select, in the most preferred of the versions that they name.
-func (d *discoveryCache) cover(ctx context.Context, rules []policy.StoredRule, patches []policy.Patch, since time.Time) coverage {
+func (d *discoveryCache) cover(
+	ctx context.Context, rules []policy.StoredRule, patches []policy.Patch, since time.Time,
+) coverage {
 	c := coverage{requested: time.Now()}
 	read := func(group string) groupDiscovery {
 		found := d.get(ctx, group, since)
@@ -119,7 +123,9 @@ func (d *discoveryCache) cover(ctx context.Context, rules []policy.StoredRule, p
 			c.requested = found.requested
 		}
 		if found.err != nil {
-			c.failures = append(c.failures, scanFailure{loadFailed, fmt.Sprintf("the API server does not say what it serves in API group %q", group)})
+			c.failures = append(c.failures, scanFailure{
+				loadFailed, fmt.Sprintf("the API server does not say what it serves in API group %q", group),
+			})
 		}
 		return found
 	}
@@ -155,7 +161,8 @@ func unserved(rule policy.StoredRule, served []resource) (failures []scanFailure
 		named := rule.Rule
 		named.Resources, named.Scope = []string{name}, nil
 		if !slices.ContainsFunc(served, func(r resource) bool { return match.Covers(named, r.forRules()) }) {
-			failures = append(failures, notServed(schema.GroupResource{Group: strings.Join(rule.APIGroups, "|"), Resource: name}.String()))
+			failures = append(failures,
+				notServed(schema.GroupResource{Group: strings.Join(rule.APIGroups, "|"), Resource: name}.String()))
 		}
 	}
 	return failures

@@ -14,7 +14,8 @@ import (
 // patchBurst is how often one run may send a patch to an object without delay. After that it is once a minute.
 const patchBurst = 10
 
-var errContested = errors.New("it is needed again and again, as when another writer keeps undoing it, so it is sent at most once a minute")
+var errContested = errors.New(
+	"it is needed again and again, as when another writer keeps undoing it, so it is sent at most once a minute")
 
 // patchLimits slow down a fight with another controller over one object. The key is the policy and the patch.
 type patchLimits map[[2]string]patchLimit

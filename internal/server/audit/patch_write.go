@@ -35,7 +35,9 @@ var errNoStatus = errors.New("no status subresource")
 type evaluationError struct{ error }
 
 // apply writes what a patch would change, if anything.
-func (o *objectPatcher) apply(ctx context.Context, j *job, patch policy.Patch, request *policy.Request, result map[string]any) error {
+func (o *objectPatcher) apply(
+	ctx context.Context, j *job, patch policy.Patch, request *policy.Request, result map[string]any,
+) error {
 	if patch.Status && !o.source.hasStatus {
 		return errNoStatus
 	}
@@ -50,7 +52,8 @@ func (o *objectPatcher) apply(ctx context.Context, j *job, patch policy.Patch, r
 			continue
 		}
 		// The resourceVersion makes the patch fail if the object has changed, or has been deleted and re-created.
-		body, err := json.Marshal(jsonvalue.With(document, o.object.GetResourceVersion(), "metadata", "resourceVersion"))
+		body, err := json.Marshal(jsonvalue.With(document, o.object.GetResourceVersion(), "metadata",
+			"resourceVersion"))
 		if err != nil {
 			return evaluationError{err}
 		}
@@ -80,7 +83,8 @@ func (o *objectPatcher) send(ctx context.Context, body []byte, toStatus bool) er
 		write = write.SubResource("status")
 	}
 	// Without Strict, a field that the schema lacks would be dropped in silence.
-	answer := write.SetHeader("Content-Type", string(types.MergePatchType)).Param("fieldManager", fieldManager).Param("fieldValidation", "Strict").Body(body).Do(ctx)
+	answer := write.SetHeader("Content-Type", string(types.MergePatchType)).Param("fieldManager",
+		fieldManager).Param("fieldValidation", "Strict").Body(body).Do(ctx)
 	if err := answer.Error(); err != nil {
 		return err
 	}
@@ -123,26 +127,30 @@ func (o *objectPatcher) refusal(j *job, patch policy.Patch, err error) scanFailu
 		o.again = true
 	case unevaluated:
 		return scanFailure{patchRefused, "it could not be evaluated: " + cause}
-	case apierrors.IsNotFound(err), apierrors.IsConflict(err) && strings.Contains(cause, "the object has been modified"):
+	case apierrors.IsNotFound(err), apierrors.IsConflict(err) &&
+		strings.Contains(cause, "the object has been modified"):
 		o.again = true
 		return scanFailure{}
 	case apierrors.IsForbidden(err) && strings.Contains(cause, "cannot patch resource"):
 		denied := authorizationv1.ResourceAttributes{
-			Verb: "patch", Group: o.source.Group, Resource: o.source.Resource, Namespace: o.object.GetNamespace(), Name: o.object.GetName(),
+			Verb: "patch", Group: o.source.Group, Resource: o.source.Resource, Namespace: o.object.GetNamespace(),
+			Name: o.object.GetName(),
 		}
 		if patch.Status {
 			denied.Subresource = "status"
 		}
 		o.denied[j.Name()] = denied
 		return unpatchable(o.source, denied.Subresource)
-	case !answered, apierrors.IsConflict(err), apierrors.IsTooManyRequests(err), apierrors.IsUnauthorized(err), status.ErrStatus.Code >= http.StatusInternalServerError:
+	case !answered, apierrors.IsConflict(err), apierrors.IsTooManyRequests(err), apierrors.IsUnauthorized(err),
+		status.ErrStatus.Code >= http.StatusInternalServerError:
 		o.again = true
 		if o.attempt < toleratedAttempts {
 			return scanFailure{}
 		}
 	}
 	if answered && j.SeesSecrets(o.source.GroupResource()) {
-		cause = fmt.Sprintf("the API server answered %d; the cause is withheld, since it could quote a Secret", status.ErrStatus.Code)
+		cause = fmt.Sprintf("the API server answered %d; the cause is withheld, since it could quote a Secret",
+			status.ErrStatus.Code)
 	}
 	return scanFailure{patchRefused, cause}
 }
@@ -156,7 +164,9 @@ type retry struct {
 }
 
 func newRetry(attempts int) *retry {
-	return &retry{attempts: attempts, due: time.Now().Add(wait.Jitter(min(tick<<min(attempts-1, 16), maxRetryDelay), 0.2))}
+	return &retry{
+		attempts: attempts, due: time.Now().Add(wait.Jitter(min(tick<<min(attempts-1, 16), maxRetryDelay), 0.2)),
+	}
 }
 
 // dueRetries yields some objects to try again. It postpones each first, in case the object cannot be read.
@@ -182,10 +192,13 @@ func (p *patcher) newlyPermitted(ctx context.Context) (policies []string) {
 	}
 	p.nextAccessCheck = time.Now().Add(accessCheckInterval)
 	for name, attributes := range p.denied {
-		question := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &attributes}}
+		question := &authorizationv1.SelfSubjectAccessReview{
+			Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &attributes},
+		}
 		body, _ := json.Marshal(question) // API types always marshal.
 		reviews := stream{p.stream.client, authorizationv1.SchemeGroupVersion.WithResource("selfsubjectaccessreviews")}
-		answer, err := reviews.request(http.MethodPost, "").SetHeader("Content-Type", "application/json").Timeout(accessCheckInterval).Body(body).DoRaw(ctx)
+		answer, err := reviews.request(http.MethodPost, "").SetHeader("Content-Type",
+			"application/json").Timeout(accessCheckInterval).Body(body).DoRaw(ctx)
 		if err == nil && json.Unmarshal(answer, question) == nil && question.Status.Allowed {
 			policies = append(policies, name)
 			delete(p.denied, name)

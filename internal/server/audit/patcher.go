@@ -92,7 +92,8 @@ type objectPatcher struct {
 // judgeAndPatch runs the due jobs on an object, in order. Each sees what those before it wrote. After such a write, a
 // job that is not due runs too if its finding has changed, since the scanner skips the event for Belay's own write.
 func (p *patcher) judgeAndPatch(
-	ctx context.Context, object *unstructured.Unstructured, jobs, due []*job, decode func([]byte) (*unstructured.Unstructured, error),
+	ctx context.Context, object *unstructured.Unstructured, jobs, due []*job,
+	decode func([]byte) (*unstructured.Unstructured, error),
 ) (ran []*job, verdicts []verdict) {
 	name := cache.MetaObjectToName(object)
 	o := &objectPatcher{patcher: p, object: object, decode: decode, history: p.histories[name]}
@@ -148,7 +149,9 @@ func (o *objectPatcher) applyPatches(ctx context.Context, j *job, request *polic
 		for i, message := range found.messages {
 			messages[i] = message
 		}
-		err := o.apply(ctx, j, patch, request, map[string]any{"outcome": string(found.outcome), "messages": messages, "time": now})
+		err := o.apply(ctx, j, patch, request, map[string]any{
+			"outcome": string(found.outcome), "messages": messages, "time": now,
+		})
 		if err == nil {
 			continue
 		}
@@ -180,7 +183,8 @@ func (f finding) digest() uint64 { return maphash.Comparable(hashSeed, f.verdict
 
 func contentDigest(object *unstructured.Unstructured) uint64 {
 	content := jsonvalue.Without(object.Object, "status")
-	content["metadata"] = jsonvalue.Without(jsonvalue.At[map[string]any](content, "metadata"), "resourceVersion", "generation", "managedFields")
+	content["metadata"] = jsonvalue.Without(jsonvalue.At[map[string]any](content, "metadata"), "resourceVersion",
+		"generation", "managedFields")
 	text, _ := json.Marshal(content) // It was decoded from JSON.
 	return maphash.Bytes(hashSeed, text)
 }

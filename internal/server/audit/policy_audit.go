@@ -56,9 +56,15 @@ func newPolicyAudit(p *policy.Policy, compileErrs field.ErrorList) *policyAudit 
 	case len(errs) > 0:
 		a.skipped = scanFailure{compileFailed, errs.ToAggregate().Error()}
 	case len(a.rules) == 0:
-		a.skipped = scanFailure{nothingToJudge, "existing objects are judged as if they were being created, and the policy has no validation or patch for CREATE"}
+		a.skipped = scanFailure{
+			nothingToJudge, "existing objects are judged as if they were being created, and the policy has no " +
+				"validation or patch for CREATE",
+		}
 	case inputs != "":
-		a.skipped = scanFailure{needsRequest, "the policy reads " + inputs + ", which only a request has, so it is left out of background runs"}
+		a.skipped = scanFailure{
+			needsRequest, "the policy reads " + inputs +
+				", which only a request has, so it is left out of background runs",
+		}
 	}
 	return a
 }
@@ -68,7 +74,9 @@ func (a *policyAudit) runs() bool { return a.spec.Enabled && a.skipped == scanFa
 // cover finds the resources that the policy's rules select.
 func (a *policyAudit) cover(ctx context.Context, discovery *discoveryCache) {
 	lifetime := discoveryLifetime
-	if slices.ContainsFunc(a.failures, func(f scanFailure) bool { return f.reason == kindNotFound || f.reason == noStatusSubresource }) {
+	if slices.ContainsFunc(a.failures, func(f scanFailure) bool {
+		return f.reason == kindNotFound || f.reason == noStatusSubresource
+	}) {
 		lifetime = missingKindLifetime
 	}
 	a.coverage = discovery.cover(ctx, a.rules, a.spec.Patches, latest(a.began, time.Now().Add(-lifetime)))
@@ -76,7 +84,10 @@ func (a *policyAudit) cover(ctx context.Context, discovery *discoveryCache) {
 
 // plan brings the job up to date. It takes a number from nextRun if a full run is due.
 func (a *policyAudit) plan(ctx context.Context, state *catalog.State, dataChanged bool, nextRun func() int64) {
-	next := job{Policy: a.policy, patches: a.spec.Patches, set: state.Set, cluster: &state.Cluster, managedFields: a.spec.Reads.ManagedFields}
+	next := job{
+		Policy: a.policy, patches: a.spec.Patches, set: state.Set, cluster: &state.Cluster,
+		managedFields: a.spec.Reads.ManagedFields,
+	}
 	if a.job != nil {
 		next.run, next.data = a.job.run, a.job.data
 	}
@@ -96,14 +107,16 @@ func (a *policyAudit) plan(ctx context.Context, state *catalog.State, dataChange
 	dependencies.SetSeed(hashSeed)
 	for _, exception := range state.ExceptionsOf[a.policy.Name()] {
 		next.managedFields = next.managedFields || exception.Reads().ManagedFields
-		fmt.Fprintln(&dependencies, exception.Source().UID, exception.Source().Generation, exception.Expired(time.Now()))
+		fmt.Fprintln(&dependencies, exception.Source().UID, exception.Source().Generation,
+			exception.Expired(time.Now()))
 	}
 	for _, p := range state.Set.Policies() {
 		if a.policy.Source().Spec.PodTemplates && len(p.Source().Spec.Mutations) > 0 {
 			fmt.Fprintln(&dependencies, p.Source().UID, p.Source().Generation)
 		}
 	}
-	if a.job == nil || dependencies.Sum64() != a.dependencies || a.endedRun == next.run && time.Since(a.lastRun) >= a.spec.Interval {
+	if a.job == nil || dependencies.Sum64() != a.dependencies ||
+		a.endedRun == next.run && time.Since(a.lastRun) >= a.spec.Interval {
 		next.run = nextRun()
 		a.dependencies = dependencies.Sum64()
 		a.firstRun = cmp.Or(a.firstRun, next.run)
@@ -114,7 +127,9 @@ func (a *policyAudit) plan(ctx context.Context, state *catalog.State, dataChange
 }
 
 // readData returns a digest of a policy's parameters and lookups, and why any of them cannot be read.
-func readData(ctx context.Context, p *policy.Policy, objects *clusterdata.Objects) (digest uint64, failures []scanFailure, loading bool) {
+func readData(
+	ctx context.Context, p *policy.Policy, objects *clusterdata.Objects,
+) (digest uint64, failures []scanFailure, loading bool) {
 	var hash maphash.Hash
 	hash.SetSeed(hashSeed)
 	for _, query := range p.Queries() {

@@ -23,7 +23,9 @@ const (
 	maxResultBytes = 256 << 10
 )
 
-var reportResults = map[policy.Outcome]reportsv1alpha1.Result{policy.Fail: "fail", policy.Error: "error", policy.Excepted: "skip"}
+var reportResults = map[policy.Outcome]reportsv1alpha1.Result{
+	policy.Fail: "fail", policy.Error: "error", policy.Excepted: "skip",
+}
 
 // buildReport returns the Report of a namespace or, for "", the ClusterReport, which has the same fields.
 // It returns nil if no policy matches anything there.
@@ -33,12 +35,19 @@ func buildReport(results *resultStore, namespace string) *reportsv1alpha1.Report
 		return nil
 	}
 	report := &reportsv1alpha1.Report{
-		TypeMeta:   metav1.TypeMeta{APIVersion: reportsv1alpha1.GroupVersion.String(), Kind: "Report"},
-		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: install.Name, Labels: map[string]string{"app.kubernetes.io/managed-by": install.Name}},
-		Source:     install.Name,
-		Summary:    reportsv1alpha1.ReportSummary{Pass: total.pass, Fail: total.fail, Error: total.err, Skip: total.excepted},
+		TypeMeta: metav1.TypeMeta{APIVersion: reportsv1alpha1.GroupVersion.String(), Kind: "Report"},
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: namespace, Name: install.Name,
+			Labels: map[string]string{"app.kubernetes.io/managed-by": install.Name},
+		},
+		Source: install.Name,
+		Summary: reportsv1alpha1.ReportSummary{
+			Pass: total.pass, Fail: total.fail, Error: total.err, Skip: total.excepted,
+		},
 		Configuration: &reportsv1alpha1.ReportConfiguration{
-			Limits: reportsv1alpha1.Limits{MaxResults: maxResults, StatusFilter: []reportsv1alpha1.StatusFilter{"fail", "error", "skip"}},
+			Limits: reportsv1alpha1.Limits{
+				MaxResults: maxResults, StatusFilter: []reportsv1alpha1.StatusFilter{"fail", "error", "skip"},
+			},
 		},
 	}
 	if namespace == "" {
@@ -49,7 +58,8 @@ func buildReport(results *resultStore, namespace string) *reportsv1alpha1.Report
 	digest.Write(marshal(report))
 	for _, found := range listed {
 		result := reportsv1alpha1.ReportResult{
-			Source: install.Name, Policy: found.policy, Rule: found.rule, Result: reportResults[found.outcome], Scored: true,
+			Source: install.Name, Policy: found.policy, Rule: found.rule, Result: reportResults[found.outcome],
+			Scored:   true,
 			Subjects: []corev1.ObjectReference{found.object}, Description: found.message,
 		}
 		// The time is left out of the digest, or each new leader would rewrite every report with its own times.
@@ -62,7 +72,9 @@ func buildReport(results *resultStore, namespace string) *reportsv1alpha1.Report
 		digest.Write(text)
 		report.Results = append(report.Results, result)
 	}
-	slices.SortStableFunc(report.Results, func(a, b reportsv1alpha1.ReportResult) int { return cmp.Compare(a.Policy, b.Policy) })
+	slices.SortStableFunc(report.Results, func(a, b reportsv1alpha1.ReportResult) int {
+		return cmp.Compare(a.Policy, b.Policy)
+	})
 	report.Annotations = map[string]string{digestAnnotation: hex.EncodeToString(digest.Sum(nil)[:16])}
 	return report
 }

@@ -64,11 +64,16 @@ func newReporter(policies *catalog.Catalog, results *resultStore, ownNamespace s
 	newKind := func(name string) reportKind {
 		resource := schema.GroupVersion(reportsv1alpha1.GroupVersion).WithResource(name)
 		client := policies.Clients.Metadata.Resource(resource)
-		return reportKind{mirror.Typed[metav1.PartialObjectMetadata](resource.GroupResource().String(), client, mirror.Filter{Name: install.Name}, nil), client}
+		return reportKind{
+			mirror.Typed[metav1.PartialObjectMetadata](resource.GroupResource().String(), client,
+				mirror.Filter{Name: install.Name}, nil), client,
+		}
 	}
 	return &reporter{
-		catalog: policies, results: results, ownNamespace: ownNamespace, reports: newKind("reports"), clusterReports: newKind("clusterreports"),
-		states: map[string]*reportState{}, writeErrors: map[string]error{}, writeGaps: flowcontrol.NewBackOff(writeGap, maxWriteGap),
+		catalog: policies, results: results, ownNamespace: ownNamespace, reports: newKind("reports"),
+		clusterReports: newKind("clusterreports"),
+		states:         map[string]*reportState{}, writeErrors: map[string]error{},
+		writeGaps: flowcontrol.NewBackOff(writeGap, maxWriteGap),
 	}
 }
 
@@ -142,7 +147,9 @@ func (r *reporter) sync(ctx context.Context, namespace string, state *reportStat
 	return err
 }
 
-func (r *reporter) write(ctx context.Context, reports metadata.ResourceInterface, state *reportState, report *reportsv1alpha1.Report) error {
+func (r *reporter) write(
+	ctx context.Context, reports metadata.ResourceInterface, state *reportState, report *reportsv1alpha1.Report,
+) error {
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
 	if report == nil {
@@ -150,9 +157,13 @@ func (r *reporter) write(ctx context.Context, reports metadata.ResourceInterface
 	}
 	// Uninstalling deletes Belay's namespace, and so the garbage collector deletes the reports.
 	if own, ok := r.catalog.Namespaces.Get("", r.ownNamespace); ok {
-		report.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "Namespace", Name: own.Name, UID: own.UID}}
+		report.OwnerReferences = []metav1.OwnerReference{
+			{APIVersion: "v1", Kind: "Namespace", Name: own.Name, UID: own.UID},
+		}
 	}
-	written, err := reports.Patch(ctx, install.Name, types.ApplyPatchType, marshal(report), metav1.PatchOptions{FieldManager: fieldManager, Force: new(true)})
+	written, err := reports.Patch(ctx, install.Name, types.ApplyPatchType, marshal(report), metav1.PatchOptions{
+		FieldManager: fieldManager, Force: new(true),
+	})
 	if err == nil {
 		state.uid, state.generation = written.UID, written.Generation
 	}
@@ -165,7 +176,8 @@ func (r *reporter) recordError(ctx context.Context, namespace string, err error)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	switch {
-	case err == nil, ctx.Err() != nil, errors.Is(err, mirror.ErrLoading), apierrors.IsNotFound(err), apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
+	case err == nil, ctx.Err() != nil, errors.Is(err, mirror.ErrLoading), apierrors.IsNotFound(err),
+		apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
 		delete(r.writeErrors, namespace)
 	case r.writeErrors[namespace] == nil:
 		r.writeErrors[namespace] = err
@@ -179,7 +191,12 @@ func (r *reporter) failuresOf(policy string) []scanFailure {
 	defer r.mu.Unlock()
 	for _, namespace := range slices.Sorted(maps.Keys(r.writeErrors)) {
 		if r.results.covers(policy, namespace) {
-			return []scanFailure{{reportNotWritten, fmt.Sprintf("the report %s is out of date: %v", cache.NewObjectName(namespace, install.Name), r.writeErrors[namespace])}}
+			return []scanFailure{
+				{
+					reportNotWritten, fmt.Sprintf("the report %s is out of date: %v",
+						cache.NewObjectName(namespace, install.Name), r.writeErrors[namespace]),
+				},
+			}
 		}
 	}
 	return nil

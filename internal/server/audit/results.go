@@ -92,11 +92,16 @@ type resultStore struct {
 }
 
 func newResultStore(budget int) *resultStore {
-	return &resultStore{namespaces: map[string]*namespaceResults{}, policies: map[string]*policyResults{}, verdicts: map[verdict]*sharedVerdict{}, freeBytes: budget}
+	return &resultStore{
+		namespaces: map[string]*namespaceResults{}, policies: map[string]*policyResults{},
+		verdicts: map[verdict]*sharedVerdict{}, freeBytes: budget,
+	}
 }
 
 // set replaces an object's verdicts from the policies that ran, and reports whether it has any now.
-func (s *resultStore) set(from *source, name cache.ObjectName, uid types.UID, ran func(policy string) bool, verdicts []verdict) bool {
+func (s *resultStore) set(
+	from *source, name cache.ObjectName, uid types.UID, ran func(policy string) bool, verdicts []verdict,
+) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	key := recordKey{from, name.Name}
@@ -110,7 +115,8 @@ func (s *resultStore) set(from *source, name cache.ObjectName, uid types.UID, ra
 	for _, v := range verdicts {
 		after = append(after, s.intern(v))
 	}
-	if same && len(before) == len(after) && !slices.ContainsFunc(after, func(v *sharedVerdict) bool { return !slices.Contains(before, v) }) {
+	if same && len(before) == len(after) &&
+		!slices.ContainsFunc(after, func(v *sharedVerdict) bool { return !slices.Contains(before, v) }) {
 		return true
 	}
 	s.replace(name.Namespace, key, uid, after)

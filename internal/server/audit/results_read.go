@@ -31,16 +31,19 @@ type sample struct {
 func (ns *namespaceResults) nonPassing(namespace string, wanted func(*verdict) bool) iter.Seq[objectVerdict] {
 	if ns.order == nil {
 		ns.order = slices.SortedFunc(maps.Keys(ns.records), func(a, b recordKey) int {
-			return cmp.Or(cmp.Compare(a.source.kind, b.source.kind), cmp.Compare(a.source.Group, b.source.Group), cmp.Compare(a.name, b.name))
+			return cmp.Or(cmp.Compare(a.source.kind, b.source.kind), cmp.Compare(a.source.Group, b.source.Group),
+				cmp.Compare(a.name, b.name))
 		})
 	}
 	return func(yield func(objectVerdict) bool) {
 		for _, key := range ns.order {
 			r := ns.records[key]
 			for _, v := range r.verdicts {
-				if v.outcome != policy.Pass && wanted(&v.verdict) && !yield(objectVerdict{v.verdict, corev1.ObjectReference{
-					APIVersion: key.source.GroupVersion().String(), Kind: key.source.kind, Namespace: namespace, Name: key.name, UID: r.uid,
-				}, r.changed}) {
+				if v.outcome != policy.Pass && wanted(&v.verdict) &&
+					!yield(objectVerdict{v.verdict, corev1.ObjectReference{
+						APIVersion: key.source.GroupVersion().String(), Kind: key.source.kind, Namespace: namespace,
+						Name: key.name, UID: r.uid,
+					}, r.changed}) {
 					return
 				}
 			}
@@ -73,7 +76,9 @@ func (s *sample) addFrom(ns *namespaceResults, namespace, name string) {
 	if local == nil || !wantsMore() {
 		return
 	}
-	for found := range ns.nonPassing(namespace, func(v *verdict) bool { return v.policy == name && v.outcome != policy.Excepted }) {
+	for found := range ns.nonPassing(namespace, func(v *verdict) bool {
+		return v.policy == name && v.outcome != policy.Excepted
+	}) {
 		if len(s.violations) < maxViolations {
 			s.violations = append(s.violations, found)
 		}
@@ -96,7 +101,10 @@ func (s *resultStore) ofNamespace(namespace string, limit int) (total counts, li
 		return total, nil
 	}
 	for _, c := range ns.byPolicy {
-		total = counts{pass: total.pass + c.pass, fail: total.fail + c.fail, err: total.err + c.err, excepted: total.excepted + c.excepted}
+		total = counts{
+			pass: total.pass + c.pass, fail: total.fail + c.fail, err: total.err + c.err,
+			excepted: total.excepted + c.excepted,
+		}
 	}
 	names := slices.Sorted(maps.Keys(ns.byPolicy))
 	// Violations are listed first. Excepted objects fill what is left of the limit.

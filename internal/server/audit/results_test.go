@@ -13,7 +13,9 @@ import (
 	"github.com/belay-k8s/belay/internal/policy"
 )
 
-var pods = &source{GroupVersionResource: schema.GroupVersionResource{Version: "v1", Resource: "pods"}, kind: "Pod", namespaced: true}
+var pods = &source{
+	GroupVersionResource: schema.GroupVersionResource{Version: "v1", Resource: "pods"}, kind: "Pod", namespaced: true,
+}
 
 func everyPolicy(string) bool { return true }
 
@@ -26,7 +28,10 @@ func TestTheResultStoreAgreesWithAPlainRecount(t *testing.T) {
 	s := newResultStore(verdictBudget)
 	model := map[key]verdict{}
 	for step := range 5000 {
-		k := key{cache.NewObjectName(fmt.Sprint("n", random.IntN(3)), fmt.Sprint("o", random.IntN(30))), fmt.Sprint("p", random.IntN(3))}
+		k := key{
+			cache.NewObjectName(fmt.Sprint("n", random.IntN(3)), fmt.Sprint("o", random.IntN(30))),
+			fmt.Sprint("p", random.IntN(3)),
+		}
 		ran := func(name string) bool { return name == k.policy }
 		switch roll := random.IntN(200); {
 		case roll == 0:
@@ -39,7 +44,11 @@ func TestTheResultStoreAgreesWithAPlainRecount(t *testing.T) {
 			s.set(pods, k.object, "uid", ran, nil)
 			delete(model, k)
 		default:
-			model[k] = verdict{policy: k.policy, outcome: []policy.Outcome{policy.Pass, policy.Fail, policy.Error, policy.Excepted}[roll%4], message: fmt.Sprint(roll % 7)}
+			model[k] = verdict{
+				policy: k.policy, outcome: []policy.Outcome{
+					policy.Pass, policy.Fail, policy.Error, policy.Excepted,
+				}[roll%4], message: fmt.Sprint(roll % 7),
+			}
 			s.set(pods, k.object, "uid", ran, []verdict{model[k]})
 		}
 
@@ -54,25 +63,32 @@ func TestTheResultStoreAgreesWithAPlainRecount(t *testing.T) {
 		}
 		total, sample := s.ofPolicy(k.policy)
 		local, listed := s.ofNamespace(k.object.Namespace, maxResults)
-		if total != ofPolicy || len(sample.violations) != min(maxViolations, total.fail+total.err) || local != ofNamespace || len(listed) != local.fail+local.err+local.excepted {
-			t.Fatalf("step %d: got %+v with %d violations and %+v with %d listed, want %+v and %+v", step, total, len(sample.violations), local, len(listed), ofPolicy, ofNamespace)
+		if total != ofPolicy || len(sample.violations) != min(maxViolations, total.fail+total.err) ||
+			local != ofNamespace || len(listed) != local.fail+local.err+local.excepted {
+			t.Fatalf("step %d: got %+v with %d violations and %+v with %d listed, want %+v and %+v", step, total,
+				len(sample.violations), local, len(listed), ofPolicy, ofNamespace)
 		}
 		for _, found := range append(listed, sample.violations...) {
-			if model[key{cache.NewObjectName(found.object.Namespace, found.object.Name), found.policy}] != found.verdict {
+			if model[key{
+				cache.NewObjectName(found.object.Namespace, found.object.Name), found.policy,
+			}] != found.verdict {
 				t.Fatalf("step %d: %+v is out of date", step, found)
 			}
 		}
 	}
 	s.prune(pods, func(cache.ObjectName, string) bool { return true })
 	if len(s.namespaces)+len(s.policies)+len(s.verdicts) > 0 || s.freeBytes != verdictBudget {
-		t.Errorf("an empty store holds %d namespaces, %d policies, %d verdicts and %d bytes", len(s.namespaces), len(s.policies), len(s.verdicts), verdictBudget-s.freeBytes)
+		t.Errorf("an empty store holds %d namespaces, %d policies, %d verdicts and %d bytes", len(s.namespaces),
+			len(s.policies), len(s.verdicts), verdictBudget-s.freeBytes)
 	}
 }
 
 func fillWithFailures(s *resultStore, count int, message string) {
 	for i := range count {
 		name := fmt.Sprintf("o%04d", i)
-		s.set(pods, cache.NewObjectName("n", name), "uid", everyPolicy, []verdict{{policy: "p", outcome: policy.Fail, message: name + message}})
+		s.set(pods, cache.NewObjectName("n", name), "uid", everyPolicy, []verdict{
+			{policy: "p", outcome: policy.Fail, message: name + message},
+		})
 	}
 }
 
@@ -80,8 +96,10 @@ func TestMessagesPastTheBudgetAreLeftOutAndStillCount(t *testing.T) {
 	s := newResultStore(10 * (verdictOverhead + len("o0000")))
 	fillWithFailures(s, 100, "")
 	total, listed := s.ofNamespace("n", maxResults)
-	if total.fail != 100 || len(s.verdicts) != 11 || listed[9].message != "o0009" || listed[10].message != messageLeftOut {
-		t.Errorf("%d failures have %d verdicts, and the messages %q and %q", total.fail, len(s.verdicts), listed[9].message, listed[10].message)
+	if total.fail != 100 || len(s.verdicts) != 11 || listed[9].message != "o0009" ||
+		listed[10].message != messageLeftOut {
+		t.Errorf("%d failures have %d verdicts, and the messages %q and %q", total.fail, len(s.verdicts),
+			listed[9].message, listed[10].message)
 	}
 }
 
@@ -90,7 +108,8 @@ func TestAReportStaysUnderItsSizeWhateverTheMessages(t *testing.T) {
 	// JSON takes six bytes for each of these.
 	fillWithFailures(s, 1000, strings.Repeat("<", maxMessage))
 	report := buildReport(s, "n")
-	if size := len(marshal(report)); size > maxResultBytes+1024 || len(report.Results) == 0 || report.Summary.Fail != 1000 {
+	if size := len(marshal(report)); size > maxResultBytes+1024 || len(report.Results) == 0 ||
+		report.Summary.Fail != 1000 {
 		t.Errorf("the report has %d bytes, %d results and the summary %+v", size, len(report.Results), report.Summary)
 	}
 }

@@ -48,9 +48,12 @@ func Run(ctx context.Context, policies *catalog.Catalog, ownNamespace string) {
 	ctx = log.IntoContext(ctx, log.FromContext(ctx).WithName("background"))
 	r := &runner{
 		catalog: policies, results: newResultStore(verdictBudget), throttle: &throttle{},
-		discovery: &discoveryCache{clients: policies.Clients, byGroup: map[string]groupDiscovery{}, refreshing: map[string]bool{}},
-		limiter:   flowcontrol.NewTokenBucketRateLimiter(patchesPerSecond, patchesPerSecond),
-		audits:    map[string]*policyAudit{}, statusGaps: flowcontrol.NewBackOff(writeGap, maxWriteGap), scanners: map[source]*scanner{},
+		discovery: &discoveryCache{
+			clients: policies.Clients, byGroup: map[string]groupDiscovery{}, refreshing: map[string]bool{},
+		},
+		limiter: flowcontrol.NewTokenBucketRateLimiter(patchesPerSecond, patchesPerSecond),
+		audits:  map[string]*policyAudit{}, statusGaps: flowcontrol.NewBackOff(writeGap, maxWriteGap),
+		scanners: map[source]*scanner{},
 	}
 	r.reporter = newReporter(policies, r.results, ownNamespace)
 	defer r.working.Wait()
@@ -135,7 +138,8 @@ func (r *runner) changedNamespaces() (names []string) {
 	r.namespaces = map[string]*corev1.Namespace{}
 	for _, now := range r.catalog.Namespaces.List("") {
 		r.namespaces[now.Name] = now
-		if old := before[now.Name]; before != nil && old != now &&
+		old := before[now.Name]
+		if before != nil && old != now &&
 			(old == nil || !maps.Equal(old.Labels, now.Labels) || !maps.Equal(old.Annotations, now.Annotations)) {
 			names = append(names, now.Name)
 		}
@@ -153,7 +157,8 @@ func (r *runner) startScanner(ctx context.Context, from *source, jobs []*job) *s
 	if from.patched {
 		s.patcher = &patcher{
 			source: from, stream: s.stream, limiter: r.limiter,
-			histories: map[cache.ObjectName]history{}, retries: map[cache.ObjectName]*retry{}, denied: map[string]authorizationv1.ResourceAttributes{},
+			histories: map[cache.ObjectName]history{}, retries: map[cache.ObjectName]*retry{},
+			denied: map[string]authorizationv1.ResourceAttributes{},
 		}
 	}
 	r.working.Go(func() { s.run(ctx) })

@@ -27,7 +27,10 @@ const (
 type scanFailure struct{ reason, message string }
 
 func notServed(resource string) scanFailure {
-	return scanFailure{kindNotFound, "the cluster serves no " + resource + " that the policy's rules select: install its CRD, or correct the rules"}
+	return scanFailure{
+		kindNotFound, "the cluster serves no " + resource +
+			" that the policy's rules select: install its CRD, or correct the rules",
+	}
 }
 
 func unreadable(from *source, err error) scanFailure {
@@ -35,16 +38,24 @@ func unreadable(from *source, err error) scanFailure {
 	case apierrors.IsNotFound(err):
 		return notServed(from.name())
 	case apierrors.IsForbidden(err):
-		return scanFailure{permissionMissing, fmt.Sprintf("Belay may not read %s: grant list and watch on it with %s", from.name(), install.AggregatedRole)}
+		return scanFailure{
+			permissionMissing, fmt.Sprintf("Belay may not read %s: grant list and watch on it with %s", from.name(),
+				install.AggregatedRole),
+		}
 	}
 	return scanFailure{loadFailed, fmt.Sprintf("Belay cannot read %s: %v", from.name(), err)}
 }
 
 func withoutStatus(from *source) scanFailure {
-	return scanFailure{noStatusSubresource, from.name() + " has no status subresource: add one to its CRD, or patch the object itself"}
+	return scanFailure{
+		noStatusSubresource, from.name() + " has no status subresource: add one to its CRD, or patch the object itself",
+	}
 }
 
 func unpatchable(from *source, subresource string) scanFailure {
 	resource := path.Join(from.name(), subresource)
-	return scanFailure{permissionMissing, fmt.Sprintf("Belay may not patch %s: grant patch on it with %s", resource, install.AggregatedRole)}
+	return scanFailure{
+		permissionMissing, fmt.Sprintf("Belay may not patch %s: grant patch on it with %s", resource,
+			install.AggregatedRole),
+	}
 }

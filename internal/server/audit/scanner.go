@@ -94,7 +94,8 @@ func (s *scanner) takeAssignment() {
 	s.mu.Unlock()
 	maps.DeleteFunc(s.schedule.scanned, func(name string, _ jobVersion) bool { return dropped(name) })
 	if s.patcher != nil {
-		maps.DeleteFunc(s.patcher.denied, func(name string, _ authorizationv1.ResourceAttributes) bool { return dropped(name) })
+		maps.DeleteFunc(s.patcher.denied,
+			func(name string, _ authorizationv1.ResourceAttributes) bool { return dropped(name) })
 	}
 	if slices.ContainsFunc(before, func(j *job) bool { return dropped(j.Name()) }) {
 		s.results.prune(s.source, func(_ cache.ObjectName, name string) bool { return dropped(name) })
@@ -243,7 +244,9 @@ func (s *scanner) judge(ctx context.Context, object *unstructured.Unstructured, 
 		return false
 	}
 	name := cache.MetaObjectToName(object)
-	matched := s.results.set(s.source, name, object.GetUID(), func(policy string) bool { return includes(jobs, policy) }, verdicts)
+	matched := s.results.set(s.source, name, object.GetUID(), func(policy string) bool {
+		return includes(jobs, policy)
+	}, verdicts)
 	if !matched && s.patcher != nil {
 		s.patcher.drop(name)
 	}

@@ -29,7 +29,9 @@ func TestOnlyALastingRefusalDropsTheVerdicts(t *testing.T) {
 		"it stays away":                            {[]error{away, away, away, away}, 3, loadFailed},
 		"it is back, and has not loaded the roles": {[]error{away, forbidden, forbidden}, 3, ""},
 		"the same after a long time":               {[]error{away, away, away, away, forbidden}, 3, loadFailed},
-		"it is back, and goes on refusing":         {[]error{away, forbidden, forbidden, forbidden, forbidden}, 0, permissionMissing},
+		"it is back, and goes on refusing": {
+			[]error{away, forbidden, forbidden, forbidden, forbidden}, 0, permissionMissing,
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := &scanner{source: pods, results: newResultStore(verdictBudget)}
@@ -38,7 +40,8 @@ func TestOnlyALastingRefusalDropsTheVerdicts(t *testing.T) {
 				s.handleReadError(t.Context(), err)
 			}
 			if total, _ := s.results.ofPolicy("p"); total.fail != c.kept || s.readFailure.reason != c.reason {
-				t.Errorf("%d verdicts are kept and the reason is %q, want %d and %q", total.fail, s.readFailure.reason, c.kept, c.reason)
+				t.Errorf("%d verdicts are kept and the reason is %q, want %d and %q", total.fail, s.readFailure.reason,
+					c.kept, c.reason)
 			}
 		})
 	}
@@ -46,7 +49,10 @@ func TestOnlyALastingRefusalDropsTheVerdicts(t *testing.T) {
 
 // Each retry can hang for as long as a webhook does, and would go on patching for a policy that is gone.
 func TestRetriesGiveWayToANewAssignment(t *testing.T) {
-	s := &scanner{source: pods, assigned: make(chan struct{}, 1), assignedJobs: []*job{{}}, patcher: &patcher{retries: map[cache.ObjectName]*retry{}}}
+	s := &scanner{
+		source: pods, assigned: make(chan struct{}, 1), assignedJobs: []*job{{}},
+		patcher: &patcher{retries: map[cache.ObjectName]*retry{}},
+	}
 	var reads atomic.Int32
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		reads.Add(1)
@@ -54,7 +60,10 @@ func TestRetriesGiveWayToANewAssignment(t *testing.T) {
 		fmt.Fprint(w, `{}`)
 	}))
 	defer server.Close()
-	s.stream = stream{discovery.NewDiscoveryClientForConfigOrDie(&rest.Config{Host: server.URL}).RESTClient(), pods.GroupVersionResource}
+	s.stream = stream{
+		discovery.NewDiscoveryClientForConfigOrDie(&rest.Config{Host: server.URL}).RESTClient(),
+		pods.GroupVersionResource,
+	}
 	for i := range 5 {
 		s.patcher.retries[cache.NewObjectName("n", fmt.Sprint("o", i))] = &retry{}
 	}
@@ -72,7 +81,10 @@ func TestRetriesGiveWayToANewAssignment(t *testing.T) {
 }
 
 func TestNobodyAsksForThePermissionOfAPolicyThatIsGone(t *testing.T) {
-	s := &scanner{namespaces: sets.New[string](), patcher: &patcher{denied: map[string]authorizationv1.ResourceAttributes{"gone": {}}}}
+	s := &scanner{
+		namespaces: sets.New[string](),
+		patcher:    &patcher{denied: map[string]authorizationv1.ResourceAttributes{"gone": {}}},
+	}
 	s.takeAssignment()
 	if len(s.patcher.denied) > 0 {
 		t.Errorf("it still asks for %v", s.patcher.denied)

@@ -70,11 +70,13 @@ func (r *runner) statusOf(a *policyAudit, conditions []metav1.Condition) (owned 
 		}
 		for _, found := range sample.violations {
 			owned.Background.Violations = append(owned.Background.Violations, v1alpha1.Violation{
-				APIVersion: found.object.APIVersion, Kind: found.object.Kind, Namespace: found.object.Namespace, Name: found.object.Name,
+				APIVersion: found.object.APIVersion, Kind: found.object.Kind, Namespace: found.object.Namespace,
+				Name:    found.object.Name,
 				Outcome: string(found.outcome), Message: found.message,
 			})
 		}
-		failures = slices.Concat(a.failures, refusals(sample.refused, total.refused), r.reporter.failuresOf(a.policy.Name()))
+		failures = slices.Concat(a.failures, refusals(sample.refused, total.refused),
+			r.reporter.failuresOf(a.policy.Name()))
 	}
 	owned.Conditions = slices.Clone(conditions)
 	meta.SetStatusCondition(&owned.Conditions, scannedCondition(failures, a.policy.Source().Generation))

@@ -57,26 +57,32 @@ func (s stream) version(ctx context.Context) (string, error) {
 
 // get visits one object, if it exists. It lists by name, so that Belay needs no permission to get.
 func (s stream) get(ctx context.Context, name cache.ObjectName, visit func([]byte) error) error {
-	_, err := readPage(ctx, s.request("GET", name.Namespace).Param("fieldSelector", fields.OneTermEqualSelector("metadata.name", name.Name).String()), visit)
+	_, err := readPage(ctx, s.request("GET", name.Namespace).Param("fieldSelector",
+		fields.OneTermEqualSelector("metadata.name", name.Name).String()), visit)
 	return err
 }
 
 // list visits the objects of a namespace, or of all for "". It tells fetched how long each page took to come.
-func (s stream) list(ctx context.Context, namespace string, fetched func(since time.Time), visit func([]byte) error) error {
+func (s stream) list(
+	ctx context.Context, namespace string, fetched func(since time.Time), visit func([]byte) error,
+) error {
 	var objects, bytes int64
 	for token, limit := "", int64(minPageSize); ; {
 		asked := time.Now()
-		page, err := readPage(ctx, s.request("GET", namespace).Param("limit", strconv.FormatInt(limit, 10)).Param("continue", token), func(object []byte) error {
-			objects++
-			bytes += int64(len(object))
-			if !asked.IsZero() {
-				fetched(asked)
-				asked = time.Time{}
-			}
-			return visit(object)
-		})
+		page, err := readPage(ctx,
+			s.request("GET", namespace).Param("limit", strconv.FormatInt(limit, 10)).Param("continue", token),
+			func(object []byte) error {
+				objects++
+				bytes += int64(len(object))
+				if !asked.IsZero() {
+					fetched(asked)
+					asked = time.Time{}
+				}
+				return visit(object)
+			})
 		// A list that outlives its snapshot goes on in a newer one. The watch has what changed between them.
-		if status, ok := errors.AsType[*apierrors.StatusError](err); ok && apierrors.IsResourceExpired(err) && status.ErrStatus.Continue != "" {
+		status, ok := errors.AsType[*apierrors.StatusError](err)
+		if ok && apierrors.IsResourceExpired(err) && status.ErrStatus.Continue != "" {
 			page, err = status.ErrStatus.ListMeta, nil
 		}
 		token = page.Continue
@@ -102,7 +108,8 @@ func readPage(ctx context.Context, request *rest.Request, visit func([]byte) err
 		Metadata *metav1.ListMeta `json:"metadata"`
 		Items    *batch           `json:"items"`
 	}{&page, items}
-	if err := json.UnmarshalRead(body, &list, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)); err != nil {
+	err := json.UnmarshalRead(body, &list, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	if err != nil {
 		return page, fmt.Errorf("reading a list: %w", err)
 	}
 	return page, items.flush()

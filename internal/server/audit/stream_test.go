@@ -24,7 +24,8 @@ func TestAListGoesOnPastLargePagesAndAnExpiredSnapshot(t *testing.T) {
 			fmt.Fprintf(w, `{"items": [{"a":1}, %s, {"a":22}], "metadata": {"continue": "old"}}`, large)
 		case "old":
 			w.WriteHeader(http.StatusGone)
-			fmt.Fprint(w, `{"kind": "Status", "apiVersion": "v1", "status": "Failure", "reason": "Expired", "code": 410, "metadata": {"continue": "new"}}`)
+			fmt.Fprint(w, `{"kind": "Status", "apiVersion": "v1", "status": "Failure", "reason": "Expired", "code": `+
+				`410, "metadata": {"continue": "new"}}`)
 		case "new":
 			fmt.Fprint(w, `{"metadata": {"continue": "last"}, "items": null}`)
 		default:
@@ -35,10 +36,11 @@ func TestAListGoesOnPastLargePagesAndAnExpiredSnapshot(t *testing.T) {
 
 	var sizes []int
 	client := discovery.NewDiscoveryClientForConfigOrDie(&rest.Config{Host: server.URL}).RESTClient()
-	err := stream{client, pods.GroupVersionResource}.list(t.Context(), "", func(time.Time) {}, func(object []byte) error {
-		sizes = append(sizes, len(object))
-		return nil
-	})
+	err := stream{client, pods.GroupVersionResource}.list(t.Context(), "", func(time.Time) {},
+		func(object []byte) error {
+			sizes = append(sizes, len(object))
+			return nil
+		})
 	if want := []int{7, len(large), 8, 9}; err != nil || !slices.Equal(sizes, want) {
 		t.Errorf("got objects of %v bytes and the error %v, want %v", sizes, err, want)
 	}
@@ -69,7 +71,8 @@ func TestPagesGrowWithWhatRemainsAsFarAsTheyCanBeHeld(t *testing.T) {
 			}))
 			defer server.Close()
 			client := discovery.NewDiscoveryClientForConfigOrDie(&rest.Config{Host: server.URL}).RESTClient()
-			if err := (stream{client, pods.GroupVersionResource}).list(t.Context(), "", func(time.Time) {}, func([]byte) error { return nil }); err != nil {
+			if err := (stream{client, pods.GroupVersionResource}).list(t.Context(), "", func(time.Time) {},
+				func([]byte) error { return nil }); err != nil {
 				t.Fatal(err)
 			}
 			if first, second := <-asked, <-asked; first != "100" || second != strconv.Itoa(c.want) {

@@ -29,7 +29,8 @@ func (c *Catalog) AdviseOnPolicy(ctx context.Context, written *v1alpha1.Policy) 
 	for i, rule := range written.Spec.MatchConstraints.ResourceRules {
 		for _, resource := range c.unserved(ctx, rule.Rule) {
 			warnings = append(warnings, fmt.Sprintf(
-				"spec.matchConstraints.resourceRules[%d]: the cluster serves no resource %q in apiGroups %q at apiVersions %q, so it matches nothing for now",
+				"spec.matchConstraints.resourceRules[%d]: the cluster serves no resource %q in apiGroups %q at "+
+					"apiVersions %q, so it matches nothing for now",
 				i, resource, rule.APIGroups, rule.APIVersions))
 		}
 	}
@@ -41,7 +42,9 @@ func (c *Catalog) unserved(ctx context.Context, rule admissionregistrationv1.Rul
 	if slices.Contains(rule.APIGroups, match.Wildcard) {
 		return nil
 	}
-	missing := slices.DeleteFunc(slices.Clone(rule.Resources), func(resource string) bool { return strings.Contains(resource, match.Wildcard) })
+	missing := slices.DeleteFunc(slices.Clone(rule.Resources), func(resource string) bool {
+		return strings.Contains(resource, match.Wildcard)
+	})
 	for _, group := range rule.APIGroups {
 		versions := rule.APIVersions
 		if slices.Contains(versions, match.Wildcard) {
@@ -57,7 +60,9 @@ func (c *Catalog) unserved(ctx context.Context, rule admissionregistrationv1.Rul
 				return nil
 			}
 			missing = slices.DeleteFunc(missing, func(name string) bool {
-				return slices.ContainsFunc(served, func(resource metav1.APIResource) bool { return resource.Name == name })
+				return slices.ContainsFunc(served, func(resource metav1.APIResource) bool {
+					return resource.Name == name
+				})
 			})
 		}
 	}

@@ -53,12 +53,15 @@ type Catalog struct {
 // New returns a Catalog that has nothing until it is started. No policy applies in the exempt namespaces.
 func New(clients clusterdata.Clients, exemptNamespaces []string) *Catalog {
 	c := &Catalog{Clients: clients, knownRoutes: lru.New(rememberedRoutes)}
-	c.Policies = mirror.Typed[v1alpha1.Policy]("policies", clients.Dynamic.Resource(PolicyResource), mirror.Filter{}, c.stored.Notify)
-	c.Exceptions = mirror.Typed[v1alpha1.PolicyException]("policyexceptions", clients.Dynamic.Resource(ExceptionResource), mirror.Filter{}, c.stored.Notify)
+	c.Policies = mirror.Typed[v1alpha1.Policy]("policies", clients.Dynamic.Resource(PolicyResource), mirror.Filter{},
+		c.stored.Notify)
+	c.Exceptions = mirror.Typed[v1alpha1.PolicyException]("policyexceptions",
+		clients.Dynamic.Resource(ExceptionResource), mirror.Filter{}, c.stored.Notify)
 	c.Namespaces = clusterdata.NewNamespaces(clients, c.DataChanged.Notify)
 	c.watcher = clusterdata.Watcher{Clients: clients, OnErrChange: c.Changed.Notify, OnChange: c.DataChanged.Notify}
 	c.cluster = policy.Cluster{
-		Namespaces: c.Namespaces, Schemas: clusterdata.NewSchemas(clients), Serves: clusterdata.Serves(clients), ExemptNamespaces: exemptNamespaces,
+		Namespaces: c.Namespaces, Schemas: clusterdata.NewSchemas(clients), Serves: clusterdata.Serves(clients),
+		ExemptNamespaces: exemptNamespaces,
 	}
 	return c
 }

@@ -34,9 +34,14 @@ func ExpiryOf(expires *metav1.Time, now time.Time) Expiry {
 	when := expires.UTC().Format(time.RFC3339)
 	switch {
 	case !now.Before(expires.Time):
-		return Expiry{Phase: Expired, Message: "the exception expired at " + when + ": delete it, or set a later spec.expires"}
+		return Expiry{
+			Phase: Expired, Message: "the exception expired at " + when + ": delete it, or set a later spec.expires",
+		}
 	case !now.Before(expires.Add(-policy.LastWeek)):
-		return Expiry{ExpiresSoon, "the exception expires at " + when + ": mend what it covers, or set a later spec.expires", expires.Time}
+		return Expiry{
+			ExpiresSoon, "the exception expires at " + when + ": mend what it covers, or set a later spec.expires",
+			expires.Time,
+		}
 	}
 	return Expiry{InForce, "the exception expires at " + when, expires.Add(-policy.LastWeek)}
 }

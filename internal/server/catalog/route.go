@@ -71,7 +71,8 @@ func (c *Catalog) Resolve(ctx context.Context, route string) (*policy.Set, polic
 			return nil, policy.Cluster{}, fmt.Errorf("this replica has not loaded the latest policies: %w", ctx.Err())
 		case outcome := <-c.catchingUp.DoChan(route, func() (any, error) { return nil, c.catchUp(route) }):
 			if outcome.Err != nil {
-				return nil, policy.Cluster{}, fmt.Errorf("this replica has not loaded the latest policies: %w", outcome.Err)
+				return nil, policy.Cluster{}, fmt.Errorf("this replica has not loaded the latest policies: %w",
+					outcome.Err)
 			}
 		}
 	}
@@ -127,7 +128,9 @@ func (c *Catalog) catchUp(route string) error {
 	}
 }
 
-func hasLoaded[Source metav1.Object, Program any](loaded map[string]*Compiled[Source, Program], listed []metav1.PartialObjectMetadata) bool {
+func hasLoaded[Source metav1.Object, Program any](
+	loaded map[string]*Compiled[Source, Program], listed []metav1.PartialObjectMetadata,
+) bool {
 	return !slices.ContainsFunc(listed, func(object metav1.PartialObjectMetadata) bool {
 		have := loaded[object.Name]
 		return have == nil || have.Source.GetUID() != object.UID || have.Source.GetGeneration() < object.Generation

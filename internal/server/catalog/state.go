@@ -57,8 +57,10 @@ func (c *Compiled[Source, Program]) Describes(object Source) bool {
 // rebuild replaces Current if any spec has changed. It compiles only those.
 func (c *Catalog) rebuild(ctx context.Context) {
 	previous := cmp.Or(c.Current(), &State{})
-	policies, compiledPolicies, policiesChanged := compileAll(ctx, c.Policies.List(""), previous.Policies, policy.Compile)
-	exceptions, compiledExceptions, exceptionsChanged := compileAll(ctx, c.Exceptions.List(""), previous.Exceptions, policy.CompileException)
+	policies, compiledPolicies, policiesChanged := compileAll(ctx, c.Policies.List(""), previous.Policies,
+		policy.Compile)
+	exceptions, compiledExceptions, exceptionsChanged := compileAll(ctx, c.Exceptions.List(""), previous.Exceptions,
+		policy.CompileException)
 	if previous.Set != nil && !policiesChanged && !exceptionsChanged {
 		return
 	}
@@ -80,11 +82,13 @@ func (c *Catalog) rebuild(ctx context.Context) {
 	for route := range state.routes {
 		c.knownRoutes.Add(route, nil)
 	}
-	log.FromContext(ctx).V(1).Info("loaded", "policies", len(policies), "exceptions", len(exceptions), "entries", len(state.Entries))
+	log.FromContext(ctx).V(1).Info("loaded", "policies", len(policies), "exceptions", len(exceptions), "entries",
+		len(state.Entries))
 }
 
 func compileAll[Source metav1.Object, Program any](
-	ctx context.Context, sources []Source, before map[string]*Compiled[Source, Program], compile func(Source) (Program, field.ErrorList),
+	ctx context.Context, sources []Source, before map[string]*Compiled[Source, Program],
+	compile func(Source) (Program, field.ErrorList),
 ) (programs []Program, byName map[string]*Compiled[Source, Program], changed bool) {
 	byName = make(map[string]*Compiled[Source, Program], len(sources))
 	for _, source := range sources {
@@ -94,7 +98,8 @@ func compileAll[Source metav1.Object, Program any](
 			compiled = &Compiled[Source, Program]{Source: source}
 			compiled.Program, compiled.Errors = compile(source)
 			if len(compiled.Errors) > 0 {
-				log.FromContext(ctx).Info("does not compile", "name", source.GetName(), "cause", compiled.Errors.ToAggregate().Error())
+				log.FromContext(ctx).Info("does not compile", "name", source.GetName(), "cause",
+					compiled.Errors.ToAggregate().Error())
 			}
 		}
 		byName[source.GetName()] = compiled

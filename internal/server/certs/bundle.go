@@ -109,7 +109,8 @@ func encodeBundle(cas []*x509.Certificate) []byte {
 
 func injectCABundle(ctx context.Context, writer client.Writer, configurations []client.Object, bundle []byte) error {
 	for _, configuration := range configurations {
-		patch := client.StrategicMergeFrom(configuration.DeepCopyObject().(client.Object), client.MergeFromWithOptimisticLock{})
+		patch := client.StrategicMergeFrom(configuration.DeepCopyObject().(client.Object),
+			client.MergeFromWithOptimisticLock{})
 		stale := false
 		for _, config := range clientConfigs(configuration) {
 			stale = stale || !bytes.Equal(config.CABundle, bundle)

@@ -26,7 +26,8 @@ func (*Files) NeedLeaderElection() bool { return false }
 func (f *Files) Start(ctx context.Context) error {
 	var lastError string
 	wait.UntilWithContext(ctx, func(context.Context) {
-		certificate, err := tls.LoadX509KeyPair(filepath.Join(f.Dir, corev1.TLSCertKey), filepath.Join(f.Dir, corev1.TLSPrivateKeyKey))
+		certificate, err := tls.LoadX509KeyPair(filepath.Join(f.Dir, corev1.TLSCertKey),
+			filepath.Join(f.Dir, corev1.TLSPrivateKeyKey))
 		if err != nil {
 			if err.Error() != lastError {
 				f.Log.Info("waiting for a usable certificate", "cause", err.Error())

@@ -66,8 +66,9 @@ func (s *SelfManaged) Start(ctx context.Context) error {
 		return err
 	}
 	caKeeper := &authority.DynamicAuthority{
-		SecretNamespace: s.Namespace, SecretName: install.CASecret, SecretLabels: map[string]string{"app.kubernetes.io/name": install.Name},
-		CommonName: install.CASecret, CADuration: caLifetime, RESTConfig: s.Manager.GetConfig(),
+		SecretNamespace: s.Namespace, SecretName: install.CASecret,
+		SecretLabels: map[string]string{"app.kubernetes.io/name": install.Name},
+		CommonName:   install.CASecret, CADuration: caLifetime, RESTConfig: s.Manager.GetConfig(),
 	}
 	caKeeper.WatchRotation(changed)
 
@@ -145,7 +146,8 @@ func (s *SelfManaged) isDue() bool {
 
 func (s *SelfManaged) readCA(ctx context.Context) (*tls.Certificate, error) {
 	var secret corev1.Secret
-	if err := s.Manager.GetAPIReader().Get(ctx, client.ObjectKey{Namespace: s.Namespace, Name: install.CASecret}, &secret); err != nil {
+	err := s.Manager.GetAPIReader().Get(ctx, client.ObjectKey{Namespace: s.Namespace, Name: install.CASecret}, &secret)
+	if err != nil {
 		return nil, err
 	}
 	ca, err := tls.X509KeyPair(secret.Data[corev1.TLSCertKey], secret.Data[corev1.TLSPrivateKeyKey])

@@ -20,7 +20,8 @@ func (c Clients) Versions(ctx context.Context, group string) (versions []string,
 		return []string{"v1"}, nil
 	}
 	var served metav1.APIGroup
-	if err := c.Discovery.RESTClient().Get().AbsPath("/apis", group).Do(ctx).Into(&served); err != nil && !apierrors.IsNotFound(err) {
+	err := c.Discovery.RESTClient().Get().AbsPath("/apis", group).Do(ctx).Into(&served)
+	if err != nil && !apierrors.IsNotFound(err) {
 		return nil, fmt.Errorf("discovering %s: %w", group, err)
 	}
 	for _, version := range served.Versions {
@@ -52,7 +53,9 @@ func (c Clients) ResourceFor(ctx context.Context, kind schema.GroupVersionKind) 
 			return resource, nil
 		}
 	}
-	return metav1.APIResource{}, &meta.NoKindMatchError{GroupKind: kind.GroupKind(), SearchedVersions: []string{kind.Version}}
+	return metav1.APIResource{}, &meta.NoKindMatchError{
+		GroupKind: kind.GroupKind(), SearchedVersions: []string{kind.Version},
+	}
 }
 
 const (
@@ -71,7 +74,8 @@ func Serves(clients Clients) func(schema.GroupVersionResource) bool {
 		ctx, cancel := context.WithTimeout(context.Background(), servedTimeout)
 		defer cancel()
 		all, err := clients.Resources(ctx, resource.GroupVersion())
-		served := err != nil || slices.ContainsFunc(all, func(r metav1.APIResource) bool { return r.Name == resource.Resource })
+		served := err != nil ||
+			slices.ContainsFunc(all, func(r metav1.APIResource) bool { return r.Name == resource.Resource })
 		answers.Set(resource, served, servedLifetime)
 		return served
 	}

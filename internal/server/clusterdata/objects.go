@@ -65,8 +65,10 @@ func (w *Watcher) start(ctx context.Context, key queryKey) *queryWatch {
 	ctx, stop := context.WithCancel(ctx)
 	watch := &queryWatch{key: key, started: time.Now(), stop: stop}
 	watch.Mirror = mirror.New(mirror.Config[map[string]any]{
-		Name:        key.kind.GroupKind().String(),
-		Open:        func(ctx context.Context) (cache.ListerWatcherWithContext, error) { return watch.open(ctx, w.Clients) },
+		Name: key.kind.GroupKind().String(),
+		Open: func(ctx context.Context) (cache.ListerWatcherWithContext, error) {
+			return watch.open(ctx, w.Clients)
+		},
 		Convert:     watch.convert,
 		OnChange:    w.OnChange,
 		OnErrChange: w.OnErrChange,

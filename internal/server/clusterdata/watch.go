@@ -95,7 +95,10 @@ func (w *queryWatch) unavailable() *Unavailable {
 	case errors.Is(err, mirror.ErrLoading):
 		return &Unavailable{"Loading", "Belay is still loading the objects of kind " + kind}
 	case meta.IsNoMatchError(err) || apierrors.IsNotFound(err):
-		return &Unavailable{"KindNotFound", "the cluster has no kind " + kind + ": install its CRD, or correct apiVersion and kind in the policy"}
+		return &Unavailable{
+			"KindNotFound", "the cluster has no kind " + kind +
+				": install its CRD, or correct apiVersion and kind in the policy",
+		}
 	case apierrors.IsForbidden(err) && resource != nil:
 		return &Unavailable{"PermissionMissing", fmt.Sprintf(
 			"Belay may not read %s: grant list and watch on resource %q in API group %q with %s",

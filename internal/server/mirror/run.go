@@ -18,7 +18,9 @@ import (
 
 // retryBackoff caps the wait between attempts at about 4 s. An informer's cap is a minute, for all of which
 // a granted permission or a restarted API server would go unnoticed.
-var retryBackoff = wait.Backoff{Duration: 200 * time.Millisecond, Factor: 2, Jitter: 0.3, Cap: 3 * time.Second, Steps: math.MaxInt32}
+var retryBackoff = wait.Backoff{
+	Duration: 200 * time.Millisecond, Factor: 2, Jitter: 0.3, Cap: 3 * time.Second, Steps: math.MaxInt32,
+}
 
 const (
 	// steadyAfter is how long an attempt must last for the next to start from the shortest wait.
@@ -80,7 +82,9 @@ func (m *Mirror[T]) listAndWatch(ctx context.Context, store *reflectorStore[T]) 
 			}
 			return watcher, err
 		},
-	}, nil, store, cache.ReflectorOptions{Name: m.config.Name, TypeDescription: m.config.Name, Backoff: &backoff}).ListAndWatchWithContext(ctx)
+	}, nil, store, cache.ReflectorOptions{
+		Name: m.config.Name, TypeDescription: m.config.Name, Backoff: &backoff,
+	}).ListAndWatchWithContext(ctx)
 }
 
 // A reflectorStore passes what one attempt lists and watches on to the Mirror.

@@ -57,7 +57,8 @@ func Typed[T any, List runtime.Object](name string, resource Resource[List], fil
 				return typed, nil
 			}
 			typed := new(T)
-			return typed, runtime.DefaultUnstructuredConverter.FromUnstructured(object.(*unstructured.Unstructured).Object, typed)
+			return typed, runtime.DefaultUnstructuredConverter.FromUnstructured(
+				object.(*unstructured.Unstructured).Object, typed)
 		},
 		OnChange:    notify,
 		OnErrChange: notify,

@@ -37,7 +37,9 @@ func (c *configuration) stored() (*admissionregistrationv1.MutatingWebhookConfig
 }
 
 // write stores as much of the entries as the API server accepts, and reports whether it changed anything.
-func (c *configuration) write(ctx context.Context, stored *admissionregistrationv1.MutatingWebhookConfiguration, wanted []webhook) (bool, error) {
+func (c *configuration) write(
+	ctx context.Context, stored *admissionregistrationv1.MutatingWebhookConfiguration, wanted []webhook,
+) (bool, error) {
 	c.refusals.expire()
 	for {
 		hooks := c.refusals.filter(wanted)
@@ -45,11 +47,15 @@ func (c *configuration) write(ctx context.Context, stored *admissionregistration
 			return false, nil
 		}
 		// The patch replaces all entries. With the resourceVersion, it fails instead of undoing a new caBundle.
-		patch, err := json.Marshal(map[string]any{"metadata": metav1.ObjectMeta{ResourceVersion: stored.ResourceVersion}, "webhooks": hooks})
+		patch, err := json.Marshal(map[string]any{
+			"metadata": metav1.ObjectMeta{ResourceVersion: stored.ResourceVersion}, "webhooks": hooks,
+		})
 		if err != nil {
 			return false, err
 		}
-		_, err = c.client.Patch(ctx, c.name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: install.FieldManager})
+		_, err = c.client.Patch(ctx, c.name, types.MergePatchType, patch, metav1.PatchOptions{
+			FieldManager: install.FieldManager,
+		})
 		if err == nil {
 			log.FromContext(ctx).Info("registered", "kind", c.kind, "entries", len(hooks))
 			return true, nil

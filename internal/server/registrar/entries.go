@@ -26,14 +26,18 @@ const (
 type webhook = admissionregistrationv1.MutatingWebhook
 
 // webhookFor spells out every default, so that the result equals what the API server stores.
-func webhookFor(entry catalog.Entry, clientConfig admissionregistrationv1.WebhookClientConfig, exemptNamespaces []string) webhook {
+func webhookFor(
+	entry catalog.Entry, clientConfig admissionregistrationv1.WebhookClientConfig, exemptNamespaces []string,
+) webhook {
 	hook := webhook{
-		Name:                    entry.Key + install.PolicyEntrySuffix,
-		Rules:                   entry.Rules,
-		MatchPolicy:             new(entry.MatchPolicy),
-		NamespaceSelector:       entry.NamespaceSelector.DeepCopy(),
-		ObjectSelector:          entry.ObjectSelector,
-		MatchConditions:         append([]admissionregistrationv1.MatchCondition{{Name: "belay.dev/enforcing", Expression: install.EnforcingCondition}}, entry.MatchConditions...),
+		Name:              entry.Key + install.PolicyEntrySuffix,
+		Rules:             entry.Rules,
+		MatchPolicy:       new(entry.MatchPolicy),
+		NamespaceSelector: entry.NamespaceSelector.DeepCopy(),
+		ObjectSelector:    entry.ObjectSelector,
+		MatchConditions: append([]admissionregistrationv1.MatchCondition{
+			{Name: "belay.dev/enforcing", Expression: install.EnforcingCondition},
+		}, entry.MatchConditions...),
 		FailurePolicy:           new(admissionregistrationv1.Ignore),
 		TimeoutSeconds:          new(int32(failOpenTimeoutSeconds)),
 		SideEffects:             new(admissionregistrationv1.SideEffectClassNone),
@@ -72,11 +76,14 @@ func exempt(hook *webhook, namespaces []string) {
 	}
 	// In a request for a Namespace, request.namespace is that Namespace's own name.
 	hook.MatchConditions = append(hook.MatchConditions, admissionregistrationv1.MatchCondition{
-		Name: "belay.dev/not-exempt", Expression: "!(request.?namespace.orValue('') in ['" + strings.Join(namespaces, "', '") + "'])",
+		Name:       "belay.dev/not-exempt",
+		Expression: "!(request.?namespace.orValue('') in ['" + strings.Join(namespaces, "', '") + "'])",
 	})
 }
 
-func withPath(clientConfig admissionregistrationv1.WebhookClientConfig, path string) admissionregistrationv1.WebhookClientConfig {
+func withPath(
+	clientConfig admissionregistrationv1.WebhookClientConfig, path string,
+) admissionregistrationv1.WebhookClientConfig {
 	config := *clientConfig.DeepCopy()
 	if config.Service != nil {
 		config.Service.Path = &path

@@ -35,9 +35,10 @@ func (r *refusals) expire() {
 func (r *refusals) filter(wanted []webhook) (hooks []webhook) {
 	for _, hook := range wanted {
 		if r.entries[hook.Name] == nil {
-			hook.MatchConditions = slices.DeleteFunc(slices.Clone(hook.MatchConditions), func(condition admissionregistrationv1.MatchCondition) bool {
-				return r.conditions[condition.Expression]
-			})
+			hook.MatchConditions = slices.DeleteFunc(slices.Clone(hook.MatchConditions),
+				func(condition admissionregistrationv1.MatchCondition) bool {
+					return r.conditions[condition.Expression]
+				})
 			hooks = append(hooks, hook)
 		}
 	}
@@ -59,9 +60,11 @@ func (r *refusals) record(ctx context.Context, err error, hooks []webhook) (reco
 		case found == 2 && condition < len(hooks[hook].MatchConditions):
 			r.conditions[hooks[hook].MatchConditions[condition].Expression] = true
 		default:
-			r.entries[hooks[hook].Name] = fmt.Errorf("the API server refuses the policy's webhook entry: %s: %s", cause.Field, cause.Message)
+			r.entries[hooks[hook].Name] = fmt.Errorf("the API server refuses the policy's webhook entry: %s: %s",
+				cause.Field, cause.Message)
 		}
-		log.FromContext(ctx).Info("leaving out what the API server refuses", "entry", hooks[hook].Name, "field", cause.Field, "cause", cause.Message)
+		log.FromContext(ctx).Info("leaving out what the API server refuses", "entry", hooks[hook].Name, "field",
+			cause.Field, "cause", cause.Message)
 		recorded = true
 	}
 	return recorded

@@ -39,14 +39,18 @@ func Start(ctx context.Context, client dynamic.Interface) *Registrar {
 		client := client.Resource(admissionregistrationv1.SchemeGroupVersion.WithResource(resource))
 		c := &configuration{
 			kind: kind, name: name, client: client,
-			Mirror: mirror.Typed[admissionregistrationv1.MutatingWebhookConfiguration](resource+"/"+name, client, mirror.Filter{Name: name}, r.Changed.Notify),
+			Mirror: mirror.Typed[admissionregistrationv1.MutatingWebhookConfiguration](resource+"/"+name, client,
+				mirror.Filter{Name: name}, r.Changed.Notify),
 		}
 		go c.Run(ctx)
 		return c
 	}
-	r.locks = newConfiguration("ValidatingWebhookConfiguration", "validatingwebhookconfigurations", install.LocksConfiguration)
-	r.validating = newConfiguration("ValidatingWebhookConfiguration", "validatingwebhookconfigurations", install.PoliciesConfiguration)
-	r.mutating = newConfiguration("MutatingWebhookConfiguration", "mutatingwebhookconfigurations", install.PoliciesConfiguration)
+	r.locks = newConfiguration("ValidatingWebhookConfiguration", "validatingwebhookconfigurations",
+		install.LocksConfiguration)
+	r.validating = newConfiguration("ValidatingWebhookConfiguration", "validatingwebhookconfigurations",
+		install.PoliciesConfiguration)
+	r.mutating = newConfiguration("MutatingWebhookConfiguration", "mutatingwebhookconfigurations",
+		install.PoliciesConfiguration)
 	return r
 }
 
@@ -63,7 +67,8 @@ func (r *Registrar) Loaded() bool {
 // configuration or, if that has none, from the entries that were written before.
 func (r *Registrar) clientConfig() (admissionregistrationv1.WebhookClientConfig, error) {
 	for _, configuration := range r.all() {
-		if stored, err := configuration.stored(); err == nil && len(stored.Webhooks) > 0 && len(stored.Webhooks[0].ClientConfig.CABundle) > 0 {
+		stored, err := configuration.stored()
+		if err == nil && len(stored.Webhooks) > 0 && len(stored.Webhooks[0].ClientConfig.CABundle) > 0 {
 			return stored.Webhooks[0].ClientConfig, nil
 		}
 	}

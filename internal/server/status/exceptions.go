@@ -15,7 +15,9 @@ import (
 
 // WriteExceptions brings each PolicyException's conditions up to date. It returns how long it is until one of them
 // enters another phase, or at most an hour.
-func WriteExceptions(ctx context.Context, policies *catalog.Catalog, state *catalog.State, now time.Time) (wait time.Duration, firstErr error) {
+func WriteExceptions(
+	ctx context.Context, policies *catalog.Catalog, state *catalog.State, now time.Time,
+) (wait time.Duration, firstErr error) {
 	wait = time.Hour
 	for _, stored := range policies.Exceptions.List("") {
 		compiled := state.Exceptions[stored.Name]
@@ -35,9 +37,11 @@ func WriteExceptions(ctx context.Context, policies *catalog.Catalog, state *cata
 			// An expired exception stays Ready, or its expiry would fail the GitOps sync that holds it.
 			conditions = []metav1.Condition{loaded(stored, state)}
 		} else {
-			active = condition(v1alpha1.ConditionActive, metav1.ConditionFalse, conditions[0].Reason, "the exception lifts nothing until it compiles")
+			active = condition(v1alpha1.ConditionActive, metav1.ConditionFalse, conditions[0].Reason,
+				"the exception lifts nothing until it compiles")
 		}
-		err := writeConditions(ctx, policies.Clients.Dynamic, stored, stored.Status.Conditions, append(conditions, active))
+		err := writeConditions(ctx, policies.Clients.Dynamic, stored, stored.Status.Conditions,
+			append(conditions, active))
 		firstErr = cmp.Or(firstErr, err)
 	}
 	return wait, firstErr
@@ -45,7 +49,9 @@ func WriteExceptions(ctx context.Context, policies *catalog.Catalog, state *cata
 
 func loaded(exception *v1alpha1.PolicyException, state *catalog.State) metav1.Condition {
 	message := "the exception is loaded"
-	missing := slices.DeleteFunc(slices.Clone(exception.Spec.Policies), func(name string) bool { return state.Policies[name] != nil })
+	missing := slices.DeleteFunc(slices.Clone(exception.Spec.Policies), func(name string) bool {
+		return state.Policies[name] != nil
+	})
 	if len(missing) > 0 {
 		message += ", but there is no Policy named " + strings.Join(missing, " or ")
 	}

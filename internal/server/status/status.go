@@ -31,7 +31,9 @@ import (
 const maxMessage = 4096
 
 // WritePolicies brings each Policy's conditions up to date. unregistered says, by name, why one has no webhook entry.
-func WritePolicies(ctx context.Context, policies *catalog.Catalog, state *catalog.State, unregistered map[string]error) (firstErr error) {
+func WritePolicies(
+	ctx context.Context, policies *catalog.Catalog, state *catalog.State, unregistered map[string]error,
+) (firstErr error) {
 	for _, stored := range policies.Policies.List("") {
 		compiled := state.Policies[stored.Name]
 		if !compiled.Describes(stored) {
@@ -41,7 +43,8 @@ func WritePolicies(ctx context.Context, policies *catalog.Catalog, state *catalo
 		if conditions == nil {
 			conditions = []metav1.Condition{readiness(compiled.Program, state.Objects, unregistered[stored.Name])}
 		}
-		firstErr = cmp.Or(firstErr, writeConditions(ctx, policies.Clients.Dynamic, stored, stored.Status.Conditions, conditions))
+		firstErr = cmp.Or(firstErr,
+			writeConditions(ctx, policies.Clients.Dynamic, stored, stored.Status.Conditions, conditions))
 	}
 	return firstErr
 }
@@ -71,29 +74,37 @@ func notCompiled(errs field.ErrorList) []metav1.Condition {
 }
 
 func condition(kind string, status metav1.ConditionStatus, reason, message string) metav1.Condition {
-	return metav1.Condition{Type: kind, Status: status, Reason: reason, Message: fmt.Sprintf("%.*s", maxMessage, message)}
+	return metav1.Condition{
+		Type: kind, Status: status, Reason: reason, Message: fmt.Sprintf("%.*s", maxMessage, message),
+	}
 }
 
 // writeConditions applies the wanted conditions, unless the object has them already.
-func writeConditions(ctx context.Context, client dynamic.Interface, object metav1.Object, stored, wanted []metav1.Condition) error {
+func writeConditions(
+	ctx context.Context, client dynamic.Interface, object metav1.Object, stored, wanted []metav1.Condition,
+) error {
 	kind, _ := kindOf(object)
 	conditions := slices.DeleteFunc(slices.Clone(stored), func(have metav1.Condition) bool {
 		return meta.FindStatusCondition(wanted, have.Type) == nil
 	})
 	// Stalled is the only condition that is ever removed, which the loop below would not notice.
-	changed := meta.IsStatusConditionTrue(stored, v1alpha1.ConditionStalled) != meta.IsStatusConditionTrue(wanted, v1alpha1.ConditionStalled)
+	changed := meta.IsStatusConditionTrue(stored, v1alpha1.ConditionStalled) != meta.IsStatusConditionTrue(wanted,
+		v1alpha1.ConditionStalled)
 	for _, want := range wanted {
 		want.ObservedGeneration = object.GetGeneration()
 		if meta.SetStatusCondition(&conditions, want) {
 			changed = true
-			log.FromContext(ctx).V(1).Info("status", "kind", kind, "name", object.GetName(), "condition", want.Type, "reason", want.Reason)
+			log.FromContext(ctx).V(1).Info("status", "kind", kind, "name", object.GetName(), "condition", want.Type,
+				"reason", want.Reason)
 		}
 	}
 	if !changed {
 		return nil
 	}
 
-	err := Apply(ctx, client, install.FieldManager, object, v1alpha1.PolicyStatus{ObservedGeneration: object.GetGeneration(), Conditions: conditions})
+	err := Apply(ctx, client, install.FieldManager, object, v1alpha1.PolicyStatus{
+		ObservedGeneration: object.GetGeneration(), Conditions: conditions,
+	})
 	if err == nil || apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
 		return nil // If the object has changed or gone, the watch will start another pass.
 	}
@@ -102,7 +113,10 @@ func writeConditions(ctx context.Context, client dynamic.Interface, object metav
 
 // Apply writes one field manager's part of the status of a Policy or a PolicyException, whose status has a subset of
 // a Policy's fields. It fails with a conflict if the object has been edited or re-created since it was read.
-func Apply(ctx context.Context, client dynamic.Interface, fieldManager string, object metav1.Object, status v1alpha1.PolicyStatus) error {
+func Apply(
+	ctx context.Context, client dynamic.Interface, fieldManager string, object metav1.Object,
+	status v1alpha1.PolicyStatus,
+) error {
 	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&status)
 	if err != nil {
 		return err
@@ -112,7 +126,9 @@ func Apply(ctx context.Context, client dynamic.Interface, fieldManager string, o
 	patch.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(kind))
 	patch.SetName(object.GetName())
 	patch.SetResourceVersion(object.GetResourceVersion())
-	_, err = client.Resource(resource).ApplyStatus(ctx, object.GetName(), patch, metav1.ApplyOptions{FieldManager: fieldManager, Force: true})
+	_, err = client.Resource(resource).ApplyStatus(ctx, object.GetName(), patch, metav1.ApplyOptions{
+		FieldManager: fieldManager, Force: true,
+	})
 	return err
 }
 

@@ -155,7 +155,8 @@ func (w *walker) value(p position) {
 		}
 		return
 	}
-	if (p.declared == nil || p.defaulted == nil) && (reflect.DeepEqual(p.stored, p.admitted) || isGenerated(w.kind, p.path, p.admitted)) {
+	if (p.declared == nil || p.defaulted == nil) &&
+		(reflect.DeepEqual(p.stored, p.admitted) || isGenerated(w.kind, p.path, p.admitted)) {
 		return
 	}
 	if p.defaulted == nil && p.sent != nil && p.sent.Empty() && (p.declared == nil || isZero(p.admitted)) {

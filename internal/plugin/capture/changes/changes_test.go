@@ -35,8 +35,9 @@ func TestOnlyDeclaredFieldsAreRewritten(t *testing.T) {
 			want:   "[]", wantManifest: "ports: [{port: 1}, {port: 2}]\n",
 		},
 		"an item's key changes": {
-			declared: "ports: [{port: 80}]\n", admitted: "ports: [{port: 8080}]", fields: `{"f:ports": {"k:{\"port\":80}": {}}}`,
-			want: "[{ports[port=8080].port 80 8080}]", wantManifest: "ports: [{port: 8080}]\n",
+			declared: "ports: [{port: 80}]\n", admitted: "ports: [{port: 8080}]",
+			fields: `{"f:ports": {"k:{\"port\":80}": {}}}`,
+			want:   "[{ports[port=8080].port 80 8080}]", wantManifest: "ports: [{port: 8080}]\n",
 		},
 		"a set gains a member": {
 			declared: "tags: [a]\n", admitted: "tags: [b, a]", fields: `{"f:tags": {"v:\"a\"": {}}}`,
@@ -70,7 +71,9 @@ func TestOnlyDeclaredFieldsAreRewritten(t *testing.T) {
 				t.Fatal(err)
 			}
 			run.Admitted["apiVersion"], run.Admitted["kind"] = declared["apiVersion"], declared["kind"]
-			run.Admitted["metadata"] = map[string]any{"name": "a", "managedFields": []any{map[string]any{"fieldsV1": fields}}}
+			run.Admitted["metadata"] = map[string]any{
+				"name": "a", "managedFields": []any{map[string]any{"fieldsV1": fields}},
+			}
 			run.Sent = FieldsOf(run.Admitted, "")
 
 			tree := manifest.TreeOf(docs[0], declared)

@@ -17,7 +17,9 @@ func isServerManaged(at path) bool {
 	return found && (field == "name" || field == "namespace" || slices.Contains(manifest.ServerSetMetadata, field))
 }
 
-var jobLabels = []string{".controller-uid", ".job-name", "['batch.kubernetes.io/controller-uid']", "['batch.kubernetes.io/job-name']"}
+var jobLabels = []string{
+	".controller-uid", ".job-name", "['batch.kubernetes.io/controller-uid']", "['batch.kubernetes.io/job-name']",
+}
 
 // isGenerated reports whether Kubernetes adds a value to every object of a kind. It does so after managedFields is
 // written, so the value would otherwise look like a policy's change.
@@ -28,15 +30,20 @@ func isGenerated(kind string, at path, value any) bool {
 	switch kind {
 	case "Service":
 		return slices.Contains([]string{
-			"spec.clusterIP", "spec.clusterIPs", "spec.ipFamilies", "spec.ipFamilyPolicy", "spec.healthCheckNodePort", "spec.ports[].nodePort",
+			"spec.clusterIP", "spec.clusterIPs", "spec.ipFamilies", "spec.ipFamilyPolicy", "spec.healthCheckNodePort",
+			"spec.ports[].nodePort",
 		}, at.shape)
 	case "Job":
-		return at.shape == "spec.selector" || slices.ContainsFunc(jobLabels, func(label string) bool { return strings.HasSuffix(at.shape, "metadata.labels"+label) })
+		return at.shape == "spec.selector" || slices.ContainsFunc(jobLabels, func(label string) bool {
+			return strings.HasSuffix(at.shape, "metadata.labels"+label)
+		})
 	case "Namespace":
-		return at.shape == "spec.finalizers[]" && value == "kubernetes" || at.shape == "metadata.labels['kubernetes.io/metadata.name']"
+		return at.shape == "spec.finalizers[]" && value == "kubernetes" ||
+			at.shape == "metadata.labels['kubernetes.io/metadata.name']"
 	case "PersistentVolumeClaim", "PersistentVolume":
 		return at.shape == "spec.dataSourceRef" || at.shape == "spec.dataSource" ||
-			at.shape == "metadata.finalizers[]" && (value == "kubernetes.io/pvc-protection" || value == "kubernetes.io/pv-protection")
+			at.shape == "metadata.finalizers[]" &&
+				(value == "kubernetes.io/pvc-protection" || value == "kubernetes.io/pv-protection")
 	case "Node":
 		return at.shape == "spec.taints[]" && fieldOf(value, "key") == "node.kubernetes.io/not-ready"
 	case "Pod":
@@ -52,7 +59,8 @@ func isGeneratedInPod(at path, value any) bool {
 		return strings.HasPrefix(name, "kube-api-access-")
 	case "spec.tolerations[]":
 		key := fieldOf(value, "key")
-		return (key == "node.kubernetes.io/not-ready" || key == "node.kubernetes.io/unreachable") && fieldOf(value, "tolerationSeconds") == int64(300)
+		return (key == "node.kubernetes.io/not-ready" || key == "node.kubernetes.io/unreachable") &&
+			fieldOf(value, "tolerationSeconds") == int64(300)
 	case "spec.serviceAccountName":
 		return value == "default"
 	case "spec.priority", "spec.preemptionPolicy":

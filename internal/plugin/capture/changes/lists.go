@@ -20,7 +20,8 @@ func (w *walker) list(p position) {
 	admitted := p.admitted.([]any)
 	keys := listKeys(p.managed, admitted)
 	// A list that is neither a map by keys nor a set is atomic: a manifest that declares it declares all of it.
-	atomic := p.atomic || keys == nil && !slices.ContainsFunc(elementsOf(p.managed), func(e fieldpath.PathElement) bool { return e.Value != nil })
+	atomic := p.atomic || keys == nil &&
+		!slices.ContainsFunc(elementsOf(p.managed), func(e fieldpath.PathElement) bool { return e.Value != nil })
 	var nodes []*yaml.Node
 	if p.declared != nil {
 		nodes = p.declared.Content
@@ -33,7 +34,8 @@ func (w *walker) list(p position) {
 	declaredAt := pair(defaulted, admitted, keys)
 	// An unpaired declared item and an unpaired admitted item at the same index are one item that was changed.
 	for j, item := range admitted {
-		if j < len(defaulted) && declaredAt[j] < 0 && !slices.Contains(declaredAt, j) && (atomic || storedAt[j] < 0) && !isGenerated(w.kind, p.path.item(""), item) {
+		if j < len(defaulted) && declaredAt[j] < 0 && !slices.Contains(declaredAt, j) && (atomic || storedAt[j] < 0) &&
+			!isGenerated(w.kind, p.path.item(""), item) {
 			declaredAt[j] = j
 		}
 	}
@@ -109,7 +111,9 @@ func isSameItem(a, b any, keys []string) bool {
 		return jsonvalue.Equal(a, b)
 	}
 	// A key that the manifest leaves out has a default, such as a port's protocol.
-	return !slices.ContainsFunc(keys, func(key string) bool { return first[key] != nil && !jsonvalue.Equal(first[key], second[key]) })
+	return !slices.ContainsFunc(keys, func(key string) bool {
+		return first[key] != nil && !jsonvalue.Equal(first[key], second[key])
+	})
 }
 
 // listKeys returns a list's keys from managedFields. If no manager owns the list, distinct names serve as keys.

@@ -43,7 +43,8 @@ func below(set *fieldpath.Set, element fieldpath.PathElement) *fieldpath.Set {
 // belowItem is below for an item of a list, which managedFields names by its keys or, in a set, by its value.
 func belowItem(list *fieldpath.Set, item any, keys []string) *fieldpath.Set {
 	for _, element := range elementsOf(list) {
-		if element.Key != nil && isSameItem(keyOf(element), item, keys) || element.Value != nil && jsonvalue.Equal((*element.Value).Unstructured(), item) {
+		if element.Key != nil && isSameItem(keyOf(element), item, keys) ||
+			element.Value != nil && jsonvalue.Equal((*element.Value).Unstructured(), item) {
 			return below(list, element)
 		}
 	}

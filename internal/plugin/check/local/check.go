@@ -70,9 +70,14 @@ func Check(ctx context.Context, j *simulate.Judge, objects []bundle.Object, opti
 	for i, object := range objects {
 		results[i] = object.Result()
 		items[i] = c.resolve(ctx, object, &results[i])
-		id := bundle.Identity{Kind: object.GroupVersionKind().GroupKind(), Namespace: results[i].Namespace, Name: object.GetName()}
+		id := bundle.Identity{
+			Kind: object.GroupVersionKind().GroupKind(), Namespace: results[i].Namespace, Name: object.GetName(),
+		}
 		if first, twice := c.declared[id]; twice && id.Name != "" {
-			return nil, &bundle.InputError{Source: object.Source, Err: fmt.Errorf("%s %s is declared twice: first at %s", id.Kind.Kind, id.Name, first)}
+			return nil, &bundle.InputError{
+				Source: object.Source,
+				Err:    fmt.Errorf("%s %s is declared twice: first at %s", id.Kind.Kind, id.Name, first),
+			}
 		}
 		c.declared[id] = object.Source
 	}
@@ -99,7 +104,9 @@ func (c *checker) resolve(ctx context.Context, object bundle.Object, result *bun
 	case err != nil:
 		it.setOutcome(bundle.Errored, bundle.ByNone, err)
 	case !known:
-		it.setOutcome(bundle.UnknownKind, bundle.ByNone, &bundle.UnknownKindError{Kind: object.GroupVersionKind(), Nearest: simulate.NearestKind(object.GroupVersionKind())})
+		it.setOutcome(bundle.UnknownKind, bundle.ByNone, &bundle.UnknownKindError{
+			Kind: object.GroupVersionKind(), Nearest: simulate.NearestKind(object.GroupVersionKind()),
+		})
 	default:
 		it.kind = kind
 		it.declared = kind.Place(manifest.WithoutServerSetMetadata(object.Object), c.Namespace)
@@ -119,7 +126,8 @@ func (c *checker) check(ctx context.Context, it *item) {
 		if c.Live {
 			outcome = bundle.Forbidden
 		}
-		it.setOutcome(outcome, bundle.ByNone, fmt.Errorf("not fully checked: %s. With --allow-unseen this is a warning", strings.Join(it.unchecked, "; ")))
+		it.setOutcome(outcome, bundle.ByNone, fmt.Errorf("not fully checked: %s. With --allow-unseen this is a warning",
+			strings.Join(it.unchecked, "; ")))
 	default:
 		it.setOutcome(outcome, bundle.ByLocal, err)
 		for _, cause := range it.unchecked {
@@ -140,14 +148,18 @@ func (c *checker) verdict(ctx context.Context, it *item) (bundle.Outcome, error)
 		return outcome, err
 	}
 	var err error
-	it.stored, err = c.judge.Stored(ctx, kind, it.result.Namespace, jsonvalue.At[string](it.declared, "metadata", "name"))
+	it.stored, err = c.judge.Stored(ctx, kind, it.result.Namespace,
+		jsonvalue.At[string](it.declared, "metadata", "name"))
 	if errors.As(err, new(*simulate.UnseenError)) {
-		it.unchecked = append(it.unchecked, err.Error()+", so it was judged as a new object and any lock on it is unknown")
+		it.unchecked = append(it.unchecked,
+			err.Error()+", so it was judged as a new object and any lock on it is unknown")
 	} else if err != nil {
 		return bundle.Errored, err
 	}
 	if version := it.stored["apiVersion"]; it.stored != nil && version != it.result.APIVersion {
-		it.unchecked = append(it.unchecked, fmt.Sprintf("it is stored as %v, which only an API server can convert, so it was judged as a new object", version))
+		it.unchecked = append(it.unchecked,
+			fmt.Sprintf("it is stored as %v, which only an API server can convert, so it was judged as a new object",
+				version))
 		it.stored = nil
 	}
 	if c.SkipCreateOnly && it.stored != nil && lock.SkippedByAppliers(lock.Annotations(it.declared)) {
@@ -186,7 +198,8 @@ func (c *checker) verdict(ctx context.Context, it *item) (bundle.Outcome, error)
 }
 
 func (c *checker) requireNamespace(ctx context.Context, name string) (bundle.Outcome, error) {
-	if _, inBundle := c.declared[bundle.Identity{Kind: schema.GroupKind{Kind: "Namespace"}, Name: name}]; inBundle || name == "" || !c.Live {
+	if _, inBundle := c.declared[bundle.Identity{Kind: schema.GroupKind{Kind: "Namespace"}, Name: name}]; inBundle ||
+		name == "" || !c.Live {
 		return "", nil
 	}
 	namespace, err := c.judge.Namespace(ctx, name)
@@ -203,7 +216,8 @@ func (c *checker) requireNamespace(ctx context.Context, name string) (bundle.Out
 func (c *checker) warnOfUnknownSchema(ctx context.Context, it *item, kind schema.GroupVersionKind) {
 	switch knowsDefaults, knowsFields := c.judge.Knows(ctx, kind); {
 	case it.kind.Guessed:
-		it.warn(fmt.Sprintf("no CRD for %s was given, so it was judged as the resource %s, without a schema or defaults", kind.Kind, it.kind.Resource.GroupResource()))
+		it.warn(fmt.Sprintf("no CRD for %s was given, so it was judged as the resource %s, without a schema or "+
+			"defaults", kind.Kind, it.kind.Resource.GroupResource()))
 	case !knowsFields:
 		it.warn(fmt.Sprintf("the schema and defaults of %s are not known here, so it was judged as written", kind.Kind))
 	case !knowsDefaults:

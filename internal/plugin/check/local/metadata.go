@@ -19,9 +19,11 @@ import (
 func validateMetadata(declared map[string]any, kind simulate.Kind) error {
 	object := &unstructured.Unstructured{Object: declared}
 	if object.GetName() == "" {
-		object.Object = jsonvalue.With(declared, names.SimpleNameGenerator.GenerateName(object.GetGenerateName()), "metadata", "name")
+		object.Object = jsonvalue.With(declared, names.SimpleNameGenerator.GenerateName(object.GetGenerateName()),
+			"metadata", "name")
 	}
-	return validation.ValidateObjectMetaAccessor(object, kind.Namespaced, nameRule(kind.Resource.GroupResource()), field.NewPath("metadata")).ToAggregate()
+	return validation.ValidateObjectMetaAccessor(object, kind.Namespaced, nameRule(kind.Resource.GroupResource()),
+		field.NewPath("metadata")).ToAggregate()
 }
 
 // nameRule returns the rule for a resource's names, or the loosest rule if its own is not known here.
@@ -30,7 +32,8 @@ func nameRule(resource schema.GroupResource) validation.ValidateNameFunc {
 	case name == "namespaces" || name == "services":
 		return validation.NameIsDNSLabel
 	case name != "events" && name != "ipaddresses.networking.k8s.io" &&
-		slices.Contains([]string{"", "apps", "autoscaling", "batch", "networking.k8s.io", v1alpha1.GroupVersion.Group}, resource.Group):
+		slices.Contains([]string{"", "apps", "autoscaling", "batch", "networking.k8s.io", v1alpha1.GroupVersion.Group},
+			resource.Group):
 		return validation.NameIsDNSSubdomain
 	}
 	return func(name string, _ bool) []string { return content.IsPathSegmentName(name) }

@@ -65,7 +65,9 @@ func (c *checker) podRefusals(ctx context.Context, it *item, owner simulate.Deci
 func breaksOnlySamePolicies(owner, pod simulate.Decision) bool {
 	broken := slices.DeleteFunc(slices.Clone(pod.Results), func(r policy.Result) bool { return len(r.Violations) == 0 })
 	return len(broken) > 0 && !slices.ContainsFunc(broken, func(r policy.Result) bool {
-		return !slices.ContainsFunc(owner.Results, func(w policy.Result) bool { return w.Policy == r.Policy && len(w.Violations) > 0 })
+		return !slices.ContainsFunc(owner.Results, func(w policy.Result) bool {
+			return w.Policy == r.Policy && len(w.Violations) > 0
+		})
 	})
 }
 
@@ -86,7 +88,9 @@ func (c *checker) builtInRefusals(ctx context.Context, it *item, pod map[string]
 		return refusals, err
 	}
 	for _, dependency := range podDependencies {
-		id := bundle.Identity{Kind: dependency.kind.GroupKind(), Name: jsonvalue.At[string](pod, "spec", dependency.field)}
+		id := bundle.Identity{
+			Kind: dependency.kind.GroupKind(), Name: jsonvalue.At[string](pod, "spec", dependency.field),
+		}
 		if dependency.namespaced {
 			id.Namespace = it.result.Namespace
 		}
@@ -100,7 +104,8 @@ func (c *checker) builtInRefusals(ctx context.Context, it *item, pod map[string]
 		case err != nil:
 			return refusals, err
 		case found == nil:
-			refusals = append(refusals, fmt.Sprintf("neither the cluster nor the bundle has the %s %s", dependency.kind.Kind, id.Name))
+			refusals = append(refusals,
+				fmt.Sprintf("neither the cluster nor the bundle has the %s %s", dependency.kind.Kind, id.Name))
 		}
 	}
 	return refusals, nil
@@ -118,7 +123,8 @@ func (c *checker) podSecurity(ctx context.Context, it *item, object map[string]a
 		return nil, err
 	}
 	open := psaapi.LevelVersion{Level: psaapi.LevelPrivileged, Version: psaapi.LatestVersion()}
-	levels, _ := psaapi.PolicyToEvaluate(namespace.Labels, psaapi.Policy{Enforce: open, Audit: open, Warn: open}) // A bad label means restricted.
+	// A bad label means restricted.
+	levels, _ := psaapi.PolicyToEvaluate(namespace.Labels, psaapi.Policy{Enforce: open, Audit: open, Warn: open})
 	if levels.FullyPrivileged() {
 		return nil, nil
 	}
@@ -127,10 +133,14 @@ func (c *checker) podSecurity(ctx context.Context, it *item, object map[string]a
 	if err := errors.Join(err, runtime.DefaultUnstructuredConverter.FromUnstructured(object, &pod)); err != nil {
 		return nil, err
 	}
-	if result := psa.AggregateCheckResults(checks.EvaluatePod(levels.Enforce, &pod.ObjectMeta, &pod.Spec)); !result.Allowed {
-		return []string{fmt.Sprintf("violates PodSecurity %q: %s", levels.Enforce.String(), result.ForbiddenDetail())}, nil
+	if result := psa.AggregateCheckResults(checks.EvaluatePod(levels.Enforce, &pod.ObjectMeta,
+		&pod.Spec)); !result.Allowed {
+		return []string{
+			fmt.Sprintf("violates PodSecurity %q: %s", levels.Enforce.String(), result.ForbiddenDetail()),
+		}, nil
 	}
-	if result := psa.AggregateCheckResults(checks.EvaluatePod(levels.Warn, &pod.ObjectMeta, &pod.Spec)); !result.Allowed {
+	if result := psa.AggregateCheckResults(checks.EvaluatePod(levels.Warn, &pod.ObjectMeta,
+		&pod.Spec)); !result.Allowed {
 		it.warn(fmt.Sprintf("would violate PodSecurity %q: %s", levels.Warn.String(), result.ForbiddenDetail()))
 	}
 	return nil, nil

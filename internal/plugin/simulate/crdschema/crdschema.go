@@ -45,13 +45,17 @@ func Parse(object map[string]any) (*apiextensionsv1.CustomResourceDefinition, er
 
 // Compile prepares one version of a CRD, with its CEL rules.
 func Compile(crd *apiextensionsv1.CustomResourceDefinition, version string) (*Schema, error) {
-	i := slices.IndexFunc(crd.Spec.Versions, func(v apiextensionsv1.CustomResourceDefinitionVersion) bool { return v.Name == version })
+	i := slices.IndexFunc(crd.Spec.Versions, func(v apiextensionsv1.CustomResourceDefinitionVersion) bool {
+		return v.Name == version
+	})
 	if i < 0 || crd.Spec.Versions[i].Schema == nil || crd.Spec.Versions[i].Schema.OpenAPIV3Schema == nil {
 		return nil, fmt.Errorf("it has no schema for version %s", version)
 	}
 	defined := crd.Spec.Versions[i]
 	props := &apiextensions.JSONSchemaProps{}
-	if err := apiextensionsv1.Convert_v1_JSONSchemaProps_To_apiextensions_JSONSchemaProps(defined.Schema.OpenAPIV3Schema, props, nil); err != nil {
+	err := apiextensionsv1.Convert_v1_JSONSchemaProps_To_apiextensions_JSONSchemaProps(defined.Schema.OpenAPIV3Schema,
+		props, nil)
+	if err != nil {
 		return nil, err
 	}
 	structure, err := structural.NewStructural(props)
@@ -82,13 +86,19 @@ func Compile(crd *apiextensionsv1.CustomResourceDefinition, version string) (*Sc
 func (s *Schema) Default(declared map[string]any) (map[string]any, field.ErrorList) {
 	object := runtime.DeepCopyJSON(declared)
 	var errs field.ErrorList
-	_, _, unknown, err := objectmeta.GetObjectMetaWithOptions(object, objectmeta.ObjectMetaOptions{ReturnUnknownFieldPaths: true})
+	_, _, unknown, err := objectmeta.GetObjectMetaWithOptions(object, objectmeta.ObjectMetaOptions{
+		ReturnUnknownFieldPaths: true,
+	})
 	if err != nil {
 		errs = append(errs, field.Invalid(field.NewPath("metadata"), field.OmitValueType{}, err.Error()))
 	}
-	unknown = append(unknown, pruning.PruneWithOptions(object, s.structure, true, structural.UnknownFieldPathOptions{TrackUnknownFieldPaths: true})...)
+	unknown = append(unknown, pruning.PruneWithOptions(object, s.structure, true, structural.UnknownFieldPathOptions{
+		TrackUnknownFieldPaths: true,
+	})...)
 	defaulting.PruneNonNullableNullsWithoutDefaults(object, s.structure)
-	invalid, embedded := objectmeta.CoerceWithOptions(nil, object, s.structure, false, objectmeta.CoerceOptions{ReturnUnknownFieldPaths: true})
+	invalid, embedded := objectmeta.CoerceWithOptions(nil, object, s.structure, false, objectmeta.CoerceOptions{
+		ReturnUnknownFieldPaths: true,
+	})
 	if invalid != nil {
 		errs = append(errs, invalid)
 	}
@@ -111,7 +121,8 @@ func (s *Schema) Validate(ctx context.Context, proposed, stored map[string]any) 
 			object.Object["status"] = status
 		}
 	}
-	errs := metavalidation.ValidateObjectMetaAccessor(object, s.namespaced, metavalidation.NameIsDNSSubdomain, field.NewPath("metadata"))
+	errs := metavalidation.ValidateObjectMetaAccessor(object, s.namespaced, metavalidation.NameIsDNSSubdomain,
+		field.NewPath("metadata"))
 
 	var old any
 	var options []cel.Option
@@ -122,7 +133,8 @@ func (s *Schema) Validate(ctx context.Context, proposed, stored map[string]any) 
 		unchanged := common.NewCorrelatedObject(object.Object, stored, &model.Structural{Structural: s.structure})
 		old = stored
 		options = []cel.Option{cel.WithRatcheting(unchanged)}
-		errs = append(errs, validation.ValidateCustomResourceUpdate(nil, object.Object, stored, s.validator, validation.WithRatcheting(unchanged))...)
+		errs = append(errs, validation.ValidateCustomResourceUpdate(nil, object.Object, stored, s.validator,
+			validation.WithRatcheting(unchanged))...)
 	}
 	errs = append(errs, s.validateScale(object.Object)...)
 	errs = append(errs, objectmeta.Validate(ctx, nil, object.Object, s.structure, false)...)
@@ -133,7 +145,8 @@ func (s *Schema) Validate(ctx context.Context, proposed, stored map[string]any) 
 		return errs
 	}
 	if slices.ContainsFunc(errs, blocksRules) {
-		return append(errs, field.Invalid(field.NewPath("x-kubernetes-validations"), field.OmitValueType{}, "not run until the other errors are mended"))
+		return append(errs, field.Invalid(field.NewPath("x-kubernetes-validations"), field.OmitValueType{},
+			"not run until the other errors are mended"))
 	}
 	broken, _ := s.rules.Validate(ctx, nil, s.structure, object.Object, old, celconfig.RuntimeCELCostBudget, options...)
 	return append(errs, broken...)
@@ -150,7 +163,8 @@ func (s *Schema) validateScale(object map[string]any) field.ErrorList {
 		path = strings.TrimPrefix(path, ".")
 		replicas, _, err := unstructured.NestedInt64(object, strings.Split(path, ".")...)
 		if err != nil || replicas < 0 || replicas > math.MaxInt32 {
-			errs = append(errs, field.Invalid(field.NewPath(path), field.OmitValueType{}, "should be a non-negative 32-bit integer"))
+			errs = append(errs, field.Invalid(field.NewPath(path), field.OmitValueType{},
+				"should be a non-negative 32-bit integer"))
 		}
 	}
 	return errs
@@ -159,6 +173,7 @@ func (s *Schema) validateScale(object map[string]any) field.ErrorList {
 // blocksRules is true of the errors after which the API server runs no CEL rule.
 func blocksRules(err *field.Error) bool {
 	return slices.Contains([]field.ErrorType{
-		field.ErrorTypeNotSupported, field.ErrorTypeRequired, field.ErrorTypeTooLong, field.ErrorTypeTooMany, field.ErrorTypeTypeInvalid,
+		field.ErrorTypeNotSupported, field.ErrorTypeRequired, field.ErrorTypeTooLong, field.ErrorTypeTooMany,
+		field.ErrorTypeTypeInvalid,
 	}, err.Type)
 }

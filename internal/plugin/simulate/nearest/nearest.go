@@ -20,7 +20,9 @@ func Kind(wanted schema.GroupVersionKind, known []schema.GroupVersionKind) schem
 	typos := func(k schema.GroupVersionKind) int {
 		return editDistance(strings.ToLower(wanted.Kind), strings.ToLower(k.Kind))
 	}
-	near := slices.DeleteFunc(slices.Clone(known), func(k schema.GroupVersionKind) bool { return typos(k) > 1+len(wanted.Kind)/5 })
+	near := slices.DeleteFunc(slices.Clone(known), func(k schema.GroupVersionKind) bool {
+		return typos(k) > 1+len(wanted.Kind)/5
+	})
 	if len(near) == 0 {
 		return schema.GroupVersionKind{}
 	}
