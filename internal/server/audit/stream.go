@@ -108,7 +108,7 @@ func readPage(ctx context.Context, request *rest.Request, visit func([]byte) err
 		Metadata *metav1.ListMeta `json:"metadata"`
 		Items    *batch           `json:"items"`
 	}{&page, items}
-	err := json.UnmarshalRead(body, &list, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	err = json.UnmarshalRead(body, &list, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 	if err != nil {
 		return page, fmt.Errorf("reading a list: %w", err)
 	}

@@ -20,7 +20,7 @@ func (c Clients) Versions(ctx context.Context, group string) (versions []string,
 		return []string{"v1"}, nil
 	}
 	var served metav1.APIGroup
-	err := c.Discovery.RESTClient().Get().AbsPath("/apis", group).Do(ctx).Into(&served)
+	err = c.Discovery.RESTClient().Get().AbsPath("/apis", group).Do(ctx).Into(&served)
 	if err != nil && !apierrors.IsNotFound(err) {
 		return nil, fmt.Errorf("discovering %s: %w", group, err)
 	}
