@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -68,11 +67,6 @@ func (c *checker) checkCRDNames(ctx context.Context) {
 			declared[group] = append(declared[group], it)
 		}
 	}
-	installed := sync.OnceValue(func() []metav1.APIResource {
-		// An error is ignored, since apply still finds the conflict when it waits for the CRD.
-		all, _, _ := c.API.AllResources(ctx)
-		return all
-	})
 	for group, crds := range declared {
 		changed := slices.DeleteFunc(slices.Clone(crds), func(it *plan.Item) bool {
 			return it.Result.Outcome == bundle.Unchanged
@@ -80,9 +74,8 @@ func (c *checker) checkCRDNames(ctx context.Context) {
 		if len(changed) == 0 {
 			continue
 		}
-		taken := slices.DeleteFunc(slices.Clone(installed()), func(r metav1.APIResource) bool {
-			return r.Group != group
-		})
+		// An error is ignored, since apply still finds the conflict when it waits for the CRD.
+		taken, _ := c.API.GroupResources(ctx, group)
 		for _, it := range changed {
 			taken = slices.DeleteFunc(taken, func(r metav1.APIResource) bool { return r.Name == namesOf(it).Name })
 		}

@@ -39,6 +39,27 @@ func (c *Client) ResourcesAndSubresources(ctx context.Context, gv schema.GroupVe
 	return list.APIResources, nil
 }
 
+// GroupResources returns the resources that a group serves now, in all of its versions.
+func (c *Client) GroupResources(ctx context.Context, name string) ([]metav1.APIResource, error) {
+	var group metav1.APIGroup
+	if _, err := c.getInto(
+		ctx,
+		func() *rest.Request { return c.rest.Get().AbsPath("/apis", name) },
+		&group,
+	); err != nil {
+		return nil, fmt.Errorf("asking which versions %s has: %w", name, err)
+	}
+	var all []metav1.APIResource
+	for _, served := range group.Versions {
+		resources, err := c.Resources(ctx, schema.GroupVersion{Group: name, Version: served.Version})
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, resources...)
+	}
+	return all, nil
+}
+
 // AllResources returns every resource in every version, with Group and Version set and a group's preferred version
 // first. It also returns the group versions that did not answer, such as those of an aggregated API that is down.
 func (c *Client) AllResources(
