@@ -54,6 +54,18 @@ type Query struct {
 	MetadataOnly bool
 }
 
+// A QueryKey is a Query in comparable form.
+type QueryKey struct {
+	Kind                      schema.GroupVersionKind
+	Namespace, Name, Selector string
+	MetadataOnly              bool
+}
+
+// Key returns the same key for queries that select the same objects in the same way.
+func (q Query) Key() QueryKey {
+	return QueryKey{q.Kind, q.Namespace, q.Name, q.Selector.String(), q.MetadataOnly}
+}
+
 // Parents reads the object behind a /scale request. Its metadata is enough, unless a lock's match
 // conditions read more.
 type Parents interface {

@@ -5,6 +5,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/tools/cache"
 )
 
 // An Identity names an object in a cluster, whichever version it is written in.
@@ -19,10 +20,7 @@ func IdentityOf(object *unstructured.Unstructured) Identity {
 }
 
 func (id Identity) String() string {
-	if id.Namespace == "" {
-		return id.Kind.Kind + " " + id.Name
-	}
-	return id.Kind.Kind + " " + id.Namespace + "/" + id.Name
+	return id.Kind.Kind + " " + cache.NewObjectName(id.Namespace, id.Name).String()
 }
 
 // Declarations finds objects that a bundle declares twice.

@@ -60,20 +60,14 @@ func allocationsOf(spec corev1.ServiceSpec) []string {
 // checkCRDNames finds a CRD that asks for a name which another CRD in its group has. Its dry run would pass, but it
 // would never become Established.
 func (c *checker) checkCRDNames(ctx context.Context) {
-	declared := map[string][]*plan.Item{}
+	changedByGroup := map[string][]*plan.Item{}
 	for _, it := range c.Items {
-		if it.Is(plan.KindCRD) && !it.Failed() && !it.Skipped() {
+		if it.Is(plan.KindCRD) && !it.Failed() && !it.Skipped() && it.Result.Outcome != bundle.Unchanged {
 			group := it.DefinedKind().Group
-			declared[group] = append(declared[group], it)
+			changedByGroup[group] = append(changedByGroup[group], it)
 		}
 	}
-	for group, crds := range declared {
-		changed := slices.DeleteFunc(slices.Clone(crds), func(it *plan.Item) bool {
-			return it.Result.Outcome == bundle.Unchanged
-		})
-		if len(changed) == 0 {
-			continue
-		}
+	for group, changed := range changedByGroup {
 		// An error is ignored, since apply still finds the conflict when it waits for the CRD.
 		taken, _ := c.API.GroupResources(ctx, group)
 		for _, it := range changed {

@@ -42,11 +42,8 @@ func (c *Client) ResourcesAndSubresources(ctx context.Context, gv schema.GroupVe
 // GroupResources returns the resources that a group serves now, in all of its versions.
 func (c *Client) GroupResources(ctx context.Context, name string) ([]metav1.APIResource, error) {
 	var group metav1.APIGroup
-	if _, err := c.getInto(
-		ctx,
-		func() *rest.Request { return c.rest.Get().AbsPath("/apis", name) },
-		&group,
-	); err != nil {
+	request := func() *rest.Request { return c.rest.Get().AbsPath("/apis", name) }
+	if _, err := c.getInto(ctx, request, &group); err != nil {
 		return nil, fmt.Errorf("asking which versions %s has: %w", name, err)
 	}
 	var all []metav1.APIResource

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/pager"
 
 	"github.com/belay-k8s/belay/internal/policy/match"
@@ -158,6 +159,6 @@ func (r Resource) Identify(object metav1.Object) Object {
 }
 
 // QualifiedName is NAMESPACE/NAME, or NAME.
-func (o Object) QualifiedName() string { return strings.TrimPrefix(o.Namespace+"/"+o.Name, "/") }
+func (o Object) QualifiedName() string { return cache.NewObjectName(o.Namespace, o.Name).String() }
 
 func (o Object) String() string { return o.Kind + " " + o.QualifiedName() }

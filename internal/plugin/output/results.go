@@ -5,6 +5,8 @@ import (
 	"io"
 	"strings"
 
+	"k8s.io/client-go/tools/cache"
+
 	"github.com/belay-k8s/belay/internal/plugin/bundle"
 )
 
@@ -80,11 +82,6 @@ func ResultJSON(w io.Writer, results []bundle.Result) error {
 	return JSON(w, map[string][]bundle.Result{"results": results})
 }
 
-func qualifiedName(r bundle.Result) string {
-	if r.Namespace == "" {
-		return r.Name
-	}
-	return r.Namespace + "/" + r.Name
-}
+func qualifiedName(r bundle.Result) string { return cache.NewObjectName(r.Namespace, r.Name).String() }
 
 func title(r bundle.Result) string { return r.Kind + " " + qualifiedName(r) }

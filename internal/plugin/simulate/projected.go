@@ -38,7 +38,7 @@ type projectedCluster struct {
 	bundle       *objectSet
 	fieldManager string
 
-	found      memo.Map[queryKey, []map[string]any]
+	found      memo.Map[policy.QueryKey, []map[string]any]
 	namespaces memo.Map[string, *corev1.Namespace]
 	schemas    memo.Map[schema.GroupVersionKind, *kindSchema]
 
@@ -112,29 +112,22 @@ func (c *projectedCluster) findStored(ctx context.Context, query policy.Query) (
 	}), c.recordUnseen(err)
 }
 
-type queryKey struct {
-	kind                      schema.GroupVersionKind
-	namespace, name, selector string
-	metadataOnly              bool
-}
-
 func (c *projectedCluster) find(ctx context.Context, query policy.Query) ([]map[string]any, error) {
-	return c.found.Get(queryKey{query.Kind, query.Namespace, query.Name, query.Selector.String(), query.MetadataOnly},
-		func() ([]map[string]any, error) {
-			objects, err := c.findStored(ctx, query)
-			if err != nil {
-				return nil, err
-			}
-			objects = append(objects, c.bundle.byKind[query.Kind.GroupKind()]...)
-			for i, object := range objects {
-				if isManifest(object) {
-					if objects[i], err = c.Default(ctx, object); err != nil {
-						return nil, err
-					}
+	return c.found.Get(query.Key(), func() ([]map[string]any, error) {
+		objects, err := c.findStored(ctx, query)
+		if err != nil {
+			return nil, err
+		}
+		objects = append(objects, c.bundle.byKind[query.Kind.GroupKind()]...)
+		for i, object := range objects {
+			if isManifest(object) {
+				if objects[i], err = c.Default(ctx, object); err != nil {
+					return nil, err
 				}
 			}
-			return policy.NewSnapshot(objects...).Find(ctx, query)
-		})
+		}
+		return policy.NewSnapshot(objects...).Find(ctx, query)
+	})
 }
 
 // Namespace returns a namespace as it will be. One that is in neither the cluster nor the bundle gets only the label

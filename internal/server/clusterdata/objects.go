@@ -18,18 +18,7 @@ import (
 // Objects holds the parameters and lookups of one set of policies, and nothing that they do not name.
 // It is immutable, so a request that began under an older set still finds that set's objects.
 type Objects struct {
-	watches map[queryKey]*queryWatch
-}
-
-// queryKey is a Query in comparable form.
-type queryKey struct {
-	kind                      schema.GroupVersionKind
-	namespace, name, selector string
-	metadataOnly              bool
-}
-
-func keyOf(query policy.Query) queryKey {
-	return queryKey{query.Kind, query.Namespace, query.Name, query.Selector.String(), query.MetadataOnly}
+	watches map[policy.QueryKey]*queryWatch
 }
 
 // Watcher starts and stops the watches behind Objects. It is for one goroutine.
@@ -38,15 +27,15 @@ type Watcher struct {
 	// OnErrChange is called when a query's data becomes available or unavailable, and OnChange when it changes.
 	OnErrChange, OnChange func()
 
-	running map[queryKey]*queryWatch
+	running map[policy.QueryKey]*queryWatch
 }
 
 // Watch returns the Objects for these queries. It starts the watches that they newly need, which last
 // until ctx ends, and stops those that they no longer need.
 func (w *Watcher) Watch(ctx context.Context, queries []policy.Query) *Objects {
-	watches := make(map[queryKey]*queryWatch, len(w.running))
+	watches := make(map[policy.QueryKey]*queryWatch, len(w.running))
 	for _, query := range queries {
-		key := keyOf(query)
+		key := query.Key()
 		watches[key] = cmp.Or(watches[key], w.running[key])
 		if watches[key] == nil {
 			watches[key] = w.start(ctx, key)
@@ -61,11 +50,11 @@ func (w *Watcher) Watch(ctx context.Context, queries []policy.Query) *Objects {
 	return &Objects{watches: watches}
 }
 
-func (w *Watcher) start(ctx context.Context, key queryKey) *queryWatch {
+func (w *Watcher) start(ctx context.Context, key policy.QueryKey) *queryWatch {
 	ctx, stop := context.WithCancel(ctx)
 	watch := &queryWatch{key: key, started: time.Now(), stop: stop}
 	watch.Mirror = mirror.New(mirror.Config[map[string]any]{
-		Name: key.kind.GroupKind().String(),
+		Name: key.Kind.GroupKind().String(),
 		Open: func(ctx context.Context) (cache.ListerWatcherWithContext, error) {
 			return watch.open(ctx, w.Clients)
 		},
@@ -79,7 +68,7 @@ func (w *Watcher) start(ctx context.Context, key queryKey) *queryWatch {
 
 // Unavailable says why a query cannot be answered now, or returns nil if it can.
 func (o *Objects) Unavailable(query policy.Query) *Unavailable {
-	return o.watches[keyOf(query)].unavailable()
+	return o.watches[query.Key()].unavailable()
 }
 
 // Loading reports whether any query has yet to load or fail.
@@ -91,7 +80,7 @@ func (o *Objects) Loading() bool {
 func (o *Objects) Namespaced(kind schema.GroupVersionKind) (bool, error) {
 	var candidate *queryWatch
 	for key, w := range o.watches {
-		if key.kind != kind {
+		if key.Kind != kind {
 			continue
 		}
 		if resource := w.resource.Load(); resource != nil {
@@ -110,10 +99,10 @@ func (o *Objects) Namespaced(kind schema.GroupVersionKind) (bool, error) {
 
 // Find answers one of the policies' queries. The query may add a namespace to one that named none.
 func (o *Objects) Find(ctx context.Context, query policy.Query) ([]map[string]any, error) {
-	key := keyOf(query)
+	key := query.Key()
 	w := o.watches[key]
 	if w == nil {
-		key.namespace = ""
+		key.Namespace = ""
 		w = o.watches[key]
 	}
 	if w == nil {

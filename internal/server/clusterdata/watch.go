@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/belay-k8s/belay/internal/install"
+	"github.com/belay-k8s/belay/internal/policy"
 	"github.com/belay-k8s/belay/internal/server/mirror"
 )
 
@@ -25,7 +26,7 @@ const maxLoadWait = 3 * time.Second
 // A queryWatch mirrors the objects that one query selects.
 type queryWatch struct {
 	*mirror.Mirror[map[string]any]
-	key      queryKey
+	key      policy.QueryKey
 	resource atomic.Pointer[metav1.APIResource] // nil until the kind is found
 	started  time.Time
 	stop     context.CancelFunc
@@ -34,20 +35,20 @@ type queryWatch struct {
 var errClusterScoped = errors.New("is cluster-scoped: remove the namespace from the policy")
 
 func (w *queryWatch) open(ctx context.Context, clients Clients) (cache.ListerWatcherWithContext, error) {
-	found, err := clients.ResourceFor(ctx, w.key.kind)
+	found, err := clients.ResourceFor(ctx, w.key.Kind)
 	if err != nil {
 		return nil, err
 	}
 	w.resource.Store(&found)
-	if w.key.namespace != "" && !found.Namespaced {
+	if w.key.Namespace != "" && !found.Namespaced {
 		return nil, errClusterScoped
 	}
-	resource := w.key.kind.GroupVersion().WithResource(found.Name)
-	filter := mirror.Filter{Name: w.key.name, LabelSelector: w.key.selector}
-	if w.key.metadataOnly {
-		return mirror.Source(clients.Metadata.Resource(resource).Namespace(w.key.namespace), filter), nil
+	resource := w.key.Kind.GroupVersion().WithResource(found.Name)
+	filter := mirror.Filter{Name: w.key.Name, LabelSelector: w.key.Selector}
+	if w.key.MetadataOnly {
+		return mirror.Source(clients.Metadata.Resource(resource).Namespace(w.key.Namespace), filter), nil
 	}
-	return mirror.Source(clients.Dynamic.Resource(resource).Namespace(w.key.namespace), filter), nil
+	return mirror.Source(clients.Dynamic.Resource(resource).Namespace(w.key.Namespace), filter), nil
 }
 
 func (w *queryWatch) convert(object runtime.Object) (map[string]any, error) {
@@ -56,7 +57,7 @@ func (w *queryWatch) convert(object runtime.Object) (map[string]any, error) {
 	if whole, ok := object.(*unstructured.Unstructured); ok {
 		return whole.Object, nil
 	}
-	object.GetObjectKind().SetGroupVersionKind(w.key.kind)
+	object.GetObjectKind().SetGroupVersionKind(w.key.Kind)
 	return runtime.DefaultUnstructuredConverter.ToUnstructured(object)
 }
 
@@ -89,7 +90,7 @@ func (w *queryWatch) unavailable() *Unavailable {
 	if err == nil {
 		return nil
 	}
-	kind := fmt.Sprintf("%s (%s)", w.key.kind.Kind, w.key.kind.GroupVersion())
+	kind := fmt.Sprintf("%s (%s)", w.key.Kind.Kind, w.key.Kind.GroupVersion())
 	resource := w.resource.Load()
 	switch {
 	case errors.Is(err, mirror.ErrLoading):
@@ -102,7 +103,7 @@ func (w *queryWatch) unavailable() *Unavailable {
 	case apierrors.IsForbidden(err) && resource != nil:
 		return &Unavailable{"PermissionMissing", fmt.Sprintf(
 			"Belay may not read %s: grant list and watch on resource %q in API group %q with %s",
-			kind, resource.Name, w.key.kind.Group, install.AggregatedRole)}
+			kind, resource.Name, w.key.Kind.Group, install.AggregatedRole)}
 	case errors.Is(err, errClusterScoped):
 		return &Unavailable{"LoadFailed", fmt.Sprintf("the kind %s %v", kind, err)}
 	}
