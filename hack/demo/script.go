@@ -23,7 +23,7 @@ var script = []step{
 
 	{
 		title:   "Unlock the ConfigMap, and the update goes through.",
-		command: "kubectl annotate --overwrite configmap settings belay.dev/create-only=false",
+		command: "kubectl belay unlock configmap settings",
 	},
 	{command: moveRegion, prints: "patched"},
 

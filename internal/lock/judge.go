@@ -156,8 +156,8 @@ func (j Judge) Mutate(req Request) (restored map[string]any, warning string) {
 	if len(changes) == 0 {
 		return nil, ""
 	}
-	return restored, fmt.Sprintf("%s is create-only: the change to %s was ignored. To change it, first set %s=false",
-		req.Object, changes, CreateOnlyAnnotation)
+	return restored, fmt.Sprintf("%s is create-only: the change to %s was ignored. To change it, first %s",
+		req.Object, changes, req.Object.howToUnlock())
 }
 
 // restore applies a lock to everything but the lock's own annotations, which have rules of their own.

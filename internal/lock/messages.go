@@ -28,12 +28,14 @@ func (r Ref) String() string {
 	return r.Kind + " " + r.Namespace + "/" + shellWord(r.Name)
 }
 
-func (r Ref) unlockCommand() string {
-	command := "kubectl annotate --overwrite " + r.Resource + " " + shellWord(r.Name)
+// howToUnlock gives the two ways that work for whoever manages the object. To set the annotation with kubectl would
+// make the user its field manager, with whom the next server-side apply of the manifest conflicts.
+func (r Ref) howToUnlock() string {
+	command := "kubectl belay unlock " + r.Resource + " " + shellWord(r.Name)
 	if r.Namespace != "" {
 		command += " -n " + r.Namespace
 	}
-	return command + " " + CreateOnlyAnnotation + "=false"
+	return "set " + CreateOnlyAnnotation + "=false in its manifest, or run: " + command
 }
 
 func (l OwnLock) describe(object Ref) string {
@@ -49,8 +51,8 @@ func (req Request) refuse(rule Rule, lock OwnLock, cause string) Verdict {
 		wayOut = "To unlock it"
 	}
 	return Verdict{
-		Rule: rule, Refusal: fmt.Sprintf("%s: %s. %s: %s", lock.describe(req.Object), cause, wayOut,
-			req.Object.unlockCommand()),
+		Rule: rule, Refusal: fmt.Sprintf("%s: %s. %s, %s", lock.describe(req.Object), cause, wayOut,
+			req.Object.howToUnlock()),
 	}
 }
 

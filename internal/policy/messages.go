@@ -58,6 +58,9 @@ func (v Verdict) Denial() *metav1.Status {
 	return &metav1.Status{Status: metav1.StatusFailure, Message: message, Reason: reason, Code: statusCodes[reason]}
 }
 
+// OnTemplate is all that tells the description of a violation in a workload from that of the same one in its Pod.
+const OnTemplate = ", on the Pod template"
+
 // Describe returns the violation as one line that names the policy and the rule.
 func (v Violation) Describe(policy string) string {
 	where := v.Field
@@ -65,7 +68,7 @@ func (v Violation) Describe(policy string) string {
 		where += ", with parameters " + v.Params
 	}
 	if v.Template {
-		where += ", on the Pod template"
+		where += OnTemplate
 	}
 	if v.Existing {
 		where += ", already broken"

@@ -11,6 +11,7 @@ import (
 	"github.com/belay-k8s/belay/internal/plugin/check"
 	"github.com/belay-k8s/belay/internal/plugin/kube"
 	"github.com/belay-k8s/belay/internal/plugin/plan"
+	"github.com/belay-k8s/belay/internal/plugin/simulate"
 )
 
 type (
@@ -47,7 +48,7 @@ func NewClient(config *rest.Config, options Options) (*Client, error) {
 // bundle's own Namespaces, CRDs, policies and so on were in place. It writes nothing.
 // Refusals are in the results. The error is an *InputError, or that of ctx.
 func (c *Client) Check(ctx context.Context, objects []Object, options CheckOptions) ([]Result, error) {
-	p, err := plan.New(ctx, c.api, objects, c.options)
+	p, err := plan.New(ctx, simulate.Live(c.api), objects, c.options)
 	if err != nil {
 		return nil, err
 	}
@@ -58,7 +59,7 @@ func (c *Client) Check(ctx context.Context, objects []Object, options CheckOptio
 // from defaults and generated values. An object that exists is captured as the update
 // that it would be. It writes nothing. The error is an *InputError, or that of ctx.
 func (c *Client) Capture(ctx context.Context, objects []Object) ([]Captured, error) {
-	p, err := plan.New(ctx, c.api, objects, c.options)
+	p, err := plan.New(ctx, simulate.Live(c.api), objects, c.options)
 	if err != nil {
 		return nil, err
 	}
@@ -71,7 +72,7 @@ func (c *Client) Capture(ctx context.Context, objects []Object) ([]Captured, err
 // The results are in the objects' order. The error is nil if every object was applied or
 // is create-only. Otherwise it is an *InputError, or joins the errors of the objects that failed.
 func (c *Client) Apply(ctx context.Context, objects []Object, options ApplyOptions) ([]Result, error) {
-	p, err := plan.New(ctx, c.api, objects, c.options)
+	p, err := plan.New(ctx, simulate.Live(c.api), objects, c.options)
 	if err != nil {
 		return nil, err
 	}

@@ -22,6 +22,7 @@ const (
 	Created     = bundle.Created
 	Configured  = bundle.Configured
 	Unchanged   = bundle.Unchanged
+	Deleted     = bundle.Deleted
 	Skipped     = bundle.Skipped
 	Denied      = bundle.Denied
 	Invalid     = bundle.Invalid
@@ -36,6 +37,7 @@ const (
 
 	SkipCreateOnly = bundle.SkipCreateOnly
 	SkipHeldBack   = bundle.SkipHeldBack
+	SkipByHelm     = bundle.SkipByHelm
 )
 
 var (

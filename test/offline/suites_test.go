@@ -163,3 +163,26 @@ spec: {policyName: team}`,
 	converted := files{"policies.yaml": belay(t, dir, 0, "convert", "-f", "native.yaml").Stdout}.write(t)
 	belay(t, dir, 0, "test", "--policy", converted)
 }
+
+func TestTestTakesFailuresOnlyAndWarningsAsErrors(t *testing.T) {
+	t.Parallel()
+	suiteOf := func(policies, expect string) string {
+		const object = "object: {apiVersion: v1, kind: ConfigMap, metadata: {name: warned}}"
+		return "policies: [" + policies + "]\ncases: [{name: right, expect: warn, " + object + "}, " +
+			"{name: other, expect: " + expect + ", " + object + "}]"
+	}
+	dir := files{
+		"policies.yaml": byName, "unbound.yaml": nativePolicy,
+		"clean.test.yaml":   suiteOf("policies.yaml", "warn"),
+		"failing.test.yaml": suiteOf("policies.yaml", "deny"),
+		"warned.test.yaml":  suiteOf("policies.yaml, unbound.yaml", "warn"),
+	}.write(t)
+	printed := belay(t, dir, 1, "test", "failing.test.yaml", "--failures-only").Stdout
+	contains(t, printed, "other", "2 cases: 1 passed, 1 failed")
+	if strings.Contains(printed, "right") {
+		t.Errorf("a case that passes is printed:\n%s", printed)
+	}
+	belay(t, dir, 0, "test", "clean.test.yaml", "--warnings-as-errors")
+	belay(t, dir, 0, "test", "warned.test.yaml")
+	contains(t, belay(t, dir, 1, "test", "warned.test.yaml", "--warnings-as-errors").Stderr, "has no binding")
+}

@@ -164,7 +164,7 @@ func (a *applier) write(ctx context.Context, it *plan.Item) {
 	case err == nil:
 		it.SetOutcome(bundle.Configured, bundle.ByServer, nil)
 	case cause == kube.AlreadyExists && it.GetName() != "":
-		it.SkipAsCreateOnly()
+		it.SkipAsCreateOnly(bundle.ByServer)
 	case cause == kube.NoAnswer && it.GetName() == "":
 		it.SetOutcome(bundle.Errored, bundle.ByNone,
 			fmt.Errorf("%w; it may have been created, so look before you apply again", err))

@@ -35,7 +35,7 @@ func (a *applier) stageOf(it *plan.Item) int {
 	case it.Is(plan.KindException), a.policyInputs.IsParameter(it), it.Is(plan.KindClusterRole) &&
 		it.GetLabels()[install.AggregationLabel] == "true":
 		return stagePolicyInputs
-	case it.Is(plan.KindPolicy) && a.Find(plan.KindCRD, "", install.PolicyCRD) != nil:
+	case it.Is(plan.KindPolicy) && a.Find(plan.LastStep, plan.KindCRD, "", install.PolicyCRD) != nil:
 		// The bundle installs Belay, so its Policies cannot become Ready before its workloads run.
 		return stageWorkloads
 	case it.Is(plan.WebhookKinds...), it.Is("APIService.apiregistration.k8s.io"):

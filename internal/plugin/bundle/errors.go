@@ -37,6 +37,8 @@ const (
 	SkipCreateOnly SkipReason = "create-only"
 	// SkipHeldBack is an object that Apply did not write because another one failed.
 	SkipHeldBack SkipReason = "held-back"
+	// SkipByHelm is an object that Helm leaves alone in this install or upgrade.
+	SkipByHelm SkipReason = "helm"
 )
 
 // SkipError is the Err of a Result that is Skipped.
@@ -45,8 +47,11 @@ type SkipError struct {
 }
 
 func (e *SkipError) Error() string {
-	if e.Reason == SkipCreateOnly {
+	switch e.Reason {
+	case SkipCreateOnly:
 		return "it exists and is create-only"
+	case SkipByHelm:
+		return "Helm leaves it alone"
 	}
 	return "not applied, because another object failed"
 }

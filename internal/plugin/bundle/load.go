@@ -24,6 +24,9 @@ type Input struct {
 	Kustomization string
 	// Stdin is what the path "-" reads.
 	Stdin io.Reader
+	// Helm reads the output of "helm template" as Helm does: of a key that is set twice the last value holds, and an
+	// object may be declared twice.
+	Helm bool
 }
 
 // Object is one manifest of a bundle. Callers may also make their own.
@@ -77,6 +80,9 @@ func Load(in Input) ([]Object, error) {
 	if len(objects) == 0 {
 		return nil, &InputError{Err: fmt.Errorf("no objects in %s", in.names())}
 	}
+	if in.Helm {
+		return objects, nil
+	}
 	seen := Declarations{}
 	for _, object := range objects {
 		if err := seen.Add(IdentityOf(object.Unstructured), object.Source); err != nil {
@@ -86,8 +92,14 @@ func Load(in Input) ([]Object, error) {
 	return objects, nil
 }
 
+// LoadRelease reads the manifest of an installed Helm release, which may be empty.
+func LoadRelease(name string, text io.Reader) ([]Object, error) {
+	docs, err := (&manifest.Reader{Helm: true}).Objects(name, text)
+	return newObjects(docs), err
+}
+
 func load(in Input) ([]Object, error) {
-	var reader manifest.Reader
+	reader := manifest.Reader{Helm: in.Helm}
 	var objects []Object
 	for _, path := range in.Paths {
 		docs, err := readPath(&reader, in, path)
@@ -142,3 +154,9 @@ func newObjects(docs []manifest.Document) []Object {
 
 // TreeOf returns an object as a YAML tree that can be edited, with the comments and the order of its manifest.
 func TreeOf(object Object) *manifest.Tree { return manifest.TreeOf(object.document, object.Object) }
+
+// ChartFileOf returns the file that "helm template" rendered an object from, or "".
+func ChartFileOf(object Object) string { return object.document.ChartFile }
+
+// WarningsOf returns what is doubtful in the text of an object's manifest.
+func WarningsOf(object Object) []string { return object.document.Warnings }

@@ -10,6 +10,8 @@ const (
 	Created    Outcome = "created"
 	Configured Outcome = "configured"
 	Unchanged  Outcome = "unchanged"
+	// Deleted is an object that a Helm upgrade deletes, since the chart no longer has it.
+	Deleted Outcome = "deleted"
 	// Skipped is an object that was left as it is.
 	Skipped Outcome = "skipped"
 	// Denied is a refusal by admission, or a conflict with another field manager.
@@ -26,7 +28,7 @@ const (
 
 // OK reports whether the object was accepted or skipped.
 func (o Outcome) OK() bool {
-	return o == Created || o == Configured || o == Unchanged || o == Skipped
+	return o == Created || o == Configured || o == Unchanged || o == Deleted || o == Skipped
 }
 
 // CheckedBy says who gave the verdict on an object.

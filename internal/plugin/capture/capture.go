@@ -7,7 +7,6 @@ import (
 	"errors"
 	"slices"
 
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
@@ -16,9 +15,8 @@ import (
 	"github.com/belay-k8s/belay/internal/plugin/capture/changes"
 	"github.com/belay-k8s/belay/internal/plugin/check"
 	"github.com/belay-k8s/belay/internal/plugin/kube"
-	"github.com/belay-k8s/belay/internal/plugin/memo"
+	"github.com/belay-k8s/belay/internal/plugin/manifest"
 	"github.com/belay-k8s/belay/internal/plugin/plan"
-	"github.com/belay-k8s/belay/internal/plugin/simulate/crdschema"
 	"github.com/belay-k8s/belay/internal/policy/defaults"
 )
 
@@ -26,12 +24,15 @@ import (
 type Captured struct {
 	bundle.Result
 	Changes []changes.Change `json:"changes"`
+	// PodChanges are those to a workload's Pods, which come on top of any to its template.
+	PodChanges []changes.Change `json:"podChanges,omitempty"`
 	// Manifest is the object's YAML with the changes to the fields that it declares.
 	// It holds a Secret's values, and is nil unless the object was accepted.
 	Manifest []byte `json:"-"`
 }
 
-// Run returns what admission would change in each object, in their order. The error is that of ctx.
+// Run returns what admission would change in each object, in their order. The error is a *bundle.InputError, or
+// that of ctx.
 func Run(ctx context.Context, p *plan.Plan) ([]Captured, error) {
 	captured := make([]Captured, len(p.Items))
 	byItem := map[*plan.Item]*Captured{}
@@ -68,14 +69,24 @@ func Results(captured []Captured) []bundle.Result {
 
 type capturer struct {
 	*plan.Plan
-	installedSchemas memo.Map[kube.Ref, *crdschema.Schema]
 }
 
 func (c *capturer) capture(ctx context.Context, it *plan.Item, accepted check.Accepted, into *Captured) (err error) {
 	if accepted.Admitted == nil {
 		return errors.New("the server accepts it in a stand-in namespace, but would not show what it makes of it there")
 	}
-	run := changes.DryRun{Defaulted: c.defaulted(ctx, it), Stored: accepted.Stored, Admitted: accepted.Admitted}
+	defaulted, err := c.Schemas.Default(ctx, it.Object)
+	if err != nil {
+		return err
+	}
+	if pod := accepted.Pod; pod != nil && pod.Admitted != nil {
+		// The Pod's dry run was a create, so its managedFields have the defaults.
+		into.PodChanges = changes.Find(changes.DryRun{
+			Defaulted: defaults.Apply(pod.Declared), Admitted: pod.Admitted,
+			Sent: changes.FieldsOf(pod.Admitted, c.Options.FieldManager),
+		}, manifest.TreeOf(manifest.Document{}, pod.Declared))
+	}
+	run := changes.DryRun{Defaulted: defaulted, Stored: accepted.Stored, Admitted: accepted.Admitted}
 	run.Sent = changes.FieldsOf(run.Admitted, c.Options.FieldManager)
 	tree := bundle.TreeOf(it.Original)
 	found := changes.Find(run, tree)
@@ -94,7 +105,7 @@ func (c *capturer) capture(ctx context.Context, it *plan.Item, accepted check.Ac
 // apply leave defaults out, so it dry-runs a plain create or patch, whose managedFields have them.
 func (c *capturer) defaultedFields(ctx context.Context, it *plan.Item, accepted check.Accepted) *fieldpath.Set {
 	probe := kube.Write{Manager: c.Options.FieldManager + "-capture", DryRun: true}
-	if it.Absent {
+	if it.Absent || it.New {
 		answer, _ := c.API.Create(ctx, accepted.SentTo, accepted.Sent, probe)
 		return changes.FieldsOf(answer.Object, probe.Manager)
 	}
@@ -103,29 +114,4 @@ func (c *capturer) defaultedFields(ctx context.Context, it *plan.Item, accepted 
 		answer, _ = c.API.Patch(ctx, accepted.SentTo, types.MergePatchType, accepted.Sent, probe)
 	}
 	return changes.FieldsOf(answer.Object, probe.Manager)
-}
-
-// defaulted returns the item with its defaults, including those of an installed CRD if the user may read it. Without
-// them, a default that admission overwrites is missed.
-func (c *capturer) defaulted(ctx context.Context, it *plan.Item) map[string]any {
-	if it.CRD != nil || defaults.Covers(it.GroupVersionKind().GroupKind()) {
-		return it.WithDefaults(it.Object)
-	}
-	schema, _ := c.installedSchemas.Get(kube.Ref{Resource: it.Ref.Resource}, func() (*crdschema.Schema, error) {
-		crds := apiextensionsv1.SchemeGroupVersion.WithResource("customresourcedefinitions")
-		object, err := c.API.Get(ctx, kube.Ref{Resource: crds, Name: it.Ref.Resource.GroupResource().String()})
-		if object == nil {
-			return nil, err
-		}
-		crd, err := crdschema.Parse(object)
-		if err != nil {
-			return nil, err
-		}
-		return crdschema.Compile(crd, it.Ref.Resource.Version)
-	})
-	if schema == nil {
-		return it.WithDefaults(it.Object)
-	}
-	object, _ := schema.Default(it.Object)
-	return object
 }

@@ -1,11 +1,18 @@
-// Package check tells what a cluster will say to a bundle, by dry runs on its API server. A dry run sees nothing else
-// of the bundle. So the check swaps what the bundle has yet to create for stand-ins that exist, and runs in process
-// the schemas, policies, locks and Pod Security that the bundle changes. Package local is for users who cannot dry-run.
+// Package check tells what a cluster will say to a bundle. Every object goes through one pipeline, in two parts.
+//
+// The first part is the API server's: a dry run (dryrun.go) or, for a user who may only read and for files that stand
+// for a cluster, the same steps in process (inprocess.go). A dry run sees nothing else of the bundle, so what the
+// bundle has yet to create is swapped for stand-ins that exist.
+//
+// The second part runs in process whatever the first could not settle: the schemas, policies, locks and Pod Security
+// that the bundle changes, or all of them if there was no dry run (admission.go).
 package check
 
 import (
 	"context"
+	"slices"
 	"sync"
+	"sync/atomic"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 	psa "k8s.io/pod-security-admission/policy"
@@ -13,6 +20,7 @@ import (
 	"github.com/belay-k8s/belay/api/v1alpha1"
 	"github.com/belay-k8s/belay/internal/jsonvalue"
 	"github.com/belay-k8s/belay/internal/plugin/bundle"
+	"github.com/belay-k8s/belay/internal/plugin/helm"
 	"github.com/belay-k8s/belay/internal/plugin/kube"
 	"github.com/belay-k8s/belay/internal/plugin/memo"
 	"github.com/belay-k8s/belay/internal/plugin/plan"
@@ -23,59 +31,90 @@ import (
 type Options struct {
 	// SkipCreateOnly skips what Apply skips. Without it, a change to a locked object is Denied.
 	SkipCreateOnly bool
-	// ForceConflicts drops the warning about fields that another manager owns.
+	// ForceConflicts takes over fields that another manager owns. Without it they get a warning, or for Helm are
+	// Denied.
 	ForceConflicts bool
+	// CreateNamespace checks the bundle as if its default namespace were created first, should it be missing.
+	CreateNamespace bool
+
+	// These hold with the field manager "helm". HelmRelease names the release, which is then read from the cluster.
+	HelmRelease string
+	// HelmStorageKind is where Helm stores releases: Secret, which is the default, or ConfigMap.
+	HelmStorageKind string
+	// TakeOwnership is Helm's flag of that name.
+	TakeOwnership bool
 }
 
-// Run checks every item, and returns their results. The error is that of ctx.
+// Run checks every item by dry runs, and returns their results. The error is a *bundle.InputError, one about the Helm
+// release, or that of ctx.
 func Run(ctx context.Context, p *plan.Plan, options Options) ([]bundle.Result, error) {
-	c := &checker{Plan: p, options: options, warnOfConflicts: true}
-	if err := c.run(ctx); err != nil {
-		return nil, err
-	}
-	return p.Results(), nil
+	return (&checker{Plan: p, options: options}).results(ctx)
+}
+
+// InProcess are the further options of a check without dry runs.
+type InProcess struct {
+	// User is who will apply the bundle.
+	User authenticationv1.UserInfo
+	// AllowUnseen passes, with a warning, an object of which some part could not be checked.
+	AllowUnseen bool
+}
+
+// RunInProcess is Run for a cluster that may only be read, or for files that stand for one.
+func RunInProcess(ctx context.Context, p *plan.Plan, options Options, inProcess InProcess) ([]bundle.Result, error) {
+	return (&checker{Plan: p, options: options, inProcess: &inProcess}).results(ctx)
 }
 
 // BeforeApply checks every item as apply will write it: create-only objects that exist are skipped, and a conflict
 // with another field manager is a refusal unless it is forced.
 func BeforeApply(ctx context.Context, p *plan.Plan, forceConflicts bool) error {
+	if err := p.RefuseDuplicates(); err != nil {
+		return err
+	}
+	p.AppliedByBelay = true
 	c := &checker{Plan: p, options: Options{SkipCreateOnly: true, ForceConflicts: forceConflicts}}
 	return c.run(ctx)
 }
 
 // ForCapture checks every item, and calls onAccepted, from several goroutines, for each that admission accepts.
 func ForCapture(ctx context.Context, p *plan.Plan, onAccepted func(*plan.Item, Accepted)) error {
-	c := &checker{Plan: p, options: Options{ForceConflicts: true}, onAccepted: onAccepted}
-	return c.run(ctx)
+	c := &checker{Plan: p, options: Options{ForceConflicts: true, TakeOwnership: true}, onAccepted: onAccepted}
+	_, err := c.results(ctx)
+	return err
 }
 
-// Accepted is what admission made of an item that it accepts.
+// Accepted is what admission made of an object that it accepts.
 type Accepted struct {
-	// Admitted is the object as it would be stored, or nil if the API server would not show it.
-	Admitted map[string]any
+	// Declared is the object before admission. Admitted is as it would be stored, or nil if the API server would not
+	// show it.
+	Declared, Admitted map[string]any
 	// Stored is the object in the cluster, if it exists and could be read.
 	Stored map[string]any
 	// Sent is the object of the dry run, with its stand-ins, or nil if there was no dry run.
 	Sent   map[string]any
 	SentTo kube.Ref
+	// Pod is what admission made of a workload's Pod.
+	Pod *Accepted
 }
 
 // checker is one check of one bundle.
 type checker struct {
 	*plan.Plan
 	options Options
+	// inProcess is nil if the check makes dry runs.
+	inProcess *InProcess
 	// warnOfConflicts makes a conflict with another field manager a warning instead of a refusal.
 	warnOfConflicts bool
 	onAccepted      func(*plan.Item, Accepted)
-	// affectsPolicies is set if the bundle has policies, exceptions, or objects that policies read.
-	affectsPolicies bool
-	// changedNamespaces holds, by name, a *namespace for each one that the bundle creates or relabels.
+
+	projection
+	// lockable is a dry run that passed, of a kind that Belay's locks cover.
+	lockable atomic.Pointer[request]
+	// changedNamespaces holds, by item, a *namespace for each one that the bundle creates or changes.
 	changedNamespaces sync.Map
 
 	// What has been read from the cluster.
-	liveNamespaces    memo.Map[string, *namespace]
 	standInCandidates memo.Map[struct{}, []*namespace]
-	standIns          memo.Map[string, *namespace]
+	standIns          memo.Map[*namespace, *namespace]
 	permissions       memo.Map[permission, bool]
 	user              memo.Map[struct{}, authenticationv1.UserInfo]
 	judges            memo.Map[clusterState, *simulate.Judge]
@@ -84,25 +123,61 @@ type checker struct {
 
 var text = jsonvalue.At[string]
 
+func (c *checker) dryRuns() bool { return c.inProcess == nil }
+
+// results checks the bundle as the tool that its field manager names would apply it.
+func (c *checker) results(ctx context.Context) (_ []bundle.Result, err error) {
+	if c.Options.FieldManager == helm.FieldManager {
+		err = c.AsHelm(ctx, plan.HelmOptions{
+			Release: c.options.HelmRelease, StorageKind: c.options.HelmStorageKind,
+			CreateNamespace: c.options.CreateNamespace, TakeOwnership: c.options.TakeOwnership,
+			AllowUnseenRelease: !c.dryRuns(),
+		})
+	} else {
+		c.warnOfConflicts = true
+		err = c.RefuseDuplicates()
+		if c.options.CreateNamespace {
+			c.CreateNamespace(ctx)
+		}
+	}
+	if err == nil {
+		err = c.run(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return c.Results(), nil
+}
+
 func (c *checker) run(ctx context.Context) error {
-	c.affectsPolicies = c.hasPolicyOrInput(ctx)
+	c.findPolicyInputs(ctx)
 	done := c.StartStep("checking")
+	projectInputs := sync.OnceFunc(func() { c.projectInputs(ctx) })
 	for _, stage := range c.Stages(checkRank) {
+		if checkRank(stage[0]) >= firstJudgedRank {
+			projectInputs()
+		}
 		plan.ForEach(ctx, stage, func(it *plan.Item) {
 			c.check(ctx, it)
 			done()
 		})
 	}
+	c.skipUnwritten()
 	c.checkAllocations()
 	c.checkCRDNames(ctx)
-	c.warnOfUncalledWebhooks(ctx)
-	c.warnOfUnseenPolicies(ctx)
+	if c.dryRuns() {
+		c.warnOfUncalledWebhooks(ctx)
+		c.warnOfUnseenPolicies(ctx)
+	}
+	c.warnUnlessEnforcing(ctx)
 	return ctx.Err()
 }
 
 // checkRank orders the check, so that an object is checked after those whose results it depends on.
 func checkRank(it *plan.Item) int {
 	switch {
+	case it.Delete:
+		return lastCheckRank
 	case it.Is(plan.KindCRD) && it.DefinedKind().Group == v1alpha1.GroupVersion.Group:
 		return 0
 	case it.Is(plan.PolicyKinds...):
@@ -123,72 +198,85 @@ const (
 )
 
 func (c *checker) check(ctx context.Context, it *plan.Item) {
-	req := requestFor(it)
-	req.create = it.GetName() == ""
-	if c.options.SkipCreateOnly && it.CreateOnly() && !req.create {
-		req.create = true
-		// An error is ignored: a user who may create but not read learns from the dry run that the object exists.
-		if stored, _ := c.stored(ctx, it); stored != nil {
-			it.SkipAsCreateOnly()
-			return
+	if it.Delete {
+		if it.NotWritten == "" {
+			c.record(it, c.admitDeletion(ctx, it))
 		}
-	}
-	res := c.admit(ctx, req)
-	if req.create && res.existed {
-		it.SkipAsCreateOnly()
 		return
 	}
-	if res.refused() && checkRank(it) < lastCheckRank {
-		// The checks of later ranks need to know whether this object exists.
-		stored, err := c.stored(ctx, it)
-		res.existed = stored != nil || err != nil
-	}
-	it.Absent = !res.existed
-	it.Stored = plan.FingerprintOf(res.stored)
-	if it.Is(plan.KindNamespace) {
-		c.recordNamespace(it, res)
-	}
-	c.checkPod(ctx, it, res)
-	c.checkClaims(ctx, it, res)
-
-	outcome, err := res.verdict()
-	it.SetOutcome(outcome, res.by, err, res.stored, res.admitted)
-	it.Warn(res.warnings, res.stored, res.admitted)
-	if outcome.OK() && c.onAccepted != nil {
-		accepted := Accepted{Admitted: res.admitted, Stored: res.stored, Sent: res.sent.object, SentTo: res.sent.ref}
-		if res.by == bundle.ByLocal {
-			accepted.Admitted = res.proposed(req)
+	req := c.requestFor(it)
+	skipsIfStored := c.skipsIfStored(it)
+	if skipsIfStored {
+		// An error is ignored: a user who may create but not read learns from the dry run that the object exists.
+		if c.isStored(ctx, it) {
+			it.SkipAsCreateOnly(c.reader())
+			return
 		}
-		c.onAccepted(it, accepted)
+		req.create = c.dryRuns()
+	}
+	res := c.admit(ctx, req)
+	if skipsIfStored && res.existed {
+		it.SkipAsCreateOnly(c.reader())
+		return
+	}
+	c.recordExistence(ctx, req, res)
+	c.project(ctx, req, res)
+	c.checkHelmsPart(ctx, req, res)
+	pod := c.checkPod(ctx, req, res)
+	c.checkClaims(ctx, req, res)
+
+	c.record(it, res)
+	if !it.Failed() && c.onAccepted != nil {
+		accepted := c.accepted(ctx, req, res)
+		accepted.Pod = pod
+		c.onAccepted(it, *accepted)
 	}
 }
 
-// stored returns the item as the cluster has it, or nil.
-func (c *checker) stored(ctx context.Context, it *plan.Item) (map[string]any, error) {
-	if it.Ref.Name == "" || c.Creates(plan.KindNamespace, "", it.Ref.Namespace) {
-		return nil, nil
-	}
-	if it.Served {
-		return c.API.Get(ctx, it.Ref)
-	}
-	return c.storedInOtherVersion(ctx, it)
+func (c *checker) skipsIfStored(it *plan.Item) bool {
+	return c.options.SkipCreateOnly && it.CreateOnly() && it.GetName() != "" && !it.New
 }
 
-type permission struct {
-	verb string
-	ref  kube.Ref
+// reader says who vouches for what has only been read.
+func (c *checker) reader() bundle.CheckedBy {
+	if c.dryRuns() {
+		return bundle.ByServer
+	}
+	return bundle.ByLocal
 }
 
-// can reports whether the user may use a verb on an object. To save requests it asks first, and only once, about the
-// whole collection.
-func (c *checker) can(ctx context.Context, verb string, ref kube.Ref) (bool, error) {
-	collection := ref
-	collection.Name = ""
-	allowed, err := c.permissions.Get(permission{verb, collection}, func() (bool, error) {
-		return c.API.Can(ctx, verb, collection)
+// recordExistence notes whether the cluster has an item, which the checks of later ranks need to know.
+func (c *checker) recordExistence(ctx context.Context, req request, res *admissionResult) {
+	it := req.item
+	it.Absent = !res.existed && res.unreadable == nil
+	if it.New || res.refused() && checkRank(it) < lastCheckRank {
+		stored, err := c.stored(ctx, it)
+		it.Absent = stored == nil && err == nil
+	}
+	it.Stored = plan.FingerprintOf(res.stored)
+}
+
+// record makes what admission said an item's result.
+func (c *checker) record(it *plan.Item, res *admissionResult) {
+	c.settleUnchecked(res)
+	outcome, err := res.verdict()
+	it.SetOutcome(outcome, res.by, err, res.stored, res.admitted, res.related)
+	it.Warn(res.warnings, res.stored, res.admitted, res.related)
+}
+
+func (c *checker) accepted(ctx context.Context, req request, res *admissionResult) *Accepted {
+	accepted := &Accepted{
+		Declared: req.object, Admitted: res.admitted, Stored: res.stored, Sent: res.sent.object, SentTo: res.sent.ref,
+	}
+	if res.by == bundle.ByLocal {
+		accepted.Admitted = c.proposed(ctx, req, res)
+	}
+	return accepted
+}
+
+// written returns the items that passed their check, and that the applier will write.
+func (c *checker) written() []*plan.Item {
+	return slices.DeleteFunc(slices.Clone(c.Items), func(it *plan.Item) bool {
+		return it.Failed() || it.Skipped() || it.Delete
 	})
-	if allowed || err != nil || ref.Name == "" {
-		return allowed, err
-	}
-	return c.API.Can(ctx, verb, ref)
 }

@@ -22,7 +22,7 @@ func (c *checker) checkAllocations() {
 	holders := map[string]*plan.Item{}
 	for _, it := range c.Items {
 		var service corev1.Service
-		if !it.Is("Service") || it.Skipped() ||
+		if !it.Is("Service") || it.Skipped() || it.Delete || it.Hook != nil ||
 			runtime.DefaultUnstructuredConverter.FromUnstructured(it.Object, &service) != nil {
 			continue
 		}
@@ -30,7 +30,7 @@ func (c *checker) checkAllocations() {
 			switch holder := holders[allocation]; {
 			case holder == nil:
 				holders[allocation] = it
-			case holder != it && it.Result.Outcome.OK():
+			case holder != it && (holder.ID() != it.ID() || it.GetName() == "") && it.Result.Outcome.OK():
 				it.SetOutcome(bundle.Invalid, bundle.ByLocal,
 					fmt.Errorf("%s is also asked for by %s at %s", allocation, holder.ID(), holder.Original.Source))
 			}
@@ -61,22 +61,25 @@ func allocationsOf(spec corev1.ServiceSpec) []string {
 // would never become Established.
 func (c *checker) checkCRDNames(ctx context.Context) {
 	changedByGroup := map[string][]*plan.Item{}
-	for _, it := range c.Items {
-		if it.Is(plan.KindCRD) && !it.Failed() && !it.Skipped() && it.Result.Outcome != bundle.Unchanged {
+	for _, it := range c.written() {
+		if it.Is(plan.KindCRD) && it.Result.Outcome != bundle.Unchanged {
 			group := it.DefinedKind().Group
 			changedByGroup[group] = append(changedByGroup[group], it)
 		}
 	}
 	for group, changed := range changedByGroup {
-		// An error is ignored, since apply still finds the conflict when it waits for the CRD.
-		taken, _ := c.API.GroupResources(ctx, group)
+		var taken []metav1.APIResource
+		if c.API != nil {
+			// An error is ignored, since apply still finds the conflict when it waits for the CRD.
+			taken, _ = c.API.GroupResources(ctx, group)
+		}
 		for _, it := range changed {
 			taken = slices.DeleteFunc(taken, func(r metav1.APIResource) bool { return r.Name == namesOf(it).Name })
 		}
 		for _, it := range changed {
 			wanted := namesOf(it)
 			for _, other := range taken {
-				if name := sharedName(wanted, other); name != "" {
+				if name := sharedName(wanted, other); name != "" && other.Name != wanted.Name {
 					it.SetOutcome(bundle.Invalid, bundle.ByLocal,
 						fmt.Errorf("name conflict: %s is already in use by %s.%s", name, other.Name, group))
 				}

@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
+	"github.com/belay-k8s/belay/internal/install"
 	"github.com/belay-k8s/belay/internal/plugin/bundle"
 	"github.com/belay-k8s/belay/internal/plugin/kube"
 	"github.com/belay-k8s/belay/internal/plugin/plan"
@@ -15,7 +15,7 @@ import (
 // askServer dry-runs a request, with stand-ins for what the bundle has yet to create.
 func (c *checker) askServer(ctx context.Context, req request) *admissionResult {
 	res := &admissionResult{by: bundle.ByServer}
-	newNamespace := c.Creates(plan.KindNamespace, "", req.ref.Namespace)
+	newNamespace := c.Creates(req.step, plan.KindNamespace, "", req.ref.Namespace)
 	if newNamespace || !req.item.Served {
 		// No dry run can go where the object really goes, so none would show whether the user may write there.
 		c.checkAccess(ctx, req, res)
@@ -35,9 +35,9 @@ func (c *checker) askServer(ctx context.Context, req request) *admissionResult {
 	}
 	if req.isPod() {
 		c.swapPodDependencies(swapped, res)
-		if len(res.swaps) > 0 && !newNamespace && !req.create {
+		if len(res.swaps) > 0 && !newNamespace && !req.create && !req.asNew {
 			// Admission looks up a Pod's dependencies only in a create, so a Pod that exists needs no stand-ins.
-			if stored, _ := c.stored(ctx, req.item); stored != nil {
+			if c.isStored(ctx, req.item) {
 				swapped = withStandIns(req)
 				res = &admissionResult{by: bundle.ByServer}
 			}
@@ -54,18 +54,24 @@ func (c *checker) askServer(ctx context.Context, req request) *admissionResult {
 	if len(res.swaps) > 0 && !res.refused() {
 		res.by = bundle.ByStandIn
 	}
-	res.warnings = append(res.warnings, answer.Warnings...)
+	res.warn(answer.Warnings...)
 	switch cause := kube.CauseOf(err); {
 	case err == nil:
 		res.admitted = swapped.restore(answer.Object)
+		if !req.fromTemplate && install.IsLockable(req.ref.Resource.GroupResource(), res.sent.ref.Namespace,
+			req.ref.Name) {
+			c.lockable.Store(&swapped.request)
+		}
 	case cause == kube.AlreadyExists:
 		// The name is checked in storage, after admission, so admission has accepted the object.
-		res.existed = res.standIn == nil && req.ref.Name != ""
+		res.existed = res.standIn == nil && req.ref.Name != "" && !req.asNew
 		if res.existed && !req.create {
 			c.checkRoleRefUnchanged(ctx, req, res)
 		}
 	case cause == kube.DeniedByQuota && res.standIn != nil:
 		// The stand-in's quota does not bind the new namespace. Quota is checked last, so the rest of admission passed.
+	case cause == kube.DeniedByQuota && req.asNew && c.isStored(ctx, req.item):
+		res.warn(err.Error() + ", though the object that it replaces may make room")
 	default:
 		if secrets.Is(req.object) {
 			c.readStored(ctx, req, res) // a refusal may quote the stored values too
@@ -76,23 +82,23 @@ func (c *checker) askServer(ctx context.Context, req request) *admissionResult {
 }
 
 func (c *checker) dryRun(ctx context.Context, req request, res *admissionResult) (kube.Answer, error) {
-	write := kube.Write{Manager: c.Options.FieldManager, DryRun: true, Force: c.options.ForceConflicts}
+	write := c.writeOptions(req)
 	switch {
 	case req.create:
 		return c.API.Create(ctx, req.ref, req.object, write)
-	case len(res.swaps) > 0:
+	case len(res.swaps) > 0, req.asNew:
 		return c.dryRunAsNew(ctx, req, write)
+	case c.ClientSide:
+		return c.dryRunHelmsPatch(ctx, req, res, write)
 	}
 	// If someone changes the object between the dry run and the read, it looks as if the bundle changed it. So both are
 	// repeated, a few times, until they see the same version.
 	for attempt := 1; ; attempt++ {
-		answer, err := c.Apply(ctx, req.item, write)
-		if kube.CauseOf(err) == kube.FieldConflict && c.warnOfConflicts && !c.options.ForceConflicts {
-			res.warnings = append(res.warnings, "a server-side apply as "+write.Manager+" needs --force-conflicts: "+
-				strings.TrimPrefix(err.Error(), "Apply failed with "))
-			write.Force = true
+		var answer kube.Answer
+		err := c.applyDespiteConflicts(req, res, func(write kube.Write) (err error) {
 			answer, err = c.Apply(ctx, req.item, write)
-		}
+			return err
+		})
 		if err != nil || answer.Created {
 			return answer, err
 		}
@@ -106,19 +112,39 @@ func (c *checker) dryRun(ctx context.Context, req request, res *admissionResult)
 	}
 }
 
-// dryRunAsNew dry-runs an object with stand-ins, which must not be taken for an update of an unrelated object with the
-// same name. It tries an apply first, since that validates more strictly, and else a create.
-func (c *checker) dryRunAsNew(ctx context.Context, req request, write kube.Write) (kube.Answer, error) {
-	answer, err := c.API.Apply(ctx, req.ref, req.object, write)
-	if answer.Created {
-		return answer, err
+// dryRunHelmsPatch sends what Helm sends on the client side: a create, a patch, or nothing if nothing changes.
+func (c *checker) dryRunHelmsPatch(
+	ctx context.Context, req request, res *admissionResult, write kube.Write,
+) (kube.Answer, error) {
+	c.readStored(ctx, req, res)
+	if res.unreadable != nil {
+		return kube.Answer{}, res.unreadable
 	}
-	if err != nil {
-		if existing, getErr := c.API.Get(ctx, req.ref); existing == nil && getErr == nil {
+	if res.stored == nil {
+		return c.API.Create(ctx, req.ref, req.object, write)
+	}
+	patch, err := helmsPatch(req, res.stored)
+	if err != nil || patch.Empty() {
+		return kube.Answer{Object: res.stored}, err
+	}
+	return c.API.Patch(ctx, req.ref, patch.Type, patch.Body, write)
+}
+
+// dryRunAsNew dry-runs an object that must not be taken for an update of another with the same name. It tries an apply
+// first, since that validates more strictly, and else a create.
+func (c *checker) dryRunAsNew(ctx context.Context, req request, write kube.Write) (kube.Answer, error) {
+	if !c.ClientSide {
+		answer, err := c.API.Apply(ctx, req.ref, req.object, write)
+		if answer.Created || kube.IsApplyFault(err) {
 			return answer, err
 		}
+		if err != nil {
+			if existing, getErr := c.API.Get(ctx, req.ref); existing == nil && getErr == nil {
+				return answer, err
+			}
+		}
 	}
-	answer, err = c.API.Create(ctx, req.ref, req.object, write)
+	answer, err := c.API.Create(ctx, req.ref, req.object, write)
 	if kube.CauseOf(err) != kube.AlreadyExists || c.onAccepted == nil {
 		return answer, err
 	}
@@ -173,15 +199,21 @@ func (c *checker) checkAccess(ctx context.Context, req request, res *admissionRe
 	}
 }
 
-func (c *checker) checkNamespaceExists(ctx context.Context, req request, res *admissionResult) {
-	name := req.ref.Namespace
-	if name == "" || c.Find(plan.KindNamespace, "", name) != nil {
-		return
+type permission struct {
+	verb string
+	ref  kube.Ref
+}
+
+// can reports whether the user may use a verb on an object. To save requests it asks first, and only once, about the
+// whole collection.
+func (c *checker) can(ctx context.Context, verb string, ref kube.Ref) (bool, error) {
+	collection := ref
+	collection.Name = ""
+	allowed, err := c.permissions.Get(permission{verb, collection}, func() (bool, error) {
+		return c.API.Can(ctx, verb, collection)
+	})
+	if allowed || err != nil || ref.Name == "" {
+		return allowed, err
 	}
-	switch found, err := c.liveNamespace(ctx, name); {
-	case found == nil && err == nil:
-		res.refuseLocally(kube.Missing, plan.Explain(kube.Missing, fmt.Errorf("namespaces %q not found", name)))
-	case err != nil && kube.CauseOf(err) != kube.NotPermitted:
-		res.fail(err)
-	}
+	return c.API.Can(ctx, verb, ref)
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"strings"
 
@@ -29,35 +28,26 @@ func labelsOf(object map[string]any) map[string]string {
 	return (&unstructured.Unstructured{Object: object}).GetLabels()
 }
 
-// recordNamespace remembers a Namespace's labels, if the bundle creates it or changes them.
-func (c *checker) recordNamespace(it *plan.Item, res *admissionResult) {
-	labels := labelsOf(res.proposed(requestFor(it)))
-	if !res.existed || res.stored != nil && !maps.Equal(labels, labelsOf(res.stored)) {
-		c.changedNamespaces.Store(it.GetName(), &namespace{it.GetName(), labels})
-	}
-}
-
-// changedNamespace returns a namespace as the bundle will leave it, or nil if the bundle does not change it.
-func (c *checker) changedNamespace(name string) *namespace {
-	found, _ := c.changedNamespaces.Load(name)
+// changedNamespace returns a namespace as the bundle has left it by a step, or nil if the bundle has not changed it.
+func (c *checker) changedNamespace(step plan.Step, name string) *namespace {
+	found, _ := c.changedNamespaces.Load(c.Find(step, plan.KindNamespace, "", name))
 	ns, _ := found.(*namespace)
 	return ns
 }
 
-// liveNamespace returns a namespace as the cluster has it, or nil.
+// liveNamespace returns a namespace as the cluster has it, or nil. Where files stand for the cluster, every namespace
+// is taken to exist.
 func (c *checker) liveNamespace(ctx context.Context, name string) (*namespace, error) {
-	return c.liveNamespaces.Get(name, func() (*namespace, error) {
-		object, err := c.API.Get(ctx, kube.Ref{Resource: namespacesResource, Name: name})
-		if object == nil {
-			return nil, err
-		}
-		return &namespace{name, labelsOf(object)}, nil
-	})
+	found, err := c.Cluster.Namespace(ctx, name)
+	if err != nil || found.UID == "" && c.API != nil {
+		return nil, err
+	}
+	return &namespace{name, found.Labels}, nil
 }
 
-// futureNamespace returns a namespace as it will be, or nil if that is not known.
-func (c *checker) futureNamespace(ctx context.Context, name string) *namespace {
-	if ns := c.changedNamespace(name); ns != nil {
+// futureNamespace returns a namespace as it will be at a step, or nil if that is not known.
+func (c *checker) futureNamespace(ctx context.Context, step plan.Step, name string) *namespace {
+	if ns := c.changedNamespace(step, name); ns != nil {
 		return ns
 	}
 	ns, _ := c.liveNamespace(ctx, name)
@@ -65,8 +55,9 @@ func (c *checker) futureNamespace(ctx context.Context, name string) *namespace {
 }
 
 // standInFor picks the existing namespace that admission will treat most like a new one.
-func (c *checker) standInFor(ctx context.Context, name string) (*namespace, error) {
-	return c.standIns.Get(name, func() (*namespace, error) {
+func (c *checker) standInFor(ctx context.Context, step plan.Step, name string) (*namespace, error) {
+	wanted := c.changedNamespace(step, name)
+	return c.standIns.Get(wanted, func() (*namespace, error) {
 		if chosen := c.Options.StandInNamespace; chosen != "" {
 			// If it is absent or out of reach, its dry runs will say so.
 			found, _ := c.liveNamespace(ctx, chosen)
@@ -81,7 +72,6 @@ func (c *checker) standInFor(ctx context.Context, name string) (*namespace, erro
 		if len(candidates) == 0 {
 			return nil, errors.New("no namespace of the cluster can stand in for the new one")
 		}
-		wanted := c.changedNamespace(name)
 		candidates = slices.SortedFunc(slices.Values(candidates), func(a, b *namespace) int {
 			return cmp.Or(labelDistance(a, wanted)-labelDistance(b, wanted), cmp.Compare(a.name, b.name))
 		})

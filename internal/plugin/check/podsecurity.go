@@ -24,12 +24,12 @@ func isPodSecurityWarning(warning string) bool {
 func (c *checker) judgePodSecurity(ctx context.Context, req request, res *admissionResult) {
 	serverSawIt := res.by != bundle.ByLocal && (!res.mutatedLocally || !c.affectsPolicies)
 	if !req.isPod() || res.existed || !res.reachedAdmission() ||
-		serverSawIt && c.changedNamespace(req.ref.Namespace) == nil {
+		serverSawIt && c.changedNamespace(req.step, req.ref.Namespace) == nil {
 		return
 	}
-	future := c.futureNamespace(ctx, req.ref.Namespace)
+	future := c.futureNamespace(ctx, req.step, req.ref.Namespace)
 	if future == nil {
-		res.warnings = append(res.warnings, "Pod Security was not checked: you may not read the namespace")
+		res.notChecked("Pod Security could not be run: you may not read the namespace " + req.ref.Namespace)
 		return
 	}
 	seen := res.standIn
@@ -47,13 +47,17 @@ func (c *checker) judgePodSecurity(ctx context.Context, req request, res *admiss
 	}
 	res.warnings = slices.DeleteFunc(res.warnings, isPodSecurityWarning)
 
-	var pod corev1.Pod
-	evaluator, err := c.podSecurity.Get(struct{}{}, func() (psa.Evaluator, error) { return c.newEvaluator(ctx) })
-	if err == nil {
-		err = runtime.DefaultUnstructuredConverter.FromUnstructured(res.proposed(req), &pod)
+	if wanted.Enforce.Level == psaapi.LevelPrivileged && wanted.Warn.Level == psaapi.LevelPrivileged {
+		return
 	}
+	evaluator, err := c.podSecurity.Get(struct{}{}, func() (psa.Evaluator, error) { return c.newEvaluator(ctx) })
 	if err != nil {
 		res.fail(fmt.Errorf("checking Pod Security: %w", err))
+		return
+	}
+	var pod corev1.Pod
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(c.proposed(ctx, req, res), &pod); err != nil {
+		res.refuseLocally(kube.NotValid, err)
 		return
 	}
 	if result := psa.AggregateCheckResults(evaluator.EvaluatePod(wanted.Enforce, &pod.ObjectMeta,
@@ -76,8 +80,12 @@ func levelsOf(ns *namespace) psaapi.Policy {
 	return levels
 }
 
-// newEvaluator returns an evaluator to which the version "latest" is the cluster's own release.
+// newEvaluator returns an evaluator to which the version "latest" is the cluster's own release. With no
+// cluster, it is that of the library.
 func (c *checker) newEvaluator(ctx context.Context) (psa.Evaluator, error) {
+	if c.API == nil {
+		return psa.NewEvaluator(psa.DefaultChecks(), nil)
+	}
 	server, err := c.API.Version(ctx)
 	if err != nil {
 		return nil, err

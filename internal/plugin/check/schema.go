@@ -4,82 +4,53 @@ import (
 	"context"
 	"fmt"
 
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-
 	"github.com/belay-k8s/belay/internal/plugin/bundle"
 	"github.com/belay-k8s/belay/internal/plugin/kube"
-	"github.com/belay-k8s/belay/internal/plugin/plan"
 	"github.com/belay-k8s/belay/internal/plugin/simulate"
-	"github.com/belay-k8s/belay/internal/plugin/simulate/crdschema"
 )
 
-// schemaFor returns the bundle's schema for a custom resource, if that is not the one that the server has.
-func (c *checker) schemaFor(ctx context.Context, req request, res *admissionResult) *crdschema.Schema {
+// needsSchema reports whether a custom resource has yet to be validated against its schema: because there was no dry
+// run, or because the bundle's CRD is not the one that the server has.
+func (c *checker) needsSchema(ctx context.Context, req request, res *admissionResult) bool {
 	d := req.item.CRD
-	if d == nil || req.fromTemplate || res.refusedFor(kube.NoAnswer, kube.NotPermitted) {
-		return nil
+	if req.fromTemplate || req.delete || res.refusedFor(kube.NoAnswer, kube.NotPermitted) {
+		return false
 	}
-	if req.item.Served && d.Result.Outcome != bundle.Configured && d.Result.Outcome != bundle.Created {
-		return nil
-	}
-	schema, err := d.Schema(req.ref.Resource.Version)
-	if err != nil {
+	bundleChangesIt := d != nil && (!req.item.Served ||
+		d.ExistsAt(req.step) && (d.Result.Outcome == bundle.Configured || d.Result.Outcome == bundle.Created))
+	switch {
+	case c.dryRuns() && !bundleChangesIt:
+		return false
+	case d != nil && c.Schemas.HasBrokenSchema(ctx, req.item.GroupVersionKind()):
 		res.refuseUnchecked(kube.NotValid,
 			fmt.Errorf("it cannot be checked until its CRD at %s is valid", d.Original.Source))
-		return nil
+		return false
+	case !c.dryRuns():
+		return res.reachedAdmission()
 	}
 	res.dropRefusals(causedBy(kube.NotValid))
-	c.readStored(ctx, req, res)
-	if res.by == bundle.ByNone && !res.reachedAdmission() {
-		return nil
+	if err := c.Schemas.Faults(ctx, req.object); err != nil {
+		res.refuseLocally(kube.NotValid, err)
+		return false
 	}
-	return schema
+	return true
 }
 
-func (res *admissionResult) validateSchema(ctx context.Context, schema *crdschema.Schema, req request) {
-	_, errs := schema.Default(req.object)
-	proposed, _ := schema.Default(res.proposed(req))
-	var stored map[string]any
-	if res.stored != nil {
-		stored, _ = schema.Default(res.stored)
-	}
-	errs = append(errs, schema.Validate(ctx, proposed, stored)...)
-	if len(errs) > 0 {
-		res.refuseLocally(kube.NotValid, simulate.JoinErrors(errs))
+func (c *checker) validateSchema(ctx context.Context, req request, res *admissionResult) {
+	if !c.merge(ctx, req, res) {
 		return
 	}
-	if !req.item.Served {
-		// The bundle installs the CRD, so if this is a Policy, Belay is not there yet to refuse one that does not
-		// compile.
-		warnings, err := simulate.Vet(req.object)
-		res.warnings = append(res.warnings, warnings...)
-		if err != nil {
-			res.refuseLocally(kube.NotValid, err)
-		}
+	proposed, err := c.Schemas.Default(ctx, c.proposed(ctx, req, res))
+	if err != nil {
+		res.fail(err)
+		return
 	}
-}
-
-// storedInOtherVersion finds a custom resource whose version the bundle's CRD adds.
-func (c *checker) storedInOtherVersion(ctx context.Context, it *plan.Item) (map[string]any, error) {
-	d := it.CRD
-	if d.Absent {
-		return nil, nil
+	if err := c.Schemas.SchemaFaults(ctx, proposed, res.old); err != nil {
+		res.refuseLocally(kube.NotValid, err)
 	}
-	for _, version := range d.Parsed.Spec.Versions {
-		ref := it.Ref
-		ref.Resource.Version = version.Name
-		stored, err := c.API.Get(ctx, ref)
-		switch conversion := d.Parsed.Spec.Conversion; {
-		case err != nil:
-			return nil, err
-		case stored == nil:
-			continue
-		case conversion != nil && conversion.Strategy == apiextensionsv1.WebhookConverter:
-			return stored, fmt.Errorf(
-				"it exists as %s, which only its conversion webhook can convert: apply the CRD first", version.Name)
-		}
-		stored["apiVersion"] = it.GetAPIVersion()
-		return stored, nil
+	if res.sent.item == nil {
+		// If this is a Policy, Belay has not seen it. Faults has reported any error.
+		warnings, _ := simulate.Vet(req.object)
+		res.warn(warnings...)
 	}
-	return nil, nil
 }

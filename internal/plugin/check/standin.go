@@ -48,7 +48,7 @@ func withField(object map[string]any, parent, key string, value any) map[string]
 }
 
 func (c *checker) swapNamespace(ctx context.Context, req *standInRequest, res *admissionResult) {
-	standIn, err := c.standInFor(ctx, req.ref.Namespace)
+	standIn, err := c.standInFor(ctx, req.step, req.ref.Namespace)
 	if err != nil {
 		res.fail(err)
 		return
@@ -59,31 +59,20 @@ func (c *checker) swapNamespace(ctx context.Context, req *standInRequest, res *a
 	req.ref.Namespace = standIn.name
 }
 
-const defaultServiceAccount = "default"
-
-func serviceAccountOf(pod map[string]any) string {
-	return cmp.Or(text(pod, "spec", "serviceAccountName"), text(pod, "spec", "serviceAccount"), defaultServiceAccount)
-}
-
-func missingServiceAccount(namespace, name string) error {
-	return fmt.Errorf("the ServiceAccount %s/%s is neither in the cluster nor in the bundle", namespace, name)
-}
-
 func (c *checker) swapPodDependencies(req *standInRequest, res *admissionResult) {
-	namespace := req.item.Ref.Namespace
-	account := serviceAccountOf(req.object)
-	inBundle := c.Creates(plan.KindServiceAccount, namespace, account)
-	if account != defaultServiceAccount && (inBundle || res.standIn != nil) {
+	account := serviceAccountOf(req.request)
+	inBundle := c.Creates(req.step, plan.KindServiceAccount, account.namespace, account.name)
+	if account.name != defaultServiceAccount && (inBundle || res.standIn != nil) {
 		if !inBundle {
-			res.refuseLocally(kube.DeniedByPlugin, missingServiceAccount(namespace, account))
+			res.refuseLocally(kube.DeniedByPlugin, account.missing())
 		}
 		res.swaps = append(res.swaps,
-			fmt.Sprintf("the ServiceAccount %q standing in for %q", defaultServiceAccount, account))
+			fmt.Sprintf("the ServiceAccount %q standing in for %q", defaultServiceAccount, account.name))
 		req.swap("spec", "serviceAccountName", defaultServiceAccount)
 		req.swap("spec", "serviceAccount", defaultServiceAccount)
 	}
-	if name := text(req.object, "spec", "priorityClassName"); c.Creates(plan.KindPriorityClass, "", name) {
-		value := jsonvalue.At[int64](c.Find(plan.KindPriorityClass, "", name).Object, "value")
+	if name := text(req.object, "spec", "priorityClassName"); c.Creates(req.step, plan.KindPriorityClass, "", name) {
+		value := jsonvalue.At[int64](c.Find(req.step, plan.KindPriorityClass, "", name).Object, "value")
 		if priority := jsonvalue.At[any](req.object, "spec", "priority"); priority != nil && priority != value {
 			res.refuseLocally(kube.DeniedByPlugin,
 				fmt.Errorf("spec.priority is %v, but the PriorityClass %q gives %d", priority, name, value))
@@ -97,7 +86,7 @@ func (c *checker) swapPodDependencies(req *standInRequest, res *admissionResult)
 		{plan.KindPriorityClass, []string{"priorityClassName", "priority", "preemptionPolicy"}},
 		{plan.KindRuntimeClass, []string{"runtimeClassName", "overhead"}},
 	} {
-		if c.Creates(class.kind, "", text(req.object, "spec", class.fields[0])) {
+		if c.Creates(req.step, class.kind, "", text(req.object, "spec", class.fields[0])) {
 			res.swaps = append(res.swaps, "the cluster's default standing in for "+class.fields[0])
 			for _, field := range class.fields {
 				req.swap("spec", field, nil)
@@ -116,9 +105,9 @@ func (c *checker) swapRole(ctx context.Context, req *standInRequest, res *admiss
 		return false
 	}
 	name := text(req.object, "roleRef", "name")
-	role := c.Find(plan.KindClusterRole, "", name)
+	role := c.Find(req.step, plan.KindClusterRole, "", name)
 	if text(req.object, "roleRef", "kind") == "Role" {
-		role = c.Find(plan.KindRole, req.item.Ref.Namespace, name)
+		role = c.Find(req.step, plan.KindRole, req.item.Ref.Namespace, name)
 	}
 	if role == nil || !role.Absent {
 		return false

@@ -3,6 +3,7 @@ package check
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -12,31 +13,42 @@ import (
 	"github.com/belay-k8s/belay/internal/plugin/bundle"
 	"github.com/belay-k8s/belay/internal/plugin/kube"
 	"github.com/belay-k8s/belay/internal/plugin/plan"
+	"github.com/belay-k8s/belay/internal/policy"
 	"github.com/belay-k8s/belay/internal/policy/workload"
 )
 
 var podsResource = corev1.SchemeGroupVersion.WithResource("pods")
 
-// checkPod adds to a workload's result what admission says to the Pod that it would create.
-func (c *checker) checkPod(ctx context.Context, it *plan.Item, owner *admissionResult) {
-	template := owner.admitted
-	if template == nil {
-		template = it.Object
-	}
-	object, isWorkload := workload.PodFor(template)
-	if !isWorkload || !owner.reachedAdmission() || owner.by == bundle.ByNone {
-		return
-	}
+// fromTemplate returns the request with which a controller creates an object from a workload's template. It tries
+// until it succeeds, so it sees all of the bundle, unless Helm waits for it as a hook.
+func fromTemplate(owner request, resource string, object map[string]any) request {
 	req := request{
-		item: it, ref: kube.Ref{Resource: podsResource, Namespace: it.Ref.Namespace}, object: object, create: true,
-		fromTemplate: true,
+		item: owner.item, object: object, step: owner.step, create: true, fromTemplate: true,
+		ref: kube.Ref{Resource: corev1.SchemeGroupVersion.WithResource(resource), Namespace: owner.ref.Namespace},
 	}
+	if owner.item.Hook == nil || !owner.item.Is("Job.batch") {
+		req.step = max(req.step, plan.LastStep)
+	}
+	return req
+}
 
+// checkPod adds to a workload's result what admission says to the Pod that it would create. For capture, it returns
+// what admission makes of that Pod.
+func (c *checker) checkPod(ctx context.Context, ownerRequest request, owner *admissionResult) *Accepted {
+	if workload.ForResource(ownerRequest.ref.Resource.GroupResource()) == nil || !owner.reachedAdmission() ||
+		owner.by == bundle.ByNone {
+		return nil
+	}
+	object, hasTemplate := workload.PodFor(c.proposed(ctx, ownerRequest, owner))
+	if !hasTemplate {
+		return nil
+	}
+	req := fromTemplate(ownerRequest, podsResource.Resource, object)
 	pod := c.admit(ctx, req)
-	if pod.refusedFor(kube.NotPermitted) {
+	if pod.refusedFor(kube.NotPermitted) && c.dryRuns() {
 		pod = c.admitPodLocally(ctx, req)
 	}
-	if owner.existed && pod.refusedFor(kube.DeniedByQuota) {
+	if !req.item.Absent && pod.refusedFor(kube.DeniedByQuota) {
 		// The workload's current Pods count against the quota, and make room as they are replaced.
 		for _, r := range pod.refusals {
 			pod.warnings = append(pod.warnings, r.err.Error())
@@ -45,27 +57,22 @@ func (c *checker) checkPod(ctx context.Context, it *plan.Item, owner *admissionR
 	}
 	// Drop Pod Security's warning about the template if it repeats the Pod's result, or was given for namespace labels
 	// that the bundle changes.
-	if pod.by == bundle.ByServer || pod.by == bundle.ByStandIn || c.changedNamespace(it.Ref.Namespace) != nil ||
+	if pod.by == bundle.ByServer || pod.by == bundle.ByStandIn || c.changedNamespace(req.step, req.ref.Namespace) != nil ||
 		pod.refusedFor(kube.DeniedByPodSecurity) {
 		owner.warnings = slices.DeleteFunc(owner.warnings, isPodSecurityWarning)
 	}
 	owner.include(pod, "Pod")
+	if c.onAccepted == nil || pod.refused() {
+		return nil
+	}
+	return c.accepted(ctx, req, pod)
 }
 
 // admitPodLocally checks a Pod in process, for a user who may create workloads but not Pods.
 func (c *checker) admitPodLocally(ctx context.Context, req request) *admissionResult {
 	res := &admissionResult{by: bundle.ByLocal}
 	res.warnings = []string{"you may not create Pods here, so it was checked in process, and no Pod webhook was heard"}
-	if account := serviceAccountOf(req.object); account != defaultServiceAccount &&
-		c.Find(plan.KindServiceAccount, req.ref.Namespace, account) == nil {
-		ref := kube.Ref{
-			Resource: corev1.SchemeGroupVersion.WithResource("serviceaccounts"), Namespace: req.ref.Namespace,
-			Name: account,
-		}
-		if found, err := c.API.Get(ctx, ref); found == nil && err == nil {
-			res.refuseLocally(kube.DeniedByPlugin, missingServiceAccount(req.ref.Namespace, account))
-		}
-	}
+	c.checkInProcess(ctx, req, res)
 	c.judgeLocally(ctx, req, res)
 	return res
 }
@@ -73,31 +80,29 @@ func (c *checker) admitPodLocally(ctx context.Context, req request) *admissionRe
 // include adds the result of a workload's Pod or claim to the workload's own.
 func (res *admissionResult) include(child *admissionResult, noun string) {
 	for _, warning := range child.warnings {
-		// The server gives a warning about a template's field twice: for the workload and for its Pod.
-		if !slices.ContainsFunc(res.warnings, func(w string) bool { return strings.HasSuffix(w, warning) }) {
-			res.warnings = append(res.warnings, "its "+noun+": "+withoutPodName(warning))
+		// A warning about a template comes twice: for the workload and for its Pod.
+		if !slices.ContainsFunc(res.warnings, func(w string) bool { return isSameWarning(w, warning) }) {
+			res.warn("its " + noun + ": " + withoutPodName(warning))
 		}
 	}
+	res.notChecked(child.unchecked...)
 
 	wasRefused := res.refused()
-	byPolicy := slices.ContainsFunc(res.refusals, refusal.byPolicy)
-	for _, r := range child.refusals {
-		if byPolicy && r.byPolicy() {
-			continue // a policy with podTemplates has already refused the workload
-		}
-		format := "its %s would be refused: %s"
-		if plan.OutcomeOf(r.cause) == bundle.Errored {
-			format = "its %s could not be checked: %s"
-		}
-		res.refusals = append(res.refusals, refusal{
-			r.cause, plan.Reword(r.err, fmt.Sprintf(format, noun, withoutPodName(r.err.Error()))),
-		})
+	if slices.ContainsFunc(res.refusals, refusal.byPolicy) {
+		// A policy with podTemplates has already refused the workload.
+		child.refusals = slices.DeleteFunc(child.refusals, refusal.byPolicy)
 	}
+	child.reword("its " + noun + " %s")
+	res.refusals = append(res.refusals, child.refusals...)
 	strongestFirst := []bundle.CheckedBy{bundle.ByServer, bundle.ByStandIn, bundle.ByLocal, bundle.ByNone}
 	if !wasRefused && (child.refused() ||
 		slices.Index(strongestFirst, child.by) > slices.Index(strongestFirst, res.by)) {
 		res.by = child.by
 	}
+}
+
+func isSameWarning(ofWorkload, ofPod string) bool {
+	return strings.HasSuffix(strings.Replace(ofWorkload, policy.OnTemplate, "", 1), ofPod)
 }
 
 // withoutPodName drops the `pods "web-x7k2p" is forbidden: ` that starts a refusal: no such Pod exists.
@@ -110,27 +115,22 @@ func withoutPodName(message string) string {
 
 // checkClaims adds to a new StatefulSet's result what admission says to its first replica's claims. An existing
 // StatefulSet is left out, since its claim templates cannot change.
-func (c *checker) checkClaims(ctx context.Context, it *plan.Item, set *admissionResult) {
-	if !it.Is("StatefulSet.apps") || set.existed || set.refused() {
+func (c *checker) checkClaims(ctx context.Context, req request, set *admissionResult) {
+	if !req.item.Is("StatefulSet.apps") || set.existed || set.refused() {
 		return
 	}
-	object := set.proposed(requestFor(it))
+	object := c.proposed(ctx, req, set)
 	for _, value := range jsonvalue.At[[]any](object, "spec", "volumeClaimTemplates") {
 		template, _ := value.(map[string]any)
-		metadata := overlay(template, map[string]any{"metadata": map[string]any{
-			"name":      fmt.Sprintf("%s-%s-0", text(template, "metadata", "name"), text(object, "metadata", "name")),
-			"namespace": it.Ref.Namespace,
-			"labels":    jsonvalue.At[map[string]any](object, "spec", "selector", "matchLabels"),
-		}})["metadata"]
-		claim := c.admit(ctx, request{
-			item: it, create: true, fromTemplate: true,
-			ref: kube.Ref{
-				Resource: corev1.SchemeGroupVersion.WithResource("persistentvolumeclaims"), Namespace: it.Ref.Namespace,
-			},
-			object: map[string]any{
-				"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": metadata, "spec": template["spec"],
-			},
-		})
+		labels := map[string]any{}
+		maps.Copy(labels, jsonvalue.At[map[string]any](template, "metadata", "labels"))
+		maps.Copy(labels, jsonvalue.At[map[string]any](object, "spec", "selector", "matchLabels"))
+		metadata := jsonvalue.With(jsonvalue.At[map[string]any](template, "metadata"), labels, "labels")
+		metadata["name"] = fmt.Sprintf("%s-%s-0", text(template, "metadata", "name"), text(object, "metadata", "name"))
+		metadata["namespace"] = req.ref.Namespace
+		claim := c.admit(ctx, fromTemplate(req, "persistentvolumeclaims", map[string]any{
+			"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": metadata, "spec": template["spec"],
+		}))
 		if claim.refusedFor(kube.NotPermitted) {
 			set.warnings = append(set.warnings,
 				"its claims were not checked: you may not create PersistentVolumeClaims here")

@@ -23,9 +23,7 @@ import (
 // warnOfUncalledWebhooks warns of each webhook that a real write would call, but that a passing dry run did not. It
 // names each webhook once, and knows only the configurations that the user may read.
 func (c *checker) warnOfUncalledWebhooks(ctx context.Context) {
-	accepted := slices.DeleteFunc(slices.Clone(c.Items), func(it *plan.Item) bool {
-		return it.Failed() || it.Skipped()
-	})
+	accepted := c.written()
 	if len(accepted) == 0 {
 		return
 	}
@@ -72,15 +70,15 @@ func (c *checker) webhooks(ctx context.Context) []admissionv1.ValidatingWebhook 
 func (c *checker) whyNotCalled(
 	ctx context.Context, hook admissionv1.ValidatingWebhook, down bool, it *plan.Item,
 ) string {
-	future := c.changedNamespace(it.Ref.Namespace)
+	future := c.changedNamespace(it.Step, it.Ref.Namespace)
 	if !down && it.Served && future == nil || !selectsItem(hook, it) {
 		return ""
 	}
 	if future == nil && it.Ref.Namespace != "" {
-		future = c.futureNamespace(ctx, it.Ref.Namespace)
+		future = c.futureNamespace(ctx, it.Step, it.Ref.Namespace)
 	}
 	if it.Is(plan.KindNamespace) {
-		future = c.futureNamespace(ctx, it.GetName())
+		future = c.futureNamespace(ctx, it.Step, it.GetName())
 	}
 	switch {
 	case future != nil && !selects(hook.NamespaceSelector, future.labels):
@@ -93,8 +91,8 @@ func (c *checker) whyNotCalled(
 			"is Ignore", service.Namespace, service.Name)
 	}
 	seen, _ := c.liveNamespace(ctx, it.Ref.Namespace)
-	if c.Creates(plan.KindNamespace, "", it.Ref.Namespace) {
-		seen, _ = c.standInFor(ctx, it.Ref.Namespace)
+	if c.Creates(it.Step, plan.KindNamespace, "", it.Ref.Namespace) {
+		seen, _ = c.standInFor(ctx, it.Step, it.Ref.Namespace)
 	}
 	if seen != nil && !selects(hook.NamespaceSelector, seen.labels) {
 		return fmt.Sprintf("it selects the namespace %q by labels that the bundle has yet to set", it.Ref.Namespace)
@@ -105,7 +103,7 @@ func (c *checker) whyNotCalled(
 // selectsItem reports whether a webhook selects an item or its Pod, in any namespace.
 func selectsItem(hook admissionv1.ValidatingWebhook, it *plan.Item) bool {
 	operation := admissionv1.Update
-	if it.Absent {
+	if it.Absent || it.New {
 		operation = admissionv1.Create
 	}
 	if hasRule(hook, operation, it.Ref.Resource, it.Ref.Namespace != "") &&

@@ -7,6 +7,7 @@ import (
 
 	"github.com/belay-k8s/belay/internal/plugin/apply"
 	"github.com/belay-k8s/belay/internal/plugin/bundle"
+	"github.com/belay-k8s/belay/internal/plugin/output"
 	"github.com/belay-k8s/belay/internal/plugin/plan"
 )
 
@@ -48,7 +49,8 @@ After a failure or an interrupt, run it again to finish the job.`,
 		if results == nil {
 			return err
 		}
-		return a.printResults(out.format, results) // the results hold every error that err joins
+		// The results hold every error that err joins.
+		return a.printResults(out.format, output.Report{Results: results})
 	}
 	return cmd
 }

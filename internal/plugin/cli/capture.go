@@ -3,12 +3,11 @@ package cli
 import (
 	"bytes"
 	"fmt"
-	"slices"
 
 	"github.com/spf13/cobra"
 
-	"github.com/belay-k8s/belay/internal/plugin/bundle"
 	"github.com/belay-k8s/belay/internal/plugin/capture"
+	"github.com/belay-k8s/belay/internal/plugin/helm"
 	"github.com/belay-k8s/belay/internal/plugin/output"
 	"github.com/belay-k8s/belay/internal/plugin/plan"
 )
@@ -17,8 +16,9 @@ func (a *app) captureCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "capture (-f FILE | -k FOLDER)",
 		Short: "Show what admission would change in each object",
-		Long: `Show what mutating policies and webhooks would change in each object, apart from defaults
-and generated values. Nothing is written to the cluster, and Secret values are masked.
+		Long: `Show what mutating policies and webhooks would change in each object and in each workload's
+Pods, apart from defaults and generated values. Nothing is written to the cluster, and Secret
+values are masked.
 
 With -o yaml, print the manifests with those changes to the fields that they declare,
 and with their comments and order. Those do hold the values of your Secrets.`,
@@ -35,6 +35,7 @@ and with their comments and order. Those do hold the values of your Secrets.`,
 	addFieldManagerFlag(cmd, shared)
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		in.Helm = shared.FieldManager == helm.FieldManager
 		var captured []capture.Captured
 		err := a.withPlan(cmd.Context(), in, *shared, func(p *plan.Plan) (err error) {
 			captured, err = capture.Run(cmd.Context(), p)
@@ -43,10 +44,10 @@ and with their comments and order. Those do hold the values of your Secrets.`,
 		if err != nil {
 			return err
 		}
-		results := capture.Results(captured)
+		report := output.Report{Results: capture.Results(captured)}
 		switch out.format {
 		case formatYAML:
-			err = a.printManifests(captured, results)
+			err = a.printManifests(captured, report)
 		case formatJSON:
 			err = output.JSON(a.Out, map[string][]capture.Captured{"results": captured})
 		default:
@@ -55,16 +56,16 @@ and with their comments and order. Those do hold the values of your Secrets.`,
 		if err != nil {
 			return err
 		}
-		return verdict(results)
+		return verdict(report)
 	}
 	return cmd
 }
 
 // printManifests prints all of the bundle or none, since the output may be piped into an apply.
-func (a *app) printManifests(captured []capture.Captured, results []bundle.Result) error {
-	if verdict(results) != nil {
-		return output.ResultTable(a.ErrOut,
-			slices.DeleteFunc(slices.Clone(results), func(r bundle.Result) bool { return r.Outcome.OK() }))
+func (a *app) printManifests(captured []capture.Captured, report output.Report) error {
+	if verdict(report) != nil {
+		report.FailuresOnly = true
+		return report.Table(a.ErrOut)
 	}
 	manifests := make([][]byte, len(captured))
 	for i, c := range captured {

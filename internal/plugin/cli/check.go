@@ -1,10 +1,13 @@
 package cli
 
 import (
+	"os"
+
 	"github.com/spf13/cobra"
 
 	"github.com/belay-k8s/belay/internal/plugin/bundle"
 	"github.com/belay-k8s/belay/internal/plugin/check"
+	"github.com/belay-k8s/belay/internal/plugin/helm"
 	"github.com/belay-k8s/belay/internal/plugin/plan"
 )
 
@@ -20,7 +23,7 @@ policies, in any order. The Pod that each workload would create is checked too.`
   kubectl belay check -f deploy/
 
   # Check a Helm release before upgrading it
-  helm template shop ./chart -n shop | kubectl belay check -n shop -f - --field-manager helm
+  helm template shop ./chart -n shop --include-crds | kubectl belay check -n shop -f - --helm-release shop
 
   # Annotate a pull request
   kubectl belay check -k overlays/production -o sarif > belay.sarif
@@ -34,34 +37,80 @@ policies, in any order. The Pod that each workload would create is checked too.`
 	}
 	in := addInputFlags(cmd)
 	out := addOutputFlag(cmd, formatTable, formatJSON, formatJUnit, formatSARIF)
+	report := addReportFlags(cmd, "objects")
 	var options check.Options
-	cmd.Flags().BoolVar(&options.SkipCreateOnly, "skip-create-only", false,
+	flags := cmd.Flags()
+	flags.BoolVar(&options.SkipCreateOnly, "skip-create-only", false,
 		"Skip what apply skips: objects that exist and are declared with the lifecycle annotation")
-	cmd.Flags().BoolVar(&options.ForceConflicts, "force-conflicts", false,
-		"Do not warn of fields that another manager owns")
+	flags.BoolVar(&options.ForceConflicts, "force-conflicts", false,
+		"Judge as if fields that another manager owns were taken over")
+	flags.BoolVar(&options.CreateNamespace, "create-namespace", false,
+		"Judge as if the namespace of -n were created first, should it be missing")
+	flags.StringVar(&options.HelmRelease, "helm-release", "",
+		"Judge as Helm would install or upgrade the release of this `name`, with what an upgrade would delete")
+	flags.BoolVar(&options.TakeOwnership, "take-ownership", false,
+		"With Helm: judge as if objects that are not the release's were taken over")
 	shared := addPlanFlags(cmd)
 	addFieldManagerFlag(cmd, shared)
 	locally := addLocalFlags(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if locally.given(cmd) {
-			return a.checkLocally(cmd, locally, in, out.format, shared.FieldManager, options.SkipCreateOnly)
-		}
-		var results []bundle.Result
-		err := a.withPlan(cmd.Context(), in, *shared, func(p *plan.Plan) (err error) {
-			results, err = check.Run(cmd.Context(), p, options)
-			return err
-		})
+		err := completeHelmOptions(cmd, shared, &options)
 		if err != nil {
 			return err
 		}
-		for i, r := range results {
-			if asked := *a.connection.Namespace; asked != "" && r.Namespace != "" && r.Namespace != asked {
-				results[i].Warnings = append(r.Warnings,
-					"it is not in the namespace given with -n, so apply with that flag would refuse the bundle")
-			}
+		in.Helm = shared.FieldManager == helm.FieldManager
+		var notes []string
+		if locally.given(cmd) {
+			report.Results, notes, err = a.checkInProcess(cmd.Context(), locally, in, *shared, options)
+		} else {
+			err = a.withPlan(cmd.Context(), in, *shared, func(p *plan.Plan) (err error) {
+				report.Results, err = check.Run(cmd.Context(), p, options)
+				return err
+			})
 		}
-		return a.printResults(out.format, results)
+		if err != nil {
+			return err
+		}
+		if !in.Helm {
+			warnOfOtherNamespaces(report.Results, *a.connection.Namespace)
+		}
+		defer a.note(notes...)
+		return a.printResults(out.format, *report)
 	}
 	return cmd
+}
+
+// completeHelmOptions makes --helm-release stand for --field-manager helm too, and reads HELM_DRIVER as Helm does.
+func completeHelmOptions(cmd *cobra.Command, shared *plan.Options, options *check.Options) error {
+	changed := cmd.Flags().Changed
+	switch {
+	case !changed("helm-release") && options.TakeOwnership && shared.FieldManager != helm.FieldManager:
+		return usageErrorf("--take-ownership needs --helm-release or --field-manager helm")
+	case !changed("helm-release"):
+		return nil
+	case options.HelmRelease == "":
+		return usageErrorf("--helm-release needs the release's name")
+	case changed("field-manager") && shared.FieldManager != helm.FieldManager:
+		return usageErrorf("with --helm-release the field manager is helm: leave --field-manager out")
+	}
+	shared.FieldManager = helm.FieldManager
+	switch driver := os.Getenv("HELM_DRIVER"); driver {
+	case "", "secret", "secrets":
+	case "configmap", "configmaps":
+		options.HelmStorageKind = "ConfigMap"
+	default:
+		return usageErrorf("HELM_DRIVER is %q, and --helm-release reads only Secrets and ConfigMaps: use "+
+			"--field-manager helm", driver)
+	}
+	return nil
+}
+
+func warnOfOtherNamespaces(results []bundle.Result, asked string) {
+	for i, r := range results {
+		if asked != "" && r.Namespace != "" && r.Namespace != asked {
+			results[i].Warnings = append(r.Warnings,
+				"it is not in the namespace given with -n, so apply with that flag would refuse the bundle")
+		}
+	}
 }

@@ -2,15 +2,15 @@ package cli
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/belay-k8s/belay/internal/plugin/bundle"
-	"github.com/belay-k8s/belay/internal/plugin/check/local"
-	"github.com/belay-k8s/belay/internal/plugin/output"
+	"github.com/belay-k8s/belay/internal/plugin/check"
+	"github.com/belay-k8s/belay/internal/plugin/helm"
+	"github.com/belay-k8s/belay/internal/plugin/plan"
 	"github.com/belay-k8s/belay/internal/plugin/policyfiles"
 	"github.com/belay-k8s/belay/internal/plugin/simulate"
 )
@@ -64,72 +64,87 @@ func (l *localFlags) validate(in *inputFlags) error {
 	return nil
 }
 
-func (a *app) checkLocally(
-	cmd *cobra.Command, l *localFlags, in *inputFlags, f format, manager string, skipCreateOnly bool,
-) error {
+// checkInProcess runs the check with --read-only or --offline, and returns the notes to print after its results.
+func (a *app) checkInProcess(
+	ctx context.Context, l *localFlags, in *inputFlags, shared plan.Options, options check.Options,
+) (results []bundle.Result, notes []string, err error) {
 	if err := l.validate(in); err != nil {
-		return err
+		return nil, nil, err
 	}
 	objects, err := a.load(in)
 	if err != nil {
-		return err
+		return nil, nil, err
 	}
-	options := simulate.Options{
-		User: simulate.User(l.user, l.groups), Bundle: local.Overlay(objects), Namespace: *a.connection.Namespace,
-		FieldManager: manager,
-	}
-	var j *simulate.Judge
+	inProcess := check.InProcess{User: simulate.User(l.user, l.groups), AllowUnseen: l.allowUnseen}
+	var cluster *simulate.Cluster
 	if l.offline {
-		j, err = a.offlineJudge(cmd.Context(), l, options)
-	} else {
-		if options.Namespace, err = a.namespace(); err != nil {
-			return err
-		}
-		j, err = a.liveJudge(cmd.Context(), options, l.user == "")
+		shared.Namespace = *a.connection.Namespace
+		cluster, err = a.offlineCluster(ctx, l, in.Helm, objects, shared.Namespace)
+	} else if cluster, err = a.liveCluster(); err == nil {
+		shared.Namespace, err = a.namespace()
+	}
+	if err == nil && l.readOnly && l.user == "" {
+		inProcess.User, err = cluster.Client().User(ctx)
 	}
 	if err != nil {
-		return err
+		return nil, nil, err
 	}
-	unseen := j.Unseen()
+	policies, err := l.policiesInForce(ctx, cluster, objects)
+	if err != nil {
+		return nil, nil, err
+	}
+	unseenPolicies := policies.Unseen()
 
-	progress := output.StartProgress(a.ErrOut)
-	results, err := local.Check(cmd.Context(), j, objects, local.Options{
-		Namespace: options.Namespace, Live: l.readOnly, SkipCreateOnly: skipCreateOnly, AllowUnseen: l.allowUnseen,
-		Progress: progress.Update,
-	})
-	progress.Stop()
-	if err != nil {
+	err = a.withPlanIn(ctx, cluster, objects, shared, func(p *plan.Plan) (err error) {
+		results, err = check.RunInProcess(ctx, p, options, inProcess)
 		return err
-	}
-	if len(unseen) > 0 && f != formatTable {
+	})
+	if len(unseenPolicies) > 0 {
 		for i := range results {
 			results[i].Warnings = append(results[i].Warnings,
-				"judged without what you may not read: "+strings.Join(unseen, ", "))
+				"judged without what you may not read: "+strings.Join(unseenPolicies, ", "))
 		}
 	}
-	err = a.printResults(f, results)
-	a.note(j.Notes()...)
-	if unseen := j.Unseen(); len(unseen) > 0 {
-		a.note("could not see: " + strings.Join(unseen, ", "))
+	notes = policies.Notes()
+	if unseen := cluster.Unseen(); len(unseen) > 0 {
+		notes = append(notes, "could not see: "+strings.Join(unseen, ", "))
 	}
-	a.note("judged in process, without other webhooks, quotas, port and address allocation, the user's permissions " +
-		"or the API server's validation of built-in kinds")
-	return err
+	return results, append(notes, "judged in process, without other webhooks, quotas, the cluster's ports and "+
+		"addresses, the user's permissions or the API server's validation of built-in kinds"), err
 }
 
-func (a *app) offlineJudge(ctx context.Context, l *localFlags, options simulate.Options) (*simulate.Judge, error) {
-	stored, err := (&policyfiles.Loader{Stdin: a.In, Recursive: true}).Load(l.against)
+func (a *app) offlineCluster(
+	ctx context.Context, l *localFlags, byHelm bool, objects []bundle.Object, namespace string,
+) (*simulate.Cluster, error) {
+	against, err := (&policyfiles.Loader{Stdin: a.In, Recursive: true, Helm: byHelm}).Load(l.against)
 	if err != nil {
 		return nil, err
 	}
+	// The last release's manifests do not show which of its hooks are still stored.
+	stored := slices.DeleteFunc(policyfiles.Contents(against), func(object map[string]any) bool {
+		return byHelm && helm.HookOf(object) != nil && simulate.IsManifest(object)
+	})
 	policies, err := a.loadPolicies(l.policies)
 	if err != nil {
 		return nil, err
 	}
-	// These go into the bundle, not the stored objects, or an example beside its policy would be judged as an update.
-	options.Bundle = append(policyfiles.Contents(policies), options.Bundle...)
-	j, err := simulate.Offline(ctx, policyfiles.Contents(stored), options)
+	// These are laid over the stored objects, or an example beside its policy would be judged as an update.
+	return simulate.FromObjects(ctx, stored, policyfiles.Contents(slices.Concat(policies, objects)), namespace).
+		With(ctx, policyfiles.Contents(policies), namespace), nil
+}
+
+// policiesInForce returns a Judge with the cluster's policies and the bundle's. Offline, it refuses to judge by nothing.
+func (l *localFlags) policiesInForce(
+	ctx context.Context, cluster *simulate.Cluster, objects []bundle.Object,
+) (*simulate.Judge, error) {
+	valid := slices.DeleteFunc(policyfiles.Contents(objects), func(object map[string]any) bool {
+		_, err := simulate.Vet(object)
+		return err != nil
+	})
+	j, err := cluster.Judge(ctx, simulate.Options{Bundle: valid})
 	switch {
+	case !l.offline:
+		return j, err
 	case err != nil:
 		return nil, usageError{err}
 	case j.Empty() && len(l.policies) > 0:
@@ -139,42 +154,4 @@ func (a *app) offlineJudge(ctx context.Context, l *localFlags, options simulate.
 			"objects with --against PATH")
 	}
 	return j, nil
-}
-
-// liveJudge returns a Judge that reads the cluster. With forCaller, it judges for the kubeconfig's own user.
-func (a *app) liveJudge(ctx context.Context, options simulate.Options, forCaller bool) (*simulate.Judge, error) {
-	api, err := a.kubeClient()
-	if err != nil {
-		return nil, err
-	}
-	if forCaller {
-		if options.User, err = api.User(ctx); err != nil {
-			return nil, err
-		}
-	}
-	return simulate.Open(ctx, api, options)
-}
-
-// loadPolicies reads the paths of --policy, and checks that the policies there and among others compile.
-func (a *app) loadPolicies(paths []string, others ...bundle.Object) ([]bundle.Object, error) {
-	loader := &policyfiles.Loader{Stdin: a.In, Recursive: true}
-	objects, err := loader.Load(paths)
-	objects = append(objects, others...)
-	if err == nil {
-		err = loader.Vet(objects)
-	}
-	a.warn(loader.Warnings...)
-	return objects, err
-}
-
-func (a *app) note(notes ...string) {
-	for _, note := range notes {
-		fmt.Fprintln(a.ErrOut, "note:", output.Line(note))
-	}
-}
-
-func (a *app) warn(warnings ...string) {
-	for _, warning := range warnings {
-		fmt.Fprintln(a.ErrOut, "warning:", output.Line(warning))
-	}
 }

@@ -35,13 +35,13 @@ func usageErrorf(format string, args ...any) error {
 
 // verdict returns the exit code for results that have been printed, or nil. A refusal wins over a missing answer, since
 // no retry would make the whole bundle pass.
-func verdict(results []bundle.Result) error {
+func verdict(report output.Report) error {
 	var code error
-	for _, r := range results {
+	for _, r := range report.Results {
 		switch {
 		case r.Outcome == bundle.Errored, r.Outcome.OK() && r.CheckedBy == bundle.ByNone:
 			code = exitNoAnswer
-		case !r.Outcome.OK():
+		case report.Fails(r):
 			return exitRefused
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/belay-k8s/belay/internal/plugin/bundle"
 	"github.com/belay-k8s/belay/internal/plugin/output"
 	"github.com/belay-k8s/belay/internal/plugin/plan"
+	"github.com/belay-k8s/belay/internal/plugin/simulate"
 )
 
 // inputFlags are -f, -R and -k.
@@ -65,7 +66,7 @@ func addPlanFlags(cmd *cobra.Command) *plan.Options {
 
 func addFieldManagerFlag(cmd *cobra.Command, options *plan.Options) {
 	cmd.Flags().StringVar(&options.FieldManager, "field-manager", install.FieldManager,
-		"The field manager to dry-run as; name the tool that really applies, such as helm")
+		"The tool that really applies; with helm, its hooks, order and metadata are followed too")
 }
 
 // withPlan loads the input and resolves it in the cluster, then runs work on it while its progress is shown.
@@ -74,17 +75,24 @@ func (a *app) withPlan(ctx context.Context, in *inputFlags, options plan.Options
 	if err != nil {
 		return err
 	}
-	api, err := a.kubeClient()
+	cluster, err := a.liveCluster()
 	if err != nil {
 		return err
 	}
 	if options.Namespace, err = a.namespace(); err != nil {
 		return err
 	}
+	return a.withPlanIn(ctx, cluster, objects, options, work)
+}
+
+func (a *app) withPlanIn(
+	ctx context.Context, cluster *simulate.Cluster, objects []bundle.Object, options plan.Options,
+	work func(*plan.Plan) error,
+) error {
 	progress := output.StartProgress(a.ErrOut)
 	defer progress.Stop()
 	options.Progress = progress.Update
-	p, err := plan.New(ctx, api, objects, options)
+	p, err := plan.New(ctx, cluster, objects, options)
 	if err != nil {
 		return err
 	}

@@ -7,7 +7,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/belay-k8s/belay/internal/plugin/bundle"
 	"github.com/belay-k8s/belay/internal/plugin/output"
 )
 
@@ -51,23 +50,44 @@ func (o *outputFlag) Set(value string) error {
 	return nil
 }
 
-// printResults prints results, and returns the error that gives their exit code.
-func (a *app) printResults(f format, results []bundle.Result) error {
-	write := output.ResultTable
+// addReportFlags adds the flags that say what counts as a failure, and whether the rest is shown.
+func addReportFlags(cmd *cobra.Command, noun string) *output.Report {
+	report := &output.Report{}
+	cmd.Flags().BoolVar(&report.WarningsAsErrors, "warnings-as-errors", false, "Exit 1 if there is any warning")
+	cmd.Flags().BoolVar(&report.FailuresOnly, "failures-only", false,
+		"Print only the "+noun+" that fail, and the totals")
+	return report
+}
+
+// printResults prints a report, and returns the error that gives its exit code.
+func (a *app) printResults(f format, report output.Report) error {
+	write := report.Table
 	switch f {
 	case formatJSON:
-		write = output.ResultJSON
+		write = report.JSON
 	case formatJUnit:
-		write = output.ResultJUnit
+		write = report.JUnit
 	case formatSARIF:
-		write = output.ResultSARIF
+		write = report.SARIF
 	}
-	if err := write(a.Out, results); err != nil {
+	if err := write(a.Out); err != nil {
 		return err
 	}
 	if f == formatJUnit || f == formatSARIF {
 		// These go to a file, which would leave a CI job's log empty.
-		fmt.Fprintln(a.ErrOut, output.Summary(results))
+		fmt.Fprintln(a.ErrOut, report.Summary())
 	}
-	return verdict(results)
+	return verdict(report)
+}
+
+func (a *app) note(notes ...string) {
+	for _, note := range notes {
+		fmt.Fprintln(a.ErrOut, "note:", output.Line(note))
+	}
+}
+
+func (a *app) warn(warnings ...string) {
+	for _, warning := range warnings {
+		fmt.Fprintln(a.ErrOut, "warning:", output.Line(warning))
+	}
 }

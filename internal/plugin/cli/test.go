@@ -37,6 +37,7 @@ NAME.test.yaml. The default is the current folder.
 		"A file, folder or kustomization of policies, for suites that name none; may be repeated")
 	recursive := cmd.Flags().BoolP("recursive", "R", false, "Also read the folders within a folder that a suite names")
 	out := addOutputFlag(cmd, formatTable, formatJSON, formatJUnit)
+	shown := addReportFlags(cmd, "cases")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		args = append(args, *paths...)
 		if len(args) == 0 {
@@ -63,12 +64,19 @@ NAME.test.yaml. The default is the current folder.
 		}
 		slices.Sort(warnings)
 		a.warn(slices.Compact(warnings)...)
-		return a.printTests(out.format, results)
+		err = a.printTests(out.format, results, shown.FailuresOnly)
+		if err == nil && shown.WarningsAsErrors && len(warnings) > 0 {
+			a.note("the warnings count as errors")
+			return exitRefused
+		}
+		return err
 	}
 	return cmd
 }
 
-func (a *app) printTests(f format, results []suite.Result) (err error) {
+func (a *app) printTests(f format, results []suite.Result, failuresOnly bool) (err error) {
+	total := len(results)
+	results = slices.DeleteFunc(results, func(r suite.Result) bool { return failuresOnly && r.Passed })
 	table := output.Table{Header: []string{"RESULT", "CASE", "SOURCE"}}
 	failed := 0
 	cases := make([]output.Case, len(results))
@@ -87,7 +95,7 @@ func (a *app) printTests(f format, results []suite.Result) (err error) {
 		}
 		table.Rows = append(table.Rows, row)
 	}
-	summary := fmt.Sprintf("%s: %d passed, %d failed", output.Count(len(results), "case"), len(results)-failed, failed)
+	summary := fmt.Sprintf("%s: %d passed, %d failed", output.Count(total, "case"), total-failed, failed)
 	if f == formatJUnit {
 		err = output.JUnit(a.Out, "belay test", cases)
 		fmt.Fprintln(a.ErrOut, summary)

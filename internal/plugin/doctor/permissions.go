@@ -10,44 +10,24 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 	rbacvalidation "k8s.io/component-helpers/auth/rbac/validation"
 
 	"github.com/belay-k8s/belay/config/rbac"
 	"github.com/belay-k8s/belay/internal/install"
+	"github.com/belay-k8s/belay/internal/plugin/enforcement"
 	"github.com/belay-k8s/belay/internal/plugin/manifest"
-	"github.com/belay-k8s/belay/internal/plugin/simulate"
 )
 
-func (d *doctor) allows(
-	ctx context.Context, account string, attributes authorizationv1.ResourceAttributes,
-) (bool, error) {
-	user := simulate.User(serviceaccount.MakeUsername(install.Namespace, account), nil)
-	return d.client.ReviewAccess(ctx, authorizationv1.SubjectAccessReviewSpec{
-		User: user.Username, Groups: user.Groups, ResourceAttributes: &attributes,
-	})
-}
-
-// emergencySwitch asks the authorizer what install.EnforcingCondition asks, so it finds a binding of any name.
 func (d *doctor) emergencySwitch(ctx context.Context) (Finding, error) {
-	may := func(verb string) (bool, error) {
-		return d.allows(ctx, install.SwitchAccount, authorizationv1.ResourceAttributes{
-			Verb: verb, Group: install.SwitchGroup, Resource: install.SwitchResource, Namespace: install.Namespace,
-		})
-	}
-	lifts, err := may(install.SwitchVerb)
-	if err != nil {
-		return Finding{}, err
-	}
-	switch wildcard, err := may(install.SwitchWildcardVerb); {
+	switch state, err := enforcement.ReadSwitch(ctx, d.client); {
 	case err != nil:
 		return Finding{}, err
-	case wildcard:
+	case state == enforcement.SwitchBroken:
 		return Finding{Status: Warn,
 			Message: "the emergency switch cannot work: a wildcard gives the service account " + install.SwitchAccount +
 				" every verb",
 			Remedy: "Narrow the binding that gives every service account everything."}, nil
-	case lifts:
+	case state == enforcement.SwitchOn:
 		d.switchIsOn = true
 		return fail("the emergency switch is on: no lock or policy is enforced",
 			"Turn it off: kubectl -n "+install.Namespace+" delete rolebinding "+install.SwitchAccount)
@@ -69,7 +49,7 @@ func (d *doctor) permissions(ctx context.Context) (Finding, error) {
 	group.SetLimit(8)
 	for i, p := range needed {
 		group.Go(func() error {
-			allowed, err := d.allows(ctx, account, p)
+			allowed, err := enforcement.AccountMay(ctx, d.client, account, p)
 			if !allowed {
 				resource := strings.TrimSuffix(schema.GroupResource{Group: p.Group, Resource: p.Resource}.String()+"/"+
 					p.Subresource, "/")

@@ -75,10 +75,17 @@ func CauseOf(err error) Cause {
 	return NoAnswer
 }
 
+const applyFault = "failed to create typed patch object"
+
+// IsApplyFault reports whether a server-side apply was refused for the manifest's shape, whatever is stored.
+func IsApplyFault(err error) bool {
+	return CauseOf(err) == NotValid && strings.HasPrefix(err.Error(), applyFault)
+}
+
 // causeOfInternalError recognizes the invalid objects that server-side apply reports with a 500.
 func causeOfInternalError(message string) Cause {
 	switch {
-	case hasPrefix(message, "failed to create typed patch object", "failed to convert new typed object",
+	case hasPrefix(message, applyFault, "failed to convert new typed object",
 		"etcdserver: request is too large", "rpc error: code = ResourceExhausted"),
 		strings.Contains(message, "unable to convert unstructured object to "):
 		return NotValid

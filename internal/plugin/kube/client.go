@@ -126,6 +126,13 @@ func (c *Client) Apply(ctx context.Context, ref Ref, object any, w Write) (Answe
 	return c.Patch(ctx, ref, types.ApplyYAMLPatchType, object, w)
 }
 
+// DryRunDelete asks what the API server says to the deletion of an object. The plugin never deletes one.
+func (c *Client) DryRunDelete(ctx context.Context, ref Ref) (Answer, error) {
+	return c.send(ctx, true, func() *rest.Request {
+		return c.request(http.MethodDelete, ref).Param("dryRun", "All").Param("propagationPolicy", "Background")
+	})
+}
+
 // Patch sends a patch. It may be retried, so it must be idempotent.
 func (c *Client) Patch(ctx context.Context, ref Ref, kind types.PatchType, patch any, w Write) (Answer, error) {
 	return c.write(ctx, true, patch, w, func() *rest.Request {

@@ -15,6 +15,9 @@ import (
 // converter turns one document's syntax tree into JSON values.
 type converter struct {
 	chunk chunk
+	// lastValueHolds turns the refusal of a key that is set twice into one of the warnings.
+	lastValueHolds bool
+	warnings       []string
 	// alias is the outermost alias being expanded.
 	alias                       node
 	aliasedValues, aliasedBytes int
@@ -79,10 +82,13 @@ func (c *converter) mapping(n node, depth int) (map[string]any, error) {
 			if !several {
 				sources = []any{value}
 			}
-			if key, found := firstOverridden(fields, sources); found {
-				return nil, c.chunk.errorAt(keyNode.Line,
-					fmt.Errorf("kubectl lets this << override the key %q above it, and YAML does not: put << first",
-						key))
+			for _, key := range overriddenKeys(fields, sources) {
+				if !c.lastValueHolds {
+					return nil, c.chunk.errorAt(keyNode.Line, fmt.Errorf(
+						"kubectl lets this << override the key %q above it, and YAML does not: put << first", key))
+				}
+				c.warnOfRepeat(key, keyNode)
+				delete(fields, key)
 			}
 			merged = append(merged, sources...)
 			continue
@@ -92,7 +98,11 @@ func (c *converter) mapping(n node, depth int) (map[string]any, error) {
 			return nil, err
 		}
 		// Charts often repeat a label. Only a repeat that disagrees is ambiguous.
-		if earlier, repeated := fields[key]; repeated && !reflect.DeepEqual(earlier, value) {
+		switch earlier, repeated := fields[key]; {
+		case !repeated || reflect.DeepEqual(earlier, value):
+		case c.lastValueHolds:
+			c.warnOfRepeat(key, keyNode)
+		default:
 			hint := ""
 			if depth == 0 {
 				hint = "; is a --- line missing between two objects?"
@@ -116,17 +126,20 @@ func (c *converter) mapping(n node, depth int) (map[string]any, error) {
 	return fields, nil
 }
 
-// firstOverridden finds a field that one of a merge's sources gives another value.
-func firstOverridden(fields map[string]any, sources []any) (string, bool) {
-	for _, key := range slices.Sorted(maps.Keys(fields)) {
-		for _, source := range sources {
+func (c *converter) warnOfRepeat(key string, n node) {
+	c.warnings = append(c.warnings,
+		fmt.Sprintf("the key %q is set again in line %d, and Helm takes that value", key, c.chunk.lineOf(n.Line)))
+}
+
+// overriddenKeys returns the fields that one of a merge's sources gives another value.
+func overriddenKeys(fields map[string]any, sources []any) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(fields)), func(key string) bool {
+		return !slices.ContainsFunc(sources, func(source any) bool {
 			inherited, _ := source.(map[string]any)
-			if value, set := inherited[key]; set && !reflect.DeepEqual(value, fields[key]) {
-				return key, true
-			}
-		}
-	}
-	return "", false
+			value, set := inherited[key]
+			return set && !reflect.DeepEqual(value, fields[key])
+		})
+	})
 }
 
 func (c *converter) key(n node, depth int) (string, error) {

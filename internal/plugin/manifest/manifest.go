@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
 	"sync"
 
@@ -54,6 +55,10 @@ type Document struct {
 	Line int
 	// Value is JSON as Kubernetes decodes it: whole numbers are int64.
 	Value any
+	// ChartFile is the file that the last "# Source:" comment of "helm template" names.
+	ChartFile string
+	// Warnings name the keys that are set twice, which only a Reader for Helm accepts.
+	Warnings []string
 
 	// chunk is the text, which is parsed again when a Tree is needed: a syntax tree is many times its size.
 	chunk chunk
@@ -67,6 +72,9 @@ type Document struct {
 
 // Reader reads files, and limits their total size. Its zero value is ready to use.
 type Reader struct {
+	// Helm lets the last value of a key hold, as Helm does, where it would otherwise be refused as ambiguous.
+	Helm bool
+
 	used int
 }
 
@@ -88,7 +96,12 @@ func (r *Reader) read(file string, in io.Reader, expand func(Document, node) ([]
 	}
 	var docs []Document
 	var preamble strings.Builder
+	chartFile := ""
 	for _, c := range split(file, text) {
+		// Helm names a file of crds/ only once, however many documents it has.
+		if match := sourceComment.FindStringSubmatch(c.text); match != nil {
+			chartFile = match[1]
+		}
 		documents, err := c.parse()
 		if err != nil {
 			return nil, err
@@ -96,7 +109,7 @@ func (r *Reader) read(file string, in io.Reader, expand func(Document, node) ([]
 		first := len(docs)
 		for i, document := range documents {
 			root := document.Content[0]
-			values := converter{chunk: c}
+			values := converter{chunk: c, lastValueHolds: r.Helm}
 			value, err := values.convert(root, 0)
 			if err != nil {
 				return nil, err
@@ -111,6 +124,7 @@ func (r *Reader) read(file string, in io.Reader, expand func(Document, node) ([]
 			}
 			expanded, err := expand(Document{
 				File: file, Line: c.lineOf(root.Line), Value: value, chunk: c, path: []int{i},
+				ChartFile: chartFile, Warnings: values.warnings,
 			}, root)
 			if err != nil {
 				return nil, err
@@ -132,6 +146,8 @@ func (r *Reader) read(file string, in io.Reader, expand func(Document, node) ([]
 	}
 	return docs, nil
 }
+
+var sourceComment = regexp.MustCompile(`\A(?:---\n)?# Source: (.+)`)
 
 // lineBreaks makes every line end in \n. It also drops the byte-order marks that concatenated files contain.
 var lineBreaks = strings.NewReplacer("\r\n\ufeff", "\n", "\n\ufeff", "\n", "\r\n", "\n", "\r", "\n")

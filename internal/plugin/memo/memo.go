@@ -14,8 +14,11 @@ func (m *Map[K, V]) Get(key K, compute func() (V, error)) (V, error) {
 	return once.(func() (V, error))()
 }
 
-// Has reports whether key has been asked for.
-func (m *Map[K, V]) Has(key K) bool {
-	_, found := m.values.Load(key)
-	return found
+// Keys returns the keys that have been asked for, in no order.
+func (m *Map[K, V]) Keys() []K {
+	var keys []K
+	for key := range m.values.Range {
+		keys = append(keys, key.(K))
+	}
+	return keys
 }

@@ -12,19 +12,24 @@ import (
 
 // CaptureTable writes each object with admission's changes beneath it, and a line of totals.
 func CaptureTable(w io.Writer, captured []capture.Captured) error {
-	rows := make([]Row, len(captured))
+	results := capture.Results(captured)
+	rows := resultRows(results)
 	changed := 0
 	for i, c := range captured {
-		rows[i] = resultRow(c.Result)
 		for _, change := range c.Changes {
 			rows[i].Notes = append(rows[i].Notes, changeNote(change))
 		}
-		if len(c.Changes) > 0 {
+		for _, change := range c.PodChanges {
+			note := changeNote(change)
+			note.Text = "its Pod: " + note.Text
+			rows[i].Notes = append(rows[i].Notes, note)
+		}
+		if len(c.Changes)+len(c.PodChanges) > 0 {
 			changed++
 		}
 	}
 	return writeResultRows(w, rows,
-		fmt.Sprintf("%s; admission changes %d", Summary(capture.Results(captured)), changed))
+		fmt.Sprintf("%s; admission changes %d", Report{Results: results}.Summary(), changed))
 }
 
 func changeNote(c changes.Change) Note {

@@ -93,8 +93,9 @@ func (c Case) escaped() Case {
 	return c
 }
 
-// ResultJUnit writes a suite for each file, and a case for each object.
-func ResultJUnit(w io.Writer, results []bundle.Result) error {
+// JUnit writes a suite for each file, and a case for each object.
+func (report Report) JUnit(w io.Writer) error {
+	results := report.shown()
 	cases := make([]Case, len(results))
 	for i, r := range results {
 		c := Case{Suite: r.Source.File, Name: title(r), File: r.Source.File, Line: r.Source.Line}
@@ -104,6 +105,11 @@ func ResultJUnit(w io.Writer, results []bundle.Result) error {
 		}
 		problem := &Problem{Type: string(r.Outcome), Message: r.Message, Detail: r.Source.String() + ": " + r.Message}
 		switch {
+		case r.Outcome.OK() && report.Fails(r):
+			c.Failure = &Problem{
+				Type: "warning", Message: r.Warnings[0],
+				Detail: r.Source.String() + ": " + strings.Join(r.Warnings, "\n"),
+			}
 		case r.Outcome == bundle.Skipped:
 			c.Skipped = &Problem{Message: r.Message}
 		case r.Outcome == bundle.Errored:

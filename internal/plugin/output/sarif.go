@@ -13,8 +13,12 @@ import (
 
 type object = map[string]any
 
-// ResultSARIF writes failures and warnings as SARIF 2.1.0, for code review tools.
-func ResultSARIF(w io.Writer, results []bundle.Result) error {
+// SARIF writes failures and warnings as SARIF 2.1.0, for code review tools.
+func (report Report) SARIF(w io.Writer) error {
+	warningLevel := "warning"
+	if report.WarningsAsErrors {
+		warningLevel = "error"
+	}
 	rules := []object{sarifRule("warning", "The cluster accepts the object, with a warning")}
 	for _, known := range outcomes {
 		if !known.outcome.OK() {
@@ -22,12 +26,12 @@ func ResultSARIF(w io.Writer, results []bundle.Result) error {
 		}
 	}
 	findings := []object{}
-	for _, r := range results {
+	for _, r := range report.shown() {
 		if !r.Outcome.OK() {
 			findings = append(findings, sarifFinding(r, string(r.Outcome), "error", r.Message))
 		}
 		for _, warning := range r.Warnings {
-			findings = append(findings, sarifFinding(r, "warning", "warning", warning))
+			findings = append(findings, sarifFinding(r, "warning", warningLevel, warning))
 		}
 	}
 	driver := object{

@@ -12,10 +12,11 @@ import (
 	"github.com/belay-k8s/belay/internal/jsonvalue"
 	"github.com/belay-k8s/belay/internal/lock"
 	"github.com/belay-k8s/belay/internal/plugin/bundle"
+	"github.com/belay-k8s/belay/internal/plugin/helm"
 	"github.com/belay-k8s/belay/internal/plugin/kube"
 	"github.com/belay-k8s/belay/internal/plugin/manifest"
 	"github.com/belay-k8s/belay/internal/plugin/secrets"
-	"github.com/belay-k8s/belay/internal/policy/defaults"
+	"github.com/belay-k8s/belay/internal/plugin/simulate"
 )
 
 // An Item is an object on its way through a check or an apply.
@@ -24,18 +25,54 @@ type Item struct {
 	unstructured.Unstructured
 	Original bundle.Object
 	Result   bundle.Result
-	// Unresolved is set if the object has no place in the cluster's API. Its Result says why, and is final.
-	Unresolved bool
+	// Decided is set if the Result is final without a check, as for an object that has no place in the cluster's API.
+	Decided bool
 
-	Ref kube.Ref
+	Ref  kube.Ref
+	Kind simulate.Kind
 	// Served is set if the cluster serves the object's kind and version now.
 	Served bool
 	// CRD is the bundle's own CRD for the object's kind, or nil.
 	CRD *CRD
 
+	// Step is when the object is written or deleted, and Spans are when it is in the cluster as the bundle has it.
+	Step  Step
+	Spans []Span
+	HelmDetails
+
 	// Absent is set by the check if the cluster has no such object. Otherwise Stored is that object's fingerprint.
 	Absent bool
 	Stored Fingerprint
+}
+
+// HelmDetails say what Helm does with an item, besides applying it. They are zero for any other applier.
+type HelmDetails struct {
+	// Hook is nil for an object that is no hook. Owner is the release of one that gets Helm's metadata.
+	Hook  *helm.Hook
+	Owner helm.Owner
+	// Previous is the object's manifest in the installed release, if that is known.
+	Previous map[string]any
+	// NotWritten says why Helm leaves the item alone, and Refusal why Helm itself stops at it.
+	NotWritten string
+	Refusal    error
+	// Delete marks an object of the installed release that the chart no longer has.
+	Delete bool
+	// New says that no object of its name is left when the item is written, whatever the cluster has now.
+	New bool
+	// DeletesStored marks a hook for which Helm deletes the stored object, and DeletedLater one that it deletes again.
+	DeletesStored, DeletedLater bool
+}
+
+func newItem(object bundle.Object) *Item {
+	it := &Item{Original: object, Result: object.Result(), Spans: []Span{{From: 0, Until: never}}}
+	it.Object = manifest.WithoutServerSetMetadata(object.Object)
+	it.Warn(bundle.WarningsOf(object))
+	return it
+}
+
+func (it *Item) decide(outcome bundle.Outcome, by bundle.CheckedBy, err error) {
+	it.Decided = true
+	it.SetOutcome(outcome, by, err)
 }
 
 // ID names the item in the cluster.
@@ -43,6 +80,9 @@ func (it *Item) ID() bundle.Identity { return bundle.IdentityOf(&it.Unstructured
 
 // Failed reports whether the item's outcome is a failure, as it is until the item has been checked.
 func (it *Item) Failed() bool { return !it.Result.Outcome.OK() }
+
+// Refused reports whether the item failed by a verdict, and not merely because it could not be checked.
+func (it *Item) Refused() bool { return it.Failed() && it.Result.CheckedBy != bundle.ByNone }
 
 // Skipped reports whether the item is left as it is.
 func (it *Item) Skipped() bool { return it.Result.Outcome == bundle.Skipped }
@@ -62,17 +102,6 @@ func (it *Item) DefinedKind() schema.GroupKind {
 	return schema.GroupKind{Group: text(it.Object, "spec", "group"), Kind: text(it.Object, "spec", "names", "kind")}
 }
 
-// WithDefaults returns an object of the item's kind with the defaults of the bundle's CRD, or else the built-in ones.
-func (it *Item) WithDefaults(object map[string]any) map[string]any {
-	if it.CRD != nil {
-		if schema, err := it.CRD.Schema(it.Ref.Resource.Version); err == nil {
-			defaulted, _ := schema.Default(object)
-			return defaulted
-		}
-	}
-	return defaults.Apply(object)
-}
-
 // SetOutcome sets the item's verdict. The message may quote the item or the related objects, such as its stored
 // version, so the values of any Secret among them are masked.
 func (it *Item) SetOutcome(outcome bundle.Outcome, by bundle.CheckedBy, err error, related ...map[string]any) {
@@ -89,8 +118,8 @@ func (it *Item) SetOutcome(outcome bundle.Outcome, by bundle.CheckedBy, err erro
 }
 
 // SkipAsCreateOnly sets the verdict of a create-only object that exists.
-func (it *Item) SkipAsCreateOnly() {
-	it.SetOutcome(bundle.Skipped, bundle.ByServer, &bundle.SkipError{Reason: bundle.SkipCreateOnly})
+func (it *Item) SkipAsCreateOnly(by bundle.CheckedBy) {
+	it.SetOutcome(bundle.Skipped, by, &bundle.SkipError{Reason: bundle.SkipCreateOnly})
 }
 
 // Warn adds the warnings that the item does not have yet, masked as in SetOutcome.

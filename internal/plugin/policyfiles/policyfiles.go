@@ -23,6 +23,8 @@ type Loader struct {
 	Stdin io.Reader
 	// Recursive also reads the folders within a folder.
 	Recursive bool
+	// Helm reads files as Helm does: see bundle.Input.
+	Helm bool
 	// Warnings are about what has been loaded or vetted so far.
 	Warnings []string
 }
@@ -31,7 +33,7 @@ type Loader struct {
 // Every error means that the input is unreadable.
 func (l *Loader) Load(paths []string) ([]bundle.Object, error) {
 	var inputs []bundle.Input
-	plain := bundle.Input{Stdin: l.Stdin}
+	plain := bundle.Input{Stdin: l.Stdin, Helm: l.Helm}
 	for _, path := range paths {
 		switch {
 		case path == "-":

@@ -57,7 +57,7 @@ func (j *Judge) Validate(ctx context.Context, request Request) (Decision, error)
 
 // Admit runs the object's own lock and the policies, in both phases. The request's objects must have their defaults.
 func (j *Judge) Admit(ctx context.Context, request Request) (Decision, error) {
-	decision := j.mutateLock(request)
+	decision := j.RestoreLocked(request)
 	request.Object = decision.Object
 	mutated, err := j.Mutate(ctx, request)
 	decision.add(mutated)
@@ -78,10 +78,9 @@ func (j *Judge) Admit(ctx context.Context, request Request) (Decision, error) {
 	return decision, err
 }
 
-// OwnLock runs only the object's own lock, in both phases, for a caller that runs the policies itself.
-func (j *Judge) OwnLock(ctx context.Context, request Request) (Decision, error) {
-	decision := j.mutateLock(request)
-	request.Object = decision.Object
+// ValidateLock runs only the validating phase of the object's own lock, for a caller that runs the policies itself.
+func (j *Judge) ValidateLock(ctx context.Context, request Request) (Decision, error) {
+	decision := Decision{Object: request.Object}
 	err := j.validateLock(ctx, request, &decision)
 	return decision, err
 }
@@ -92,8 +91,8 @@ func (j *Judge) lockable(request Request) bool {
 		install.IsLockable(request.Resource.GroupResource(), attributes.Namespace, attributes.Name)
 }
 
-// mutateLock restores the fields of a lock that ignores updates.
-func (j *Judge) mutateLock(request Request) Decision {
+// RestoreLocked puts back the fields of an object whose own lock ignores updates.
+func (j *Judge) RestoreLocked(request Request) Decision {
 	if j.lockable(request) {
 		if restored, warning := j.locks.Mutate(j.lockRequest(request)); restored != nil {
 			return Decision{Object: restored, Warnings: []string{warning}}

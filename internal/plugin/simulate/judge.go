@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
@@ -16,20 +15,16 @@ import (
 	"k8s.io/apiserver/pkg/authentication/user"
 
 	"github.com/belay-k8s/belay/internal/lock"
-	"github.com/belay-k8s/belay/internal/plugin/kube"
 	"github.com/belay-k8s/belay/internal/policy"
 )
 
 // Options say who makes the requests, and what to add to the cluster before judging them.
 type Options struct {
 	User authenticationv1.UserInfo
-	// Bundle is treated as if it were already applied. It replaces the cluster's objects of the same names: policies,
-	// exceptions, Namespaces, CRDs, parameters and what lookups find.
+	// Bundle is treated as if it were already applied: see Cluster.With.
 	Bundle []map[string]any
 	// Namespace is for namespaced objects that name none. The default is "default".
 	Namespace string
-	// FieldManager, if set, merges the bundle's Namespaces with the cluster's as a server-side apply would.
-	FieldManager string
 	// OnlyBundledPolicies leaves the cluster's own policies out. Its exceptions still hold.
 	OnlyBundledPolicies bool
 }
@@ -50,7 +45,7 @@ func User(name string, groups []string) authenticationv1.UserInfo {
 
 // A Judge runs admission in process. It caches every read, so it suits one command. It is safe for concurrent use.
 type Judge struct {
-	*projectedCluster
+	*Cluster
 	user authenticationv1.UserInfo
 	// rules, if not nil, are all that the user may do.
 	rules []rbacv1.PolicyRule
@@ -61,23 +56,18 @@ type Judge struct {
 	locks                                   lock.Judge
 }
 
-// Open returns a Judge for a live cluster. It is no error if the caller may not read something: see Unseen.
-func Open(ctx context.Context, client *kube.Client, options Options) (*Judge, error) {
-	cluster := &liveCluster{client: client}
-	// Fail early, so that an API server that is down is waited for once, and not for each API version in the bundle.
-	if _, err := cluster.resourcesOf(ctx, policyKind.GroupVersion()); err != nil {
-		return nil, fmt.Errorf("reading policies: %w", err)
-	}
-	return open(ctx, cluster, options)
-}
-
 // Offline returns a Judge for a cluster that holds the stored objects, policies among them, and no others.
 func Offline(ctx context.Context, stored []map[string]any, options Options) (*Judge, error) {
-	return open(ctx, offlineCluster(ctx, stored, options), options)
+	return FromObjects(ctx, stored, options.Bundle, options.Namespace).Judge(ctx, options)
 }
 
-func open(ctx context.Context, from source, options Options) (*Judge, error) {
-	j := &Judge{projectedCluster: newProjectedCluster(ctx, from, options), user: options.User}
+// Judge returns a Judge for the cluster. It is no error if the caller may not read something: see Unseen.
+func (c *Cluster) Judge(ctx context.Context, options Options) (*Judge, error) {
+	// Fail early, so that an API server that is down is waited for once, and not for each API version in the bundle.
+	if _, _, err := c.source.kind(ctx, policyKind); err != nil {
+		return nil, fmt.Errorf("reading policies: %w", err)
+	}
+	j := &Judge{Cluster: c.With(ctx, options.Bundle, options.Namespace), user: options.User}
 	if err := j.loadPolicies(ctx, options.OnlyBundledPolicies); err != nil {
 		return nil, fmt.Errorf("reading policies: %w", err)
 	}
@@ -102,27 +92,6 @@ func (j *Judge) Empty() bool { return len(j.Policies()) == 0 }
 
 // Notes name the native policies that have no binding, and the bindings that have no policy.
 func (j *Judge) Notes() []string { return j.notes }
-
-// Unseen names what the Judge has needed so far and could not read.
-func (j *Judge) Unseen() []string {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	return slices.Sorted(maps.Keys(j.unseen))
-}
-
-// An UnseenError is a read that the caller may not make, or that needs a cluster where there is none.
-type UnseenError struct {
-	What string
-	// Forbidden is set if the caller lacks a permission.
-	Forbidden bool
-}
-
-func (e *UnseenError) Error() string {
-	if e.Forbidden {
-		return "you may not read " + e.What
-	}
-	return "only a cluster knows " + e.What
-}
 
 // A Request is one write.
 type Request struct {

@@ -26,6 +26,7 @@ type liveCluster struct {
 
 	allResources memo.Map[struct{}, []metav1.APIResource]
 	resources    memo.Map[schema.GroupVersion, []metav1.APIResource]
+	crds         memo.Map[schema.GroupVersionKind, *apiextensionsv1.CustomResourceDefinition]
 	caller       memo.Map[struct{}, authenticationv1.UserInfo]
 	reviews      memo.Map[string, bool]
 }
@@ -64,6 +65,8 @@ func (l *liveCluster) kindInAnyVersion(ctx context.Context, kind schema.GroupKin
 	return Kind{}, false, nil
 }
 
+func (l *liveCluster) kinds() []schema.GroupVersionKind { return l.client.Kinds() }
+
 func (l *liveCluster) serves(ctx context.Context, resource schema.GroupVersionResource) bool {
 	resources, err := l.resourcesOf(ctx, resource.GroupVersion())
 	return err != nil || slices.ContainsFunc(resources, func(r metav1.APIResource) bool {
@@ -71,14 +74,33 @@ func (l *liveCluster) serves(ctx context.Context, resource schema.GroupVersionRe
 	})
 }
 
-// definition rebuilds a CRD from OpenAPI, since few users may read CRDs and any may read that.
 func (l *liveCluster) crd(
 	ctx context.Context, kind schema.GroupVersionKind,
 ) (*apiextensionsv1.CustomResourceDefinition, error) {
-	found, served, err := l.kind(ctx, kind)
-	if !served {
-		return nil, err
-	}
+	return l.crds.Get(kind, func() (*apiextensionsv1.CustomResourceDefinition, error) {
+		found, served, err := l.kind(ctx, kind)
+		if !served {
+			return nil, err
+		}
+		crd := &apiextensionsv1.CustomResourceDefinition{}
+		exists, err := l.client.GetInto(ctx, kube.Ref{
+			Resource: builtInKinds()[crdKind].Resource, Name: found.Resource.GroupResource().String(),
+		}, crd)
+		if apierrors.IsForbidden(err) {
+			return l.crdFromOpenAPI(ctx, kind, found)
+		}
+		if !exists {
+			return nil, err
+		}
+		return crd, err
+	})
+}
+
+// crdFromOpenAPI rebuilds a CRD for a user who may not read it. Any user may read OpenAPI, which follows a CRD's
+// changes a moment later.
+func (l *liveCluster) crdFromOpenAPI(
+	ctx context.Context, kind schema.GroupVersionKind, found Kind,
+) (*apiextensionsv1.CustomResourceDefinition, error) {
 	text, err := l.client.OpenAPI(ctx, kind.GroupVersion())
 	if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
 		return nil, nil
@@ -172,7 +194,7 @@ func readError(err error, ref kube.Ref) error {
 	case err == nil, apierrors.IsNotFound(err):
 		return nil
 	case apierrors.IsForbidden(err):
-		return &UnseenError{What: what, Forbidden: true}
+		return &UnseenError{What: what, Forbidden: err}
 	}
 	return fmt.Errorf("reading %s: %w", what, err)
 }
@@ -192,7 +214,7 @@ func (l *liveCluster) allows(ctx context.Context, a authorizer.Attributes) (bool
 		}
 		allowed, err := l.client.ReviewAccess(ctx, spec)
 		if apierrors.IsForbidden(err) {
-			return false, &UnseenError{What: permissionsOf(a), Forbidden: true}
+			return false, &UnseenError{What: permissionsOf(a), Forbidden: err}
 		}
 		return allowed, err
 	})

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
@@ -32,8 +33,8 @@ func identify(object map[string]any) identity {
 	}
 }
 
-// isManifest reports whether an object was written by hand or by a tool, and not read from an API server.
-func isManifest(object map[string]any) bool {
+// IsManifest reports whether an object was written by hand or by a tool, and not read from an API server.
+func IsManifest(object map[string]any) bool {
 	return jsonvalue.At[string](object, "metadata", "uid") == ""
 }
 
@@ -44,15 +45,6 @@ type objectSet struct {
 	crds   map[schema.GroupKind]*apiextensionsv1.CustomResourceDefinition
 	// namespaced holds the kinds of which some object names a namespace.
 	namespaced map[schema.GroupKind]bool
-}
-
-// offlineCluster learns the scope of kinds from the bundle too, so that an object in both gets the same namespace.
-func offlineCluster(ctx context.Context, stored []map[string]any, options Options) *objectSet {
-	withBundle := newObjectSet(slices.Concat(stored, options.Bundle))
-	s := newObjectSet(stored)
-	s.namespaced = withBundle.namespaced
-	s.fill(ctx, stored, options.Namespace, withBundle.kind)
-	return s
 }
 
 // newObjectSet returns an empty set that knows the objects' kinds. It skips a CRD that cannot be parsed.
@@ -136,6 +128,10 @@ func (s *objectSet) kind(_ context.Context, kind schema.GroupVersionKind) (Kind,
 		return found, known, nil
 	}
 	return Kind{Resource: guessResource(kind), Namespaced: s.namespaced[kind.GroupKind()], Guessed: true}, true, nil
+}
+
+func (s *objectSet) kinds() []schema.GroupVersionKind {
+	return slices.Collect(maps.Keys(builtInKinds()))
 }
 
 func (s *objectSet) serves(_ context.Context, resource schema.GroupVersionResource) bool {

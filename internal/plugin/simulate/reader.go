@@ -53,7 +53,7 @@ func (r *requestReader) record(err error) error {
 }
 
 func (r *requestReader) Namespace(ctx context.Context, name string) (*corev1.Namespace, error) {
-	namespace, err := r.projectedCluster.Namespace(ctx, name)
+	namespace, err := r.Cluster.Namespace(ctx, name)
 	return namespace, r.record(err)
 }
 
@@ -66,7 +66,7 @@ func (r *requestReader) Namespaced(kind schema.GroupVersionKind) (bool, error) {
 }
 
 func (r *requestReader) Find(ctx context.Context, query policy.Query) ([]map[string]any, error) {
-	found, err := r.find(ctx, query)
+	found, err := r.Cluster.Find(ctx, query)
 	return found, r.record(err)
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 
@@ -25,13 +26,15 @@ type kindSchema struct {
 	// custom is nil for a kind that has no usable CRD.
 	custom    *crdschema.Schema
 	converter func() managedfields.TypeConverter
+	// broken is set if the kind has a CRD whose schema does not compile.
+	broken bool
 }
 
 var builtInConverter = sync.OnceValue(func() managedfields.TypeConverter {
 	return applyconfigurations.NewTypeConverter(scheme.Scheme)
 })
 
-func (c *projectedCluster) schemaOf(ctx context.Context, kind schema.GroupVersionKind) (*kindSchema, error) {
+func (c *Cluster) schemaOf(ctx context.Context, kind schema.GroupVersionKind) (*kindSchema, error) {
 	return c.schemas.Get(kind, func() (s *kindSchema, err error) {
 		if scheme.Scheme.Recognizes(kind) {
 			return &kindSchema{converter: builtInConverter}, nil
@@ -44,7 +47,9 @@ func (c *projectedCluster) schemaOf(ctx context.Context, kind schema.GroupVersio
 		if crd == nil {
 			return s, err
 		}
-		if custom, err := crdschema.Compile(crd, kind.Version); err == nil {
+		if custom, err := crdschema.Compile(crd, kind.Version); err != nil {
+			s.broken = true
+		} else {
 			s.custom = custom
 			s.converter = sync.OnceValue(func() managedfields.TypeConverter { return converterOf(crd, kind) })
 		}
@@ -64,10 +69,7 @@ func converterOf(
 	if err != nil || json.Unmarshal(text, root) != nil {
 		return nil
 	}
-	metadata := new(spec.Schema).Typed("object", "")
-	metadata.AddExtension("x-kubernetes-preserve-unknown-fields", true)
-	root.SetProperty("metadata", *metadata).SetProperty("apiVersion", *spec.StringProperty()).SetProperty("kind",
-		*spec.StringProperty())
+	declareObjectFields(root, true)
 	root.AddExtension("x-kubernetes-group-version-kind", []any{
 		map[string]any{"group": kind.Group, "version": kind.Version, "kind": kind.Kind},
 	})
@@ -75,8 +77,30 @@ func converterOf(
 	return converter
 }
 
+// declareObjectFields adds apiVersion, kind and metadata where the API server does: at the root, and in each embedded
+// resource.
+func declareObjectFields(s *spec.Schema, isRoot bool) {
+	for name, property := range s.Properties {
+		declareObjectFields(&property, false)
+		s.Properties[name] = property
+	}
+	if s.Items != nil && s.Items.Schema != nil {
+		declareObjectFields(s.Items.Schema, false)
+	}
+	if s.AdditionalProperties != nil && s.AdditionalProperties.Schema != nil {
+		declareObjectFields(s.AdditionalProperties.Schema, false)
+	}
+	if embedded, _ := s.Extensions.GetBool("x-kubernetes-embedded-resource"); embedded || isRoot {
+		metadata := new(spec.Schema).Typed("object", "")
+		metadata.AddExtension("x-kubernetes-preserve-unknown-fields", true)
+		s.SetProperty("metadata", *metadata)
+		s.SetProperty("apiVersion", *spec.StringProperty())
+		s.SetProperty("kind", *spec.StringProperty())
+	}
+}
+
 // Default returns an object with those of its defaults that are known here: see Knows.
-func (c *projectedCluster) Default(ctx context.Context, object map[string]any) (map[string]any, error) {
+func (c *Cluster) Default(ctx context.Context, object map[string]any) (map[string]any, error) {
 	s, err := c.schemaOf(ctx, jsonvalue.KindOf(object))
 	switch {
 	case err != nil:
@@ -89,7 +113,7 @@ func (c *projectedCluster) Default(ctx context.Context, object map[string]any) (
 }
 
 // Knows reports whether Default knows all of a kind's defaults, and whether Faults knows its fields.
-func (c *projectedCluster) Knows(ctx context.Context, kind schema.GroupVersionKind) (itsDefaults, itsFields bool) {
+func (c *Cluster) Knows(ctx context.Context, kind schema.GroupVersionKind) (itsDefaults, itsFields bool) {
 	s, err := c.schemaOf(ctx, kind)
 	if err == nil && s.custom != nil || kind == policyKind || kind == exceptionKind {
 		return true, true
@@ -97,9 +121,15 @@ func (c *projectedCluster) Knows(ctx context.Context, kind schema.GroupVersionKi
 	return defaults.Covers(kind.GroupKind()), scheme.Scheme.Recognizes(kind) || kind == crdKind
 }
 
+// HasBrokenSchema reports whether a kind has a CRD whose schema does not compile.
+func (c *Cluster) HasBrokenSchema(ctx context.Context, kind schema.GroupVersionKind) bool {
+	s, err := c.schemaOf(ctx, kind)
+	return err == nil && s.broken
+}
+
 // Faults returns a manifest's unknown fields and wrong types, and what keeps a policy from compiling.
 // The text may quote the object.
-func (c *projectedCluster) Faults(ctx context.Context, declared map[string]any) error {
+func (c *Cluster) Faults(ctx context.Context, declared map[string]any) error {
 	kind := jsonvalue.KindOf(declared)
 	if _, err := Vet(declared); err != nil {
 		return err
@@ -108,7 +138,7 @@ func (c *projectedCluster) Faults(ctx context.Context, declared map[string]any) 
 		return DecodeStrictly(declared, typed)
 	}
 	if kind == crdKind {
-		return DecodeStrictly(declared, &apiextensionsv1.CustomResourceDefinition{})
+		return crdFaults(declared)
 	}
 	if s, _ := c.schemaOf(ctx, kind); s != nil && s.custom != nil {
 		_, errs := s.custom.Default(declared)
@@ -117,8 +147,21 @@ func (c *projectedCluster) Faults(ctx context.Context, declared map[string]any) 
 	return nil
 }
 
+func crdFaults(declared map[string]any) error {
+	crd := &apiextensionsv1.CustomResourceDefinition{}
+	if err := DecodeStrictly(declared, crd); err != nil {
+		return err
+	}
+	for i, version := range crd.Spec.Versions {
+		if _, err := crdschema.Compile(crd, version.Name); err != nil {
+			return fmt.Errorf("spec.versions[%d]: %w", i, err)
+		}
+	}
+	return nil
+}
+
 // SchemaFaults validates a custom resource, which must have its defaults, against its CRD's schema and CEL rules.
-func (c *projectedCluster) SchemaFaults(ctx context.Context, object, old map[string]any) error {
+func (c *Cluster) SchemaFaults(ctx context.Context, object, old map[string]any) error {
 	if s, _ := c.schemaOf(ctx, jsonvalue.KindOf(object)); s != nil && s.custom != nil {
 		return JoinErrors(s.custom.Validate(ctx, object, old))
 	}

@@ -9,16 +9,22 @@ const rbacGroup = "rbac.authorization.k8s.io"
 
 // byKind holds nil for a kind that has no defaults.
 var byKind = map[string]func(object){
-	"ConfigMap":                       nil,
-	"Endpoints":                       func(o object) { setAll(o, "subsets.ports", object{"protocol": "TCP"}) },
-	"LimitRange":                      limitRange,
-	"EndpointSlice.discovery.k8s.io":  func(o object) { setAll(o, "ports", object{"name": "", "protocol": "TCP"}) },
-	"Namespace":                       namespace,
-	"PersistentVolumeClaim":           claim,
+	"ConfigMap":                           nil,
+	"Endpoints":                           func(o object) { setAll(o, "subsets.ports", object{"protocol": "TCP"}) },
+	"LimitRange":                          limitRange,
+	"EndpointSlice.discovery.k8s.io":      func(o object) { setAll(o, "ports", object{"name": "", "protocol": "TCP"}) },
+	"Namespace":                           namespace,
+	"PersistentVolumeClaim":               claim,
+	"PersistentVolume":                    persistentVolume,
+	"HorizontalPodAutoscaler.autoscaling": autoscaler,
+	"IngressClass.networking.k8s.io":      func(o object) { setAll(o, "spec.parameters", object{"scope": "Cluster"}) },
+	"StorageClass.storage.k8s.io": func(o object) {
+		set(o, object{"reclaimPolicy": "Delete", "volumeBindingMode": "Immediate"})
+	},
 	"Pod":                             pod,
 	"PodTemplate":                     func(o object) { podSpec(ensure(o, "template.spec")) },
 	"ReplicationController":           replicationController,
-	"ResourceQuota":                   nil,
+	"ResourceQuota":                   func(o object) { roundUp(o, "spec.hard") },
 	"Secret":                          secret,
 	"Service":                         service,
 	"ServiceAccount":                  nil,
@@ -87,7 +93,11 @@ func statefulSet(o object) {
 }
 
 func replicationController(o object) {
-	spec := workload(o, object{"replicas": int64(1)})
+	spec := ensure(o, "spec")
+	set(spec, object{"replicas": int64(1)})
+	for _, template := range all(spec, "template") {
+		podSpec(ensure(template, "spec"))
+	}
 	for _, labels := range all(spec, "template.metadata.labels") {
 		set(spec, object{"selector": labels})
 	}
@@ -115,8 +125,16 @@ func job(o object) {
 		set(spec, object{"podReplacementPolicy": "Failed"})
 	}
 	set(spec, object{"backoffLimit": int64(6), "podReplacementPolicy": "TerminatingOrFailed"})
-	setAll(spec, "podFailurePolicy.rules.onPodConditions", object{"status": "True"})
+	podFailurePolicy(spec)
 	inheritLabels(o)
+}
+
+func podFailurePolicy(jobSpec object) {
+	for _, condition := range all(jobSpec, "podFailurePolicy.rules.onPodConditions") {
+		if condition["status"] == nil || condition["status"] == "" {
+			condition["status"] = "True"
+		}
+	}
 }
 
 func cronJob(o object) {
@@ -126,15 +144,53 @@ func cronJob(o object) {
 		"failedJobsHistoryLimit": int64(1),
 	})
 	podSpec(ensure(spec, "jobTemplate.spec.template.spec"))
+	podFailurePolicy(ensure(spec, "jobTemplate.spec"))
 }
 
 func claim(o object) {
-	set(ensure(o, "spec"), object{"volumeMode": "Filesystem"})
+	claimSpec(ensure(o, "spec"))
 	set(ensure(o, "status"), object{"phase": "Pending"})
+}
+
+func claimSpec(spec object) {
+	set(spec, object{"volumeMode": "Filesystem"})
+	roundUp(spec, "resources.limits", "resources.requests")
+}
+
+func persistentVolume(o object) {
+	spec := ensure(o, "spec")
+	set(spec, object{"persistentVolumeReclaimPolicy": "Retain", "volumeMode": "Filesystem"})
+	set(ensure(o, "status"), object{"phase": "Pending"})
+	diskSource(spec)
+	roundUp(spec, "capacity")
+}
+
+func autoscaler(o object) {
+	spec := ensure(o, "spec")
+	set(spec, object{"minReplicas": int64(1)})
+	if o["apiVersion"] == "autoscaling/v1" {
+		set(spec, object{"targetCPUUtilizationPercentage": int64(80)})
+		return
+	}
+	set(spec, object{"metrics": []any{object{"type": "Resource", "resource": object{
+		"name": "cpu", "target": object{"type": "Utilization", "averageUtilization": int64(80)},
+	}}}})
+	every15Seconds := func(kind string, value int64) object {
+		return object{"type": kind, "value": value, "periodSeconds": int64(15)}
+	}
+	for _, behavior := range all(spec, "behavior") {
+		set(ensure(behavior, "scaleUp"), object{
+			"selectPolicy": "Max", "stabilizationWindowSeconds": int64(0),
+			"policies": []any{every15Seconds("Pods", 4), every15Seconds("Percent", 100)},
+		})
+		set(ensure(behavior, "scaleDown"),
+			object{"selectPolicy": "Max", "policies": []any{every15Seconds("Percent", 100)}})
+	}
 }
 
 func limitRange(o object) {
 	for _, limit := range all(o, "spec.limits") {
+		roundUp(limit, "max", "min", "default", "defaultRequest", "maxLimitRequestRatio")
 		if limit["type"] != "Container" {
 			continue
 		}
@@ -161,8 +217,11 @@ func service(o object) {
 			port["targetPort"] = port["port"]
 		}
 	}
-	if spec["sessionAffinity"] == "ClientIP" {
+	switch spec["sessionAffinity"] {
+	case "ClientIP":
 		set(ensure(spec, "sessionAffinityConfig.clientIP"), object{"timeoutSeconds": int64(10800)})
+	case "None":
+		delete(spec, "sessionAffinityConfig")
 	}
 	if spec["type"] != "ExternalName" {
 		set(spec, object{"internalTrafficPolicy": "Cluster"})

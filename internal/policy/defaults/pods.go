@@ -24,6 +24,7 @@ func podSpec(spec object) {
 		all(spec, "ephemeralContainers")) {
 		container(c)
 	}
+	roundUp(spec, "overhead", "resources.limits", "resources.requests")
 	for _, v := range all(spec, "volumes") {
 		volume(v)
 	}
@@ -36,6 +37,8 @@ func container(c object) {
 	})
 	setAll(c, "ports", object{"protocol": "TCP"})
 	setAll(c, "env.valueFrom.fieldRef", object{"apiVersion": "v1"})
+	setAll(c, "env.valueFrom.fileKeyRef", object{"optional": false})
+	roundUp(c, "resources.limits", "resources.requests")
 	for _, probe := range []string{"livenessProbe", "readinessProbe", "startupProbe"} {
 		setAll(c, probe, object{
 			"timeoutSeconds": int64(1), "periodSeconds": int64(10), "successThreshold": int64(1),
@@ -68,11 +71,25 @@ func volume(v object) {
 	for _, source := range []string{"configMap", "secret", "downwardAPI", "projected"} {
 		setAll(v, source, object{"defaultMode": int64(0o644)})
 	}
-	setAll(v, "hostPath", object{"type": ""})
+	diskSource(v)
+	for _, image := range all(v, "image") {
+		set(image, object{"pullPolicy": pullPolicy(image["reference"])})
+	}
 	setAll(v, "downwardAPI.items.fieldRef", object{"apiVersion": "v1"})
 	setAll(v, "projected.sources.downwardAPI.items.fieldRef", object{"apiVersion": "v1"})
 	setAll(v, "projected.sources.serviceAccountToken", object{"expirationSeconds": int64(3600)})
-	setAll(v, "ephemeral.volumeClaimTemplate.spec", object{"volumeMode": "Filesystem"})
+	for _, spec := range all(v, "ephemeral.volumeClaimTemplate.spec") {
+		claimSpec(spec)
+	}
+}
+
+// diskSource sets the defaults of the sources that a Pod's volume and a PersistentVolume share.
+func diskSource(v object) {
+	setAll(v, "hostPath", object{"type": ""})
+	setAll(v, "azureDisk", object{"cachingMode": "ReadWrite", "fsType": "ext4", "kind": "Shared", "readOnly": false})
+	setAll(v, "iscsi", object{"iscsiInterface": "default"})
+	setAll(v, "rbd", object{"pool": "rbd", "user": "admin", "keyring": "/etc/ceph/keyring"})
+	setAll(v, "scaleIO", object{"storageMode": "ThinProvisioned", "fsType": "xfs"})
 }
 
 func pod(o object) {
@@ -94,6 +111,9 @@ func PodFromTemplate(template object) object {
 // setPodOnlyDefaults sets the defaults that a template does not get. It copies whatever it changes below the spec.
 func setPodOnlyDefaults(spec object) {
 	set(spec, object{"enableServiceLinks": true})
+	if jsonvalue.At[int64](spec, "terminationGracePeriodSeconds") < 0 {
+		spec["terminationGracePeriodSeconds"] = int64(1)
+	}
 	for _, list := range []string{"containers", "initContainers"} {
 		jsonvalue.EditItems(spec, list, func(c object) {
 			if limits := jsonvalue.At[object](c, "resources", "limits"); len(limits) > 0 {
@@ -109,5 +129,8 @@ func setPodOnlyDefaults(spec object) {
 				})
 			}
 		})
+	}
+	if spec["resources"] != nil {
+		setPodResources(spec)
 	}
 }

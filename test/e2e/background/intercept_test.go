@@ -1,11 +1,9 @@
 package background
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
-	"net/http/httptest"
 	"sync"
 
 	admissionv1 "k8s.io/api/admission/v1"
@@ -21,35 +19,26 @@ func (s fixture) intercept(decide func(name string, call int) int) {
 	s.Helper()
 	var mu sync.Mutex
 	calls := map[string]int{}
-	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		var review admissionv1.AdmissionReview
-		if err := json.NewDecoder(r.Body).Decode(&review); err != nil {
-			http.Error(w, err.Error(), http.StatusBadRequest)
-			return
-		}
+	url, certificate := e2e.ServeWebhook(s, func(request *admissionv1.AdmissionRequest) admissionv1.AdmissionResponse {
 		mu.Lock()
-		calls[review.Request.Name]++
-		call := calls[review.Request.Name]
+		calls[request.Name]++
+		call := calls[request.Name]
 		mu.Unlock()
 		code := http.StatusOK
-		if !*review.Request.DryRun {
-			code = decide(review.Request.Name, call)
+		if !*request.DryRun {
+			code = decide(request.Name, call)
 		}
-		review.Response = &admissionv1.AdmissionResponse{
-			UID:     review.Request.UID,
-			Allowed: code == http.StatusOK,
-			Result:  &metav1.Status{Code: int32(code), Message: "not now"},
+		return admissionv1.AdmissionResponse{
+			Allowed: code == http.StatusOK, Result: &metav1.Status{Code: int32(code), Message: "not now"},
 		}
-		_ = json.NewEncoder(w).Encode(review) // The caller may be gone.
-	}))
-	s.Cleanup(server.Close)
+	})
 	s.createWithCleanup(fmt.Sprintf(`{apiVersion: admissionregistration.k8s.io/v1,
 		kind: ValidatingWebhookConfiguration, metadata: {name: $ID}, webhooks: [{
 		name: hook.$ID.example, clientConfig: {url: %q, caBundle: %s}, sideEffects: None,
 		admissionReviewVersions: [v1], timeoutSeconds: 30,
 		rules: [{apiGroups: [$ID.example], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [widgets]}],
 		matchConditions: [{name: belay, expression: "request.dryRun || request.userInfo.username == '%s'"}]}]}`,
-		server.URL, e2e.CABundle(server.Certificate()), e2e.ServiceAccount))
+		url, e2e.CABundle(certificate), e2e.ServiceAccount))
 	e2e.Eventually(s, "the webhook is called", func() error {
 		err := cluster.Client.Create(s.Context(),
 			s.object(`{apiVersion: $ID.example/v1, kind: Widget, metadata: {name: probe}}`), client.DryRunAll)

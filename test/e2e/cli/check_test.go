@@ -28,7 +28,7 @@ func TestCheckPassesABundleThatBringsItsDependenciesAndWritesNothing(t *testing.
 
 	through := s.proxy(func(w http.ResponseWriter, r *http.Request, pass http.Handler) {
 		if r.Method != http.MethodGet && r.URL.Query().Get("dryRun") != "All" &&
-			!strings.Contains(r.URL.Path, "/selfsubject") {
+			!strings.HasSuffix(r.URL.Path, "reviews") {
 			t.Errorf("check sent %s %s", r.Method, r.URL)
 		}
 		pass.ServeHTTP(w, r)

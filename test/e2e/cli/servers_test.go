@@ -1,9 +1,6 @@
 package cli
 
 import (
-	"encoding/base64"
-	"encoding/json"
-	"encoding/pem"
 	"errors"
 	"fmt"
 	"net/http"
@@ -42,35 +39,23 @@ type reply struct {
 func (s fixture) givenWebhook(kind string, answer func(*admissionv1.AdmissionRequest) reply) {
 	s.Helper()
 	var probed atomic.Bool
-	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		var review admissionv1.AdmissionReview
-		if err := json.NewDecoder(r.Body).Decode(&review); err != nil {
-			http.Error(w, err.Error(), http.StatusBadRequest)
-			return
-		}
+	url, ca := e2e.ServeWebhook(s, func(request *admissionv1.AdmissionRequest) admissionv1.AdmissionResponse {
 		var said reply
-		if review.Request.Name == "probe" {
+		if request.Name == "probe" {
 			probed.Store(true)
 		} else {
-			said = answer(review.Request)
+			said = answer(request)
 		}
-		review.Response = &admissionv1.AdmissionResponse{
-			UID:      review.Request.UID,
-			Allowed:  said.denial == "",
-			Result:   &metav1.Status{Message: said.denial},
-			Warnings: said.warnings,
+		response := admissionv1.AdmissionResponse{
+			Allowed: said.denial == "", Result: &metav1.Status{Message: said.denial}, Warnings: said.warnings,
 		}
 		if said.patch != "" {
-			review.Response.Patch, review.Response.PatchType =
-				[]byte(said.patch), ptr.To(admissionv1.PatchTypeJSONPatch)
+			response.Patch, response.PatchType = []byte(said.patch), ptr.To(admissionv1.PatchTypeJSONPatch)
 		}
-		_ = json.NewEncoder(w).Encode(review)
-	}))
-	s.Cleanup(server.Close)
-	ca := base64.StdEncoding.EncodeToString(pem.EncodeToMemory(&pem.Block{
-		Type: "CERTIFICATE", Bytes: server.Certificate().Raw,
-	}))
-	s.given(webhookConfiguration(kind, fmt.Sprintf("clientConfig: {url: %q, caBundle: %s}", server.URL, ca)))
+		return response
+	})
+	s.given(webhookConfiguration(kind,
+		fmt.Sprintf("clientConfig: {url: %q, caBundle: %s}", url, e2e.CABundle(ca))))
 	s.eventually("the webhook is called", func() error {
 		output := s.run("kubectl", "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: probe"+selectedLabel+"}",
 			"create", "--dry-run=server", "--validate=false", "-f", "-")

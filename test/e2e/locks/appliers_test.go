@@ -1,6 +1,7 @@
 package locks
 
 import (
+	"errors"
 	"strings"
 	"testing"
 
@@ -72,6 +73,24 @@ func TestFluxNeverRecreatesALockedObject(t *testing.T) {
 			t.Errorf("got %v, want a refusal of:\n%s", err, changed)
 		}
 		s.has("configmap/a", ".metadata.uid", uid)
+	}
+}
+
+func TestALockedSecretIsRotatedWithFluxInTwoCommits(t *testing.T) {
+	for _, onUpdate := range []string{"reject", "ignore"} {
+		t.Run(onUpdate, func(t *testing.T) {
+			s := newFixture(t)
+			commit := func(createOnly, value string) error {
+				_, err := s.flux("{apiVersion: v1, kind: Secret, data: {key: " + value + "}, metadata: {name: db, " +
+					"annotations: {belay.dev/create-only: '" + createOnly + "', belay.dev/on-update: " + onUpdate + "}}}")
+				return err
+			}
+			e2e.Must(t, errors.Join(commit("true", "b2xk"), commit("false", "bmV3"), commit("true", "bmV3")))
+			if err := commit("true", "YmFk"); (err == nil) != (onUpdate == "ignore") {
+				t.Errorf("a further change gets: %v", err)
+			}
+			s.has("secret/db", ".data.key", "bmV3")
+		})
 	}
 }
 

@@ -1,6 +1,7 @@
 package locks
 
 import (
+	"encoding/base64"
 	"os"
 	"strings"
 	"testing"
@@ -63,4 +64,27 @@ func TestARefusalLeavesAHelmUpgradeHalfDoneUntilItIsRolledBack(t *testing.T) {
 	s.has("configmap/settings", ".data.release", "two")
 	helm("rollback shop 1").Succeeds(t)
 	s.has("configmap/settings", ".data.release", "one")
+}
+
+func TestALockedSecretIsRotatedWithHelmByTheCommandInTheRefusal(t *testing.T) {
+	plugin, err := e2e.Build("kubectl-belay")
+	e2e.Must(t, err)
+	for name, annotations := range map[string]string{"reject": locked, "ignore": ignoring, "lifecycle": lifecycle} {
+		for _, mode := range []string{" --server-side=true", " --server-side=false"} {
+			t.Run(name+mode, func(t *testing.T) {
+				s := newFixture(t)
+				helm := helmRelease(s, annotations)
+				helm("install shop CHART --set password=first" + mode).Succeeds(t)
+				said := s.patch("secret/db", `{"stringData": {"password": "second"}}`).Stderr
+				_, advice, found := strings.Cut(said, "run: kubectl belay ")
+				if !found {
+					t.Fatalf("no command is in: %s", said)
+				}
+				cluster.Run(t.Context(), "", plugin, strings.Fields(advice)...).Succeeds(t)
+				helm("upgrade shop CHART --set password=second" + mode).Succeeds(t)
+				helm("upgrade shop CHART --set password=third" + mode) // It is refused or ignored.
+				s.has("secret/db", ".data.password", base64.StdEncoding.EncodeToString([]byte("second")))
+			})
+		}
+	}
 }

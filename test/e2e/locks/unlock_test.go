@@ -1,10 +1,7 @@
 package locks
 
 import (
-	"encoding/json"
 	"fmt"
-	"net/http"
-	"net/http/httptest"
 	"testing"
 
 	admissionv1 "k8s.io/api/admission/v1"
@@ -68,21 +65,12 @@ func TestAnotherWebhooksChangeCountsButLeavesAWayOut(t *testing.T) {
 	s.create(configMap("rejects", locked, ""), configMap("ignores", ignoring, ""), configMap("free", "", ""),
 		withFinalizer("ending"))
 
-	labeller := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		var review admissionv1.AdmissionReview
-		if err := json.NewDecoder(r.Body).Decode(&review); err != nil {
-			t.Error(err)
-			return
-		}
-		review.Response = &admissionv1.AdmissionResponse{
-			UID: review.Request.UID, Allowed: true, PatchType: new(admissionv1.PatchTypeJSONPatch),
+	labeller, certificate := e2e.ServeWebhook(t, func(*admissionv1.AdmissionRequest) admissionv1.AdmissionResponse {
+		return admissionv1.AdmissionResponse{
+			Allowed: true, PatchType: new(admissionv1.PatchTypeJSONPatch),
 			Patch: []byte(`[{"op": "add", "path": "/metadata/labels", "value": {"injected": "yes"}}]`),
 		}
-		if err := json.NewEncoder(w).Encode(review); err != nil {
-			t.Error(err)
-		}
-	}))
-	defer labeller.Close()
+	})
 	// Mutating configurations run by name, so this one is done before Belay's runs.
 	s.create(fmt.Sprintf(`apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
@@ -93,7 +81,7 @@ webhooks:
   rules: [{operations: [UPDATE], apiGroups: [""], apiVersions: [v1], resources: [configmaps]}]
   namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %[1]s}}
   sideEffects: None
-  admissionReviewVersions: [v1]`, s.name, labeller.URL, e2e.CABundle(labeller.Certificate())))
+  admissionReviewVersions: [v1]`, s.name, labeller, e2e.CABundle(certificate)))
 	e2e.Eventually(t, "the other webhook runs", func() error {
 		if output := s.send(
 			configMap("free", "", ""), "replace -o jsonpath={.metadata.labels.injected}",

@@ -81,6 +81,9 @@ func Compile(crd *apiextensionsv1.CustomResourceDefinition, version string) (*Sc
 	return s, err
 }
 
+// HasStatusSubresource reports whether a write to an object leaves its status as it is.
+func (s *Schema) HasStatusSubresource() bool { return s.subresources.Status != nil }
+
 // Default returns a pruned and defaulted copy of an object. The errors are its
 // unknown fields, and metadata that cannot be read.
 func (s *Schema) Default(declared map[string]any) (map[string]any, field.ErrorList) {

@@ -9,9 +9,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 
 	"github.com/belay-k8s/belay/internal/jsonvalue"
+	"github.com/belay-k8s/belay/internal/plugin/kube"
 	"github.com/belay-k8s/belay/internal/plugin/memo"
 	"github.com/belay-k8s/belay/internal/policy"
 )
@@ -21,6 +23,8 @@ var namespaceKind = corev1.SchemeGroupVersion.WithKind("Namespace")
 // A source is a live cluster, or files that stand for one. A kind that it does not serve has no objects.
 type source interface {
 	kind(ctx context.Context, kind schema.GroupVersionKind) (found Kind, served bool, err error)
+	// kinds returns every kind that is known to be served.
+	kinds() []schema.GroupVersionKind
 	// serves returns true if it cannot tell.
 	serves(ctx context.Context, resource schema.GroupVersionResource) bool
 	// crd returns nil for a built-in kind, and if the schema cannot be read.
@@ -32,47 +36,103 @@ type source interface {
 	allows(ctx context.Context, attributes authorizer.Attributes) (bool, error)
 }
 
-// A projectedCluster is the cluster as it will be once the bundle is applied.
-type projectedCluster struct {
-	source       source
-	bundle       *objectSet
-	fieldManager string
+// A Cluster is what can be known of a cluster without writing to it, as it will be once some objects are applied. It
+// caches what it reads, and is safe for concurrent use.
+type Cluster struct {
+	source source
+	// bundle holds the objects that are taken to be applied, and applied lists them as they were given.
+	bundle  *objectSet
+	applied []map[string]any
 
 	found      memo.Map[policy.QueryKey, []map[string]any]
 	namespaces memo.Map[string, *corev1.Namespace]
 	schemas    memo.Map[schema.GroupVersionKind, *kindSchema]
 
+	// parent is the cluster that With made this one of. What cannot be read is recorded there too.
+	parent *Cluster
 	mu     sync.Mutex
-	unseen map[string]bool
+	unseen sets.Set[string]
 }
 
-func newProjectedCluster(ctx context.Context, from source, options Options) *projectedCluster {
-	c := &projectedCluster{
-		source: from, bundle: newObjectSet(options.Bundle), fieldManager: options.FieldManager,
-		unseen: map[string]bool{},
-	}
-	c.bundle.fill(ctx, options.Bundle, options.Namespace,
+func newCluster(from source) *Cluster {
+	return &Cluster{source: from, bundle: newObjectSet(nil), unseen: sets.New[string]()}
+}
+
+// Live returns the cluster that a client reads.
+func Live(client *kube.Client) *Cluster { return newCluster(&liveCluster{client: client}) }
+
+// FromObjects returns a cluster that holds the stored objects and no others. Those that name no namespace are in the
+// given one. It learns the scope of kinds from the related objects too, so that an object in both lists gets the same
+// namespace.
+func FromObjects(ctx context.Context, stored, related []map[string]any, namespace string) *Cluster {
+	all := newObjectSet(slices.Concat(stored, related))
+	s := newObjectSet(stored)
+	s.namespaced = all.namespaced
+	s.fill(ctx, stored, namespace, all.kind)
+	return newCluster(s)
+}
+
+// With returns the cluster as it will be once more objects are applied. They replace its objects of the same names:
+// policies, exceptions, Namespaces, CRDs, parameters and what lookups find.
+func (c *Cluster) With(ctx context.Context, objects []map[string]any, namespace string) *Cluster {
+	applied := slices.Concat(c.applied, objects)
+	next := &Cluster{source: c.source, bundle: newObjectSet(applied), applied: applied, parent: c,
+		unseen: sets.New[string]()}
+	next.bundle.fill(ctx, applied, namespace,
 		func(ctx context.Context, kind schema.GroupVersionKind) (Kind, bool, error) {
-			if found, defined := c.bundle.defined(kind); defined {
+			if found, defined := next.bundle.defined(kind); defined {
 				return found, true, nil
 			}
-			return from.kind(ctx, kind)
+			return c.source.kind(ctx, kind)
 		})
-	return c
+	return next
 }
 
-// recordUnseen remembers an *UnseenError for Judge.Unseen. It returns its argument.
-func (c *projectedCluster) recordUnseen(err error) error {
+// Client returns the client of a live cluster, and nil for one that is made of objects.
+func (c *Cluster) Client() *kube.Client {
+	if live, ok := c.source.(*liveCluster); ok {
+		return live.client
+	}
+	return nil
+}
+
+// Unseen names what has been needed so far and could not be read.
+func (c *Cluster) Unseen() []string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return sets.List(c.unseen)
+}
+
+// An UnseenError is a read that the caller may not make, or that needs a cluster where there is none.
+type UnseenError struct {
+	What string
+	// Forbidden is the API server's refusal, if the caller lacks a permission.
+	Forbidden error
+}
+
+func (e *UnseenError) Error() string {
+	if e.Forbidden != nil {
+		return "you may not read " + e.What
+	}
+	return "only a cluster knows " + e.What
+}
+
+func (e *UnseenError) Unwrap() error { return e.Forbidden }
+
+// recordUnseen remembers an *UnseenError for Unseen. It returns its argument.
+func (c *Cluster) recordUnseen(err error) error {
 	if unseen, ok := errors.AsType[*UnseenError](err); ok {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		c.unseen[unseen.What] = true
+		for ; c != nil; c = c.parent {
+			c.mu.Lock()
+			c.unseen.Insert(unseen.What)
+			c.mu.Unlock()
+		}
 	}
 	return err
 }
 
 // Kind finds the resource of a kind that the bundle or the cluster defines.
-func (c *projectedCluster) Kind(ctx context.Context, kind schema.GroupVersionKind) (found Kind, known bool, err error) {
+func (c *Cluster) Kind(ctx context.Context, kind schema.GroupVersionKind) (found Kind, known bool, err error) {
 	if c.bundle.crds[kind.GroupKind()] != nil {
 		found, known = c.bundle.defined(kind)
 		return found, known, nil
@@ -80,9 +140,12 @@ func (c *projectedCluster) Kind(ctx context.Context, kind schema.GroupVersionKin
 	return c.source.kind(ctx, kind)
 }
 
+// Kinds returns the kinds that the cluster is known to serve.
+func (c *Cluster) Kinds() []schema.GroupVersionKind { return c.source.kinds() }
+
 // Stored returns an object as the cluster has it, or nil. It returns another version if only an API server could
 // convert the object. It may fail with an *UnseenError.
-func (c *projectedCluster) Stored(
+func (c *Cluster) Stored(
 	ctx context.Context, kind schema.GroupVersionKind, namespace, name string,
 ) (map[string]any, error) {
 	if name == "" {
@@ -105,14 +168,15 @@ func (c *projectedCluster) Stored(
 }
 
 // findStored returns what the cluster has and the bundle does not replace.
-func (c *projectedCluster) findStored(ctx context.Context, query policy.Query) ([]map[string]any, error) {
+func (c *Cluster) findStored(ctx context.Context, query policy.Query) ([]map[string]any, error) {
 	objects, err := c.source.list(ctx, query)
 	return slices.DeleteFunc(slices.Clone(objects), func(object map[string]any) bool {
 		return c.bundle.byName[identify(object)] != nil
 	}), c.recordUnseen(err)
 }
 
-func (c *projectedCluster) find(ctx context.Context, query policy.Query) ([]map[string]any, error) {
+// Find returns the objects that a query selects. It may fail with an *UnseenError.
+func (c *Cluster) Find(ctx context.Context, query policy.Query) ([]map[string]any, error) {
 	return c.found.Get(query.Key(), func() ([]map[string]any, error) {
 		objects, err := c.findStored(ctx, query)
 		if err != nil {
@@ -120,7 +184,7 @@ func (c *projectedCluster) find(ctx context.Context, query policy.Query) ([]map[
 		}
 		objects = append(objects, c.bundle.byKind[query.Kind.GroupKind()]...)
 		for i, object := range objects {
-			if isManifest(object) {
+			if IsManifest(object) {
 				if objects[i], err = c.Default(ctx, object); err != nil {
 					return nil, err
 				}
@@ -132,20 +196,13 @@ func (c *projectedCluster) find(ctx context.Context, query policy.Query) ([]map[
 
 // Namespace returns a namespace as it will be. One that is in neither the cluster nor the bundle gets only the label
 // with its name.
-func (c *projectedCluster) Namespace(ctx context.Context, name string) (*corev1.Namespace, error) {
+func (c *Cluster) Namespace(ctx context.Context, name string) (*corev1.Namespace, error) {
 	return c.namespaces.Get(name, func() (*corev1.Namespace, error) {
 		object := c.bundle.byName[identity{kind: namespaceKind.GroupKind(), name: name}]
-		if object == nil || c.fieldManager != "" {
-			stored, err := c.Stored(ctx, namespaceKind, "", name)
-			switch {
-			case object == nil && err != nil:
+		if object == nil {
+			var err error
+			if object, err = c.Stored(ctx, namespaceKind, "", name); err != nil {
 				return nil, err
-			case object == nil:
-				object = stored
-			case stored != nil:
-				if object, _, err = c.Apply(ctx, object, stored); err != nil {
-					return nil, err
-				}
 			}
 		}
 		return policy.NewSnapshot(object).Namespace(ctx, name)

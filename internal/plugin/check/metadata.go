@@ -1,4 +1,4 @@
-package local
+package check
 
 import (
 	"slices"
@@ -6,6 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/api/validation"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apiserver/pkg/storage/names"
@@ -24,6 +25,14 @@ func validateMetadata(declared map[string]any, kind simulate.Kind) error {
 	}
 	return validation.ValidateObjectMetaAccessor(object, kind.Namespaced, nameRule(kind.Resource.GroupResource()),
 		field.NewPath("metadata")).ToAggregate()
+}
+
+// validateTemplateMetadata validates the labels and annotations that a Pod or claim has from its template.
+func validateTemplateMetadata(declared map[string]any) error {
+	object := &unstructured.Unstructured{Object: declared}
+	metadata := field.NewPath("metadata")
+	return slices.Concat(metavalidation.ValidateLabels(object.GetLabels(), metadata.Child("labels")),
+		validation.ValidateAnnotations(object.GetAnnotations(), metadata.Child("annotations"))).ToAggregate()
 }
 
 // nameRule returns the rule for a resource's names, or the loosest rule if its own is not known here.

@@ -1,0 +1,66 @@
+package check
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/belay-k8s/belay/internal/jsonvalue"
+	"github.com/belay-k8s/belay/internal/plugin/kube"
+	"github.com/belay-k8s/belay/internal/plugin/plan"
+)
+
+// checkInProcess takes the place of a dry run. It does what the API server does to a request, apart from the policies,
+// locks, schemas and Pod Security that judgeLocally runs.
+func (c *checker) checkInProcess(ctx context.Context, req request, res *admissionResult) {
+	if err := c.shapeFaults(ctx, req); err != nil {
+		res.refuseLocally(kube.NotValid, err)
+		return
+	}
+	if !req.fromTemplate {
+		c.checkNamespaceExists(ctx, req, res)
+		c.warnOfUnknownSchema(ctx, req.item, res)
+	}
+	if res.refused() || !c.merge(ctx, req, res) {
+		return
+	}
+	if req.create && req.item.Hook != nil && !req.fromTemplate && !req.asNew {
+		res.existed = c.isStored(ctx, req.item)
+	}
+	if field := plan.StrategyField(res.unmutated); field != "" &&
+		jsonvalue.At[any](res.unmutated, "spec", field, "rollingUpdate") != nil {
+		res.refuseLocally(kube.NotValid,
+			fmt.Errorf("spec.%s.rollingUpdate: Forbidden: may be set only with the type RollingUpdate", field))
+	}
+	if req.isPod() && !res.existed {
+		c.checkPodDependencies(ctx, req, res)
+	}
+}
+
+// shapeFaults returns what the API server refuses in a manifest before it looks at any other object.
+func (c *checker) shapeFaults(ctx context.Context, req request) error {
+	if req.fromTemplate {
+		return validateTemplateMetadata(req.object)
+	}
+	if err := c.Schemas.Faults(ctx, req.object); err != nil {
+		return err
+	}
+	if !req.create && !c.ClientSide {
+		if err := c.Schemas.ApplyFaults(req.object); err != nil {
+			return err
+		}
+	}
+	return validateMetadata(req.object, req.item.Kind)
+}
+
+func (c *checker) warnOfUnknownSchema(ctx context.Context, it *plan.Item, res *admissionResult) {
+	switch knowsDefaults, knowsFields := c.Schemas.Knows(ctx, it.GroupVersionKind()); {
+	case it.Kind.Guessed:
+		res.warn(fmt.Sprintf("no CRD for %s was given, so it was judged as the resource %s, without a schema or "+
+			"defaults", it.GetKind(), it.Ref.Resource.GroupResource()))
+	case !knowsFields:
+		res.warn(fmt.Sprintf("the schema and defaults of %s are not known here, so it was judged as written",
+			it.GetKind()))
+	case !knowsDefaults:
+		res.warn(fmt.Sprintf("the defaults of %s are not known here, so it was judged as written", it.GetKind()))
+	}
+}

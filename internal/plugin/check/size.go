@@ -1,0 +1,49 @@
+package check
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/belay-k8s/belay/internal/jsonvalue"
+	"github.com/belay-k8s/belay/internal/plugin/kube"
+	"github.com/belay-k8s/belay/internal/plugin/manifest"
+)
+
+// maxStoredBytes is the default of etcd's --max-request-bytes. No API tells a cluster's own value.
+const maxStoredBytes = 1536 << 10
+
+// checkSize refuses an object that is too large to store. A dry run never reaches etcd, and so passes it.
+func (c *checker) checkSize(req request, res *admissionResult) {
+	if res.refused() || req.fromTemplate || res.existed && res.unchanged() {
+		return
+	}
+	object := req.object
+	for _, better := range []map[string]any{res.unmutated, res.admitted} {
+		if better != nil {
+			object = better
+		}
+	}
+	// The API server drops managedFields from an object that is too large with them.
+	if size := storedSize(manifest.WithoutServerSetMetadata(object)); size > maxStoredBytes {
+		res.refuseLocally(kube.NotValid, fmt.Errorf(
+			"it takes %d bytes, and by default etcd stores no object of more than %d", size, maxStoredBytes))
+	}
+}
+
+// storedSize is exact only near the limit. Custom resources are stored as JSON, and built-in kinds as protobuf, which
+// is smaller.
+func storedSize(object map[string]any) int {
+	encoded, _ := json.Marshal(object) // It came from JSON.
+	if len(encoded) <= maxStoredBytes {
+		return len(encoded)
+	}
+	typed, _ := scheme.Scheme.New(jsonvalue.KindOf(object))
+	if message, ok := typed.(interface{ Size() int }); ok &&
+		runtime.DefaultUnstructuredConverter.FromUnstructured(object, typed) == nil {
+		return message.Size()
+	}
+	return len(encoded)
+}

@@ -1,0 +1,55 @@
+// Package enforcement finds out whether a cluster's Belay is enforcing, for doctor and check.
+package enforcement
+
+import (
+	"context"
+
+	authorizationv1 "k8s.io/api/authorization/v1"
+	"k8s.io/apiserver/pkg/authentication/serviceaccount"
+
+	"github.com/belay-k8s/belay/internal/install"
+	"github.com/belay-k8s/belay/internal/plugin/kube"
+	"github.com/belay-k8s/belay/internal/plugin/simulate"
+)
+
+// A Switch is the state of the emergency switch.
+type Switch int
+
+// The states of the switch.
+const (
+	SwitchOff Switch = iota
+	SwitchOn
+	// SwitchBroken means that a wildcard gives the switch's account every verb, so that it can never be on.
+	SwitchBroken
+)
+
+// ReadSwitch asks the authorizer what install.EnforcingCondition asks, so it finds a binding of any name. The caller
+// needs create on subjectaccessreviews.
+func ReadSwitch(ctx context.Context, client *kube.Client) (Switch, error) {
+	for _, question := range []struct {
+		verb      string
+		ifAllowed Switch
+	}{{install.SwitchWildcardVerb, SwitchBroken}, {install.SwitchVerb, SwitchOn}} {
+		allowed, err := AccountMay(ctx, client, install.SwitchAccount, authorizationv1.ResourceAttributes{
+			Verb: question.verb, Group: install.SwitchGroup, Resource: install.SwitchResource,
+			Namespace: install.Namespace,
+		})
+		if err != nil {
+			return SwitchOff, err
+		}
+		if allowed {
+			return question.ifAllowed, nil
+		}
+	}
+	return SwitchOff, nil
+}
+
+// AccountMay reports whether a service account of Belay's namespace may do something.
+func AccountMay(
+	ctx context.Context, client *kube.Client, account string, attributes authorizationv1.ResourceAttributes,
+) (bool, error) {
+	user := simulate.User(serviceaccount.MakeUsername(install.Namespace, account), nil)
+	return client.ReviewAccess(ctx, authorizationv1.SubjectAccessReviewSpec{
+		User: user.Username, Groups: user.Groups, ResourceAttributes: &attributes,
+	})
+}
