@@ -7,6 +7,7 @@ import (
 	"github.com/belay-k8s/belay/internal/jsonvalue"
 	"github.com/belay-k8s/belay/internal/plugin/kube"
 	"github.com/belay-k8s/belay/internal/plugin/plan"
+	"github.com/belay-k8s/belay/internal/plugin/simulate"
 )
 
 // checkInProcess takes the place of a dry run. It does what the API server does to a request, apart from the policies,
@@ -45,7 +46,7 @@ func (c *checker) shapeFaults(ctx context.Context, req request) error {
 		return err
 	}
 	if !req.create && !c.ClientSide {
-		if err := c.Schemas.ApplyFaults(req.object); err != nil {
+		if err := simulate.ApplyFaults(req.object); err != nil {
 			return err
 		}
 	}

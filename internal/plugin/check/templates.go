@@ -57,7 +57,8 @@ func (c *checker) checkPod(ctx context.Context, ownerRequest request, owner *adm
 	}
 	// Drop Pod Security's warning about the template if it repeats the Pod's result, or was given for namespace labels
 	// that the bundle changes.
-	if pod.by == bundle.ByServer || pod.by == bundle.ByStandIn || c.changedNamespace(req.step, req.ref.Namespace) != nil ||
+	if pod.by == bundle.ByServer || pod.by == bundle.ByStandIn ||
+		c.changedNamespace(req.step, req.ref.Namespace) != nil ||
 		pod.refusedFor(kube.DeniedByPodSecurity) {
 		owner.warnings = slices.DeleteFunc(owner.warnings, isPodSecurityWarning)
 	}

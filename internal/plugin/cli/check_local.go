@@ -133,7 +133,8 @@ func (a *app) offlineCluster(
 		With(ctx, policyfiles.Contents(policies), namespace), nil
 }
 
-// policiesInForce returns a Judge with the cluster's policies and the bundle's. Offline, it refuses to judge by nothing.
+// policiesInForce returns a Judge with the cluster's policies and the bundle's. Offline, there must be
+// something to judge by.
 func (l *localFlags) policiesInForce(
 	ctx context.Context, cluster *simulate.Cluster, objects []bundle.Object,
 ) (*simulate.Judge, error) {

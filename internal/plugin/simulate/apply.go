@@ -68,11 +68,12 @@ func (c *Cluster) Apply(
 	return merged, err
 }
 
-// ApplyFaults returns what a server-side apply refuses in a manifest of a built-in kind though a create would take it,
-// such as two items of a list with one key. A custom resource's schema refuses those either way.
-func (c *Cluster) ApplyFaults(declared map[string]any) error {
+// ApplyFaults returns what a server-side apply refuses in a manifest though a create would take it, such as two items
+// of a list with one key.
+func ApplyFaults(declared map[string]any) error {
 	if !scheme.Scheme.Recognizes(jsonvalue.KindOf(declared)) {
-		return nil
+		// A custom resource's schema refuses those either way, except in the metadata, which is that of any kind.
+		declared = map[string]any{"apiVersion": "v1", "kind": "ConfigMap", "metadata": declared["metadata"]}
 	}
 	if _, err := builtInConverter().ObjectToTyped(&unstructured.Unstructured{Object: declared}); err != nil {
 		return errors.New(strings.TrimPrefix(strings.ReplaceAll(err.Error(), "\n  ", "\n"), "errors:\n"))

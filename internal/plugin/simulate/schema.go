@@ -91,12 +91,25 @@ func declareObjectFields(s *spec.Schema, isRoot bool) {
 		declareObjectFields(s.AdditionalProperties.Schema, false)
 	}
 	if embedded, _ := s.Extensions.GetBool("x-kubernetes-embedded-resource"); embedded || isRoot {
-		metadata := new(spec.Schema).Typed("object", "")
-		metadata.AddExtension("x-kubernetes-preserve-unknown-fields", true)
-		s.SetProperty("metadata", *metadata)
+		s.SetProperty("metadata", metadataSchema())
 		s.SetProperty("apiVersion", *spec.StringProperty())
 		s.SetProperty("kind", *spec.StringProperty())
 	}
+}
+
+// metadataSchema has the two lists of metadata that are merged item by item.
+func metadataSchema() spec.Schema {
+	anyObject := func() *spec.Schema {
+		s := new(spec.Schema).Typed("object", "")
+		s.AddExtension("x-kubernetes-preserve-unknown-fields", true)
+		return s
+	}
+	finalizers := spec.ArrayProperty(spec.StringProperty())
+	finalizers.AddExtension("x-kubernetes-list-type", "set")
+	owners := spec.ArrayProperty(anyObject().SetProperty("uid", *spec.StringProperty()))
+	owners.AddExtension("x-kubernetes-list-type", "map")
+	owners.AddExtension("x-kubernetes-list-map-keys", []any{"uid"})
+	return *anyObject().SetProperty("finalizers", *finalizers).SetProperty("ownerReferences", *owners)
 }
 
 // Default returns an object with those of its defaults that are known here: see Knows.

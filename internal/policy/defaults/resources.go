@@ -34,7 +34,8 @@ func setPodResources(spec object) {
 	}
 	resources := jsonvalue.At[object](spec, "resources")
 	lacks := func(list string, name corev1.ResourceName) bool {
-		return resourcehelper.IsSupportedPodLevelResource(name) && jsonvalue.At[any](resources, list, string(name)) == nil
+		return resourcehelper.IsSupportedPodLevelResource(name) &&
+			jsonvalue.At[any](resources, list, string(name)) == nil
 	}
 	// Huge pages cannot be overcommitted, so their request is always their limit.
 	isHugePages := func(name corev1.ResourceName) bool {

@@ -206,8 +206,15 @@ func TestCheckPredictsAServerSideApplyOfRandomBundles(t *testing.T) {
 						agrees = result.Outcome == bundle.Denied || result.Outcome == bundle.Invalid
 					}
 					if !agrees || warned != conflicts[i] {
-						s.Errorf("%s: check says %+v of\n%s\nand kubectl, with a conflict %t, makes it %s: %s", m,
-							result.Result, manifests[i], conflicts[i], outcomeOf(result.Result, before, after), outputs[i])
+						s.Errorf(
+							"%s: check says %+v of\n%s\nand kubectl, with a conflict %t, makes it %s: %s",
+							m,
+							result.Result,
+							manifests[i],
+							conflicts[i],
+							outcomeOf(result.Result, before, after),
+							outputs[i],
+						)
 					}
 				}
 			}

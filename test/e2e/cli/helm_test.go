@@ -81,7 +81,8 @@ func TestCheckAgreesWithHelm(t *testing.T) {
 		},
 		{
 			name: "a hook beside its lasting twin",
-			next: chartOf(serviceAccount("shop"), annotated(serviceAccount("shop"), hook("pre-install"), deleteAfter, "helm.sh/hook-weight: '-1'"),
+			next: chartOf(serviceAccount("shop"),
+				annotated(serviceAccount("shop"), hook("pre-install"), deleteAfter, "helm.sh/hook-weight: '-1'"),
 				usesAccount("migrate", "pre-install")),
 			want: []string{"shop created", "shop created", "migrate created"},
 		},
@@ -114,7 +115,8 @@ func TestCheckAgreesWithHelm(t *testing.T) {
 			},
 		},
 		{
-			name: "a label that is set twice", next: chartOf(configMap("a, labels: {tier: 'bad value', tier: web}", "")),
+			name: "a label that is set twice",
+			next: chartOf(configMap("a, labels: {tier: 'bad value', tier: web}", "")),
 			want: []string{`a created | the key "tier" is set again`},
 		},
 		{

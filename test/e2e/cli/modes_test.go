@@ -36,7 +36,7 @@ func (s fixture) export() string {
 	}
 	named := get("namespace/$ID", "namespace/default", "crd/widgets.$ID.example", "bpol/$ID", "bpol/$ID-second",
 		"bpol/"+sharedPolicy)
-	kinds := "configmaps,secrets,serviceaccounts,services,pods,persistentvolumeclaims,deployments,statefulsets,jobs,roles"
+	kinds := "configmaps,secrets,serviceaccounts,services,pods,pvc,deployments,statefulsets,jobs,roles"
 	if strings.Contains(named, "kind: CustomResourceDefinition") {
 		kinds += ",widgets.$ID.example"
 	}

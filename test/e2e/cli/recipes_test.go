@@ -13,7 +13,7 @@ import (
 	"github.com/belay-k8s/belay/test/e2e"
 )
 
-// recipes returns the commands of each recipe in docs/ci.md as a shell script, but for the one that installs the plugin.
+// recipes returns the commands of each recipe in docs/ci.md as a shell script, but for the install of the plugin.
 func recipes(t *testing.T) map[string]string {
 	page, err := os.ReadFile(filepath.Join(e2e.Root(), "docs", "ci.md"))
 	e2e.Must(t, err)
@@ -54,9 +54,11 @@ func TestTheRecipesForPipelinesPassAndFail(t *testing.T) {
 			e2e.Must(t, os.CopyFS(repository, fstest.MapFS{
 				"overlays/production/kustomization.yaml": {Data: []byte("resources: [settings.yaml]")},
 				"overlays/production/settings.yaml":      settings,
-				"chart/Chart.yaml":                       {Data: []byte("{apiVersion: v2, name: shop, version: 1.0.0}")},
-				"chart/templates/settings.yaml":          settings,
-				"policies/owner.yaml":                    {Data: []byte(s.expand(rule))},
+				"chart/Chart.yaml": {
+					Data: []byte("{apiVersion: v2, name: shop, version: 1.0.0}"),
+				},
+				"chart/templates/settings.yaml": settings,
+				"policies/owner.yaml":           {Data: []byte(s.expand(rule))},
 			}))
 			output := s.run("/bin/sh", `cd "$1"; export RUNNER_TEMP="$1" CLUSTER="$(cat "$KUBECONFIG")"`+"\n"+script,
 				"-es", repository)

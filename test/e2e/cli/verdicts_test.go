@@ -26,7 +26,8 @@ func TestApplyLeavesTheStrategyRollingUpdateWhereAPlainApplyCannot(t *testing.T)
 			s := newFixture(t).withNamespace("")
 			s.belay("apply", c.before).expect(0, name+" created server")
 			after := replaceOnce(c.after, "app:1", "app:2")
-			s.run("kubectl", after, "apply", "--server-side", "--field-manager=belay", "-f", "-").Fails(t, "rollingUpdate")
+			s.run("kubectl", after, "apply", "--server-side", "--field-manager=belay", "-f", "-").
+				Fails(t, "rollingUpdate")
 			s.expectInEveryMode(after, []string{"--field-manager=flux", "--force-conflicts"}, 1,
 				name+" invalid | rollingUpdate")
 			s.expectInEveryMode(after, nil, 0, name+" configured")
@@ -148,9 +149,14 @@ func TestPodSecuritysLatestIsTheClustersRelease(t *testing.T) {
 	// Each rule has changed: the first in 1.32, the second in 1.34, and the third in 1.35.
 	manifests := join(
 		deployment("sysctl", "securityContext: {sysctls: [{name: net.ipv4.tcp_rmem, value: '1 2 3'}]},"),
-		replaceOnce(deployment("probe", ""), "name: app,", "name: app, livenessProbe: {tcpSocket: {host: a, port: 1}},"),
+		replaceOnce(
+			deployment("probe", ""),
+			"name: app,",
+			"name: app, livenessProbe: {tcpSocket: {host: a, port: 1}},",
+		),
 		replaceOnce(deployment("proc", "hostUsers: false,"), "name: app,",
-			"name: app, securityContext: {procMount: Unmasked},"))
+			"name: app, securityContext: {procMount: Unmasked},"),
+	)
 	if cluster.Version.Minor() < 33 {
 		manifests = manifests[:strings.LastIndex(manifests, "---")] // The server drops procMount.
 	}

@@ -44,8 +44,8 @@ func TestMain(m *testing.M) {
 const examples = `
 {apiVersion: v1, kind: Pod, spec: {hostNetwork: true, terminationGracePeriodSeconds: -5, serviceAccount: web,
   overhead: {cpu: 0.0001}, containers: [{image: "app:latest", ports: [{containerPort: 80}],
-    resources: {limits: {cpu: 0.00011, memory: 1024Mi}, requests: {memory: 0.5Gi}}}, {image: "app@sha256:` + digest + `"},
-    {image: "registry.example:5000/app"}],
+    resources: {limits: {cpu: 0.00011, memory: 1024Mi}, requests: {memory: 0.5Gi}}},
+    {image: "app@sha256:` + digest + `"}, {image: "registry.example:5000/app"}],
   volumes: [{name: a}, {name: b, image: {reference: app}}, {name: c, image: {reference: "app:1"}}]}}
 ---
 {apiVersion: v1, kind: Pod, spec: {resources: {limits: {cpu: 2, memory: 1Gi}},
@@ -62,7 +62,8 @@ const examples = `
 ---
 {apiVersion: apps/v1, kind: DaemonSet, spec: {updateStrategy: {type: OnDelete}}}
 ---
-{apiVersion: batch/v1, kind: Job, spec: {parallelism: 2, backoffLimitPerIndex: 1, template: {metadata: {labels: {a: b}}}}}
+{apiVersion: batch/v1, kind: Job, spec: {parallelism: 2, backoffLimitPerIndex: 1,
+  template: {metadata: {labels: {a: b}}}}}
 ---
 {apiVersion: v1, kind: ReplicationController, spec: {template: {metadata: {labels: {a: b}}}}}
 ---

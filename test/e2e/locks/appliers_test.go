@@ -82,7 +82,8 @@ func TestALockedSecretIsRotatedWithFluxInTwoCommits(t *testing.T) {
 			s := newFixture(t)
 			commit := func(createOnly, value string) error {
 				_, err := s.flux("{apiVersion: v1, kind: Secret, data: {key: " + value + "}, metadata: {name: db, " +
-					"annotations: {belay.dev/create-only: '" + createOnly + "', belay.dev/on-update: " + onUpdate + "}}}")
+					"annotations: {belay.dev/create-only: '" + createOnly + "', " +
+					"belay.dev/on-update: " + onUpdate + "}}}")
 				return err
 			}
 			e2e.Must(t, errors.Join(commit("true", "b2xk"), commit("false", "bmV3"), commit("true", "bmV3")))
