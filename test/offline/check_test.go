@@ -335,3 +335,31 @@ func TestNoVerbPrintsASecretsValue(t *testing.T) {
 		}
 	}
 }
+
+func TestCheckOfflineTakesTheLastOutputOfHelmTemplateForTheRelease(t *testing.T) {
+	t.Parallel()
+	hook := func(policy string) string {
+		return locked(", belay.dev/prevent-delete: 'true', helm.sh/hook: 'pre-install,pre-upgrade', "+
+			"helm.sh/hook-delete-policy: "+policy, "{a: b}") + "---\n"
+	}
+	recreate := strings.Replace(web, "spec:\n", "spec:\n  strategy: {type: Recreate}\n", 1)
+	for _, c := range []struct {
+		last, next string
+		outcome    bundle.Outcome
+	}{
+		{locked("", "{a: b}"), locked("", "{a: b}"), bundle.Unchanged},
+		{hook("before-hook-creation") + web, hook("before-hook-creation") + web, bundle.Denied},
+		{hook("hook-succeeded") + web, hook("before-hook-creation") + web, bundle.Created},
+		{web, recreate, bundle.Invalid},
+	} {
+		exitCode := 1
+		if c.outcome.OK() {
+			exitCode = 0
+		}
+		dir := files{"last.yaml": c.last, "next.yaml": c.next}.write(t)
+		got := check(t, dir, exitCode, "-f", "next.yaml", "--against", "last.yaml", "--field-manager", "helm")[0]
+		if got.Outcome != c.outcome {
+			t.Errorf("got %s, want %s: %s\n%s", got.Outcome, c.outcome, got.Message, c.next)
+		}
+	}
+}

@@ -160,3 +160,6 @@ func ChartFileOf(object Object) string { return object.document.ChartFile }
 
 // WarningsOf returns what is doubtful in the text of an object's manifest.
 func WarningsOf(object Object) []string { return object.document.Warnings }
+
+// IsListItem reports whether an object was read from a List.
+func IsListItem(object Object) bool { return object.document.IsListItem() }

@@ -33,6 +33,9 @@ func (c *checker) askServer(ctx context.Context, req request) *admissionResult {
 	if newNamespace {
 		c.swapNamespace(ctx, swapped, res)
 	}
+	if req.asNew && req.item.Is("Service") {
+		c.dropHeldAllocations(ctx, swapped)
+	}
 	if req.isPod() {
 		c.swapPodDependencies(swapped, res)
 		if len(res.swaps) > 0 && !newNamespace && !req.create && !req.asNew {
@@ -123,7 +126,7 @@ func (c *checker) dryRunHelmsPatch(
 	if res.stored == nil {
 		return c.API.Create(ctx, req.ref, req.object, write)
 	}
-	patch, err := helmsPatch(req, res.stored)
+	patch, err := c.helmsPatch(ctx, req, res.stored)
 	if err != nil || patch.Empty() {
 		return kube.Answer{Object: res.stored}, err
 	}

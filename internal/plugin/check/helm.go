@@ -88,7 +88,7 @@ func (c *checker) skipUnwritten() {
 		}
 		switch outcome := it.Result.Outcome; {
 		case it.Delete:
-		case it.Hook != nil && it.Hook.OnlyInstalls():
+		case it.NeverRuns:
 			it.Result.Warnings = []string{}
 		case it.Hook != nil && it.Failed():
 			it.Warn([]string{fmt.Sprintf("when it runs, its outcome will be %s: %s", outcome, it.Result.Message)})

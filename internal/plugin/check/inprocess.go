@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/belay-k8s/belay/internal/jsonvalue"
 	"github.com/belay-k8s/belay/internal/plugin/kube"
 	"github.com/belay-k8s/belay/internal/plugin/plan"
@@ -27,14 +29,26 @@ func (c *checker) checkInProcess(ctx context.Context, req request, res *admissio
 	if req.create && req.item.Hook != nil && !req.fromTemplate && !req.asNew {
 		res.existed = c.isStored(ctx, req.item)
 	}
-	if field := plan.StrategyField(res.unmutated); field != "" &&
-		jsonvalue.At[any](res.unmutated, "spec", field, "rollingUpdate") != nil {
+	if field := plan.StrategyField(res.unmutated); field != "" && c.keepsRollingUpdate(res, field) {
 		res.refuseLocally(kube.NotValid,
 			fmt.Errorf("spec.%s.rollingUpdate: Forbidden: may be set only with the type RollingUpdate", field))
+	}
+	if size := dataSize(req.item, res.unmutated); size > corev1.MaxSecretSize {
+		res.refuseLocally(kube.NotValid,
+			fmt.Errorf("data: Too long: it has %d bytes, and may not have more than %d", size, corev1.MaxSecretSize))
 	}
 	if req.isPod() && !res.existed {
 		c.checkPodDependencies(ctx, req, res)
 	}
+}
+
+func (c *checker) keepsRollingUpdate(res *admissionResult, field string) bool {
+	has := func(object map[string]any) bool {
+		return jsonvalue.At[any](object, "spec", field, "rollingUpdate") != nil
+	}
+	// An earlier manifest is replaced and not merged. But a default that it got has no owner, and so stays.
+	return has(res.unmutated) ||
+		!c.AppliedByBelay && simulate.IsManifest(res.stored) && has(res.old) && !has(res.stored)
 }
 
 // shapeFaults returns what the API server refuses in a manifest before it looks at any other object.

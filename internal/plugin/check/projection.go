@@ -57,6 +57,7 @@ func (c *checker) findPolicyInputs(ctx context.Context) {
 		} else if !it.Is(plan.KindNamespace, plan.KindCRD) {
 			continue
 		}
+		c.changes = append(c.changes, it.StoredUntil)
 		for _, span := range it.Spans {
 			c.changes = append(c.changes, span.From, span.Until)
 		}
@@ -153,7 +154,13 @@ func (c *checker) judgeIn(ctx context.Context, state clusterState) (*simulate.Ju
 		if err != nil {
 			return nil, err
 		}
-		return c.Cluster.Judge(ctx, simulate.Options{
+		var deleted []map[string]any
+		for _, it := range c.Items {
+			if it.StoredUntil <= state.step {
+				deleted = append(deleted, it.Object)
+			}
+		}
+		return c.Cluster.Without(ctx, deleted, c.Options.Namespace).Judge(ctx, simulate.Options{
 			User: user, Bundle: c.objectsIn(state), Namespace: c.Options.Namespace,
 		})
 	})

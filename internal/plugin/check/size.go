@@ -1,8 +1,10 @@
 package check
 
 import (
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes/scheme"
@@ -10,6 +12,7 @@ import (
 	"github.com/belay-k8s/belay/internal/jsonvalue"
 	"github.com/belay-k8s/belay/internal/plugin/kube"
 	"github.com/belay-k8s/belay/internal/plugin/manifest"
+	"github.com/belay-k8s/belay/internal/plugin/plan"
 )
 
 // maxStoredBytes is the default of etcd's --max-request-bytes. No API tells a cluster's own value.
@@ -46,4 +49,22 @@ func storedSize(object map[string]any) int {
 		return message.Size()
 	}
 	return len(encoded)
+}
+
+// dataSize returns the size of a ConfigMap's or a Secret's values, which have a limit of their own.
+func dataSize(it *plan.Item, object map[string]any) (size int) {
+	if !it.Is("ConfigMap", "Secret") {
+		return 0
+	}
+	for _, field := range []string{"data", "binaryData"} {
+		for _, value := range jsonvalue.At[map[string]any](object, field) {
+			text, _ := value.(string)
+			if field == "binaryData" || it.Is("Secret") {
+				size += base64.RawStdEncoding.DecodedLen(len(strings.TrimRight(text, "=")))
+			} else {
+				size += len(text)
+			}
+		}
+	}
+	return size
 }

@@ -4,7 +4,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	rbacvalidation "k8s.io/component-helpers/auth/rbac/validation"
@@ -92,6 +95,35 @@ func (c *checker) swapPodDependencies(req *standInRequest, res *admissionResult)
 				req.swap("spec", field, nil)
 			}
 		}
+	}
+}
+
+// dropHeldAllocations is for a Service that replaces a stored one. That still holds its ports and address in a dry run,
+// and will have given them back.
+func (c *checker) dropHeldAllocations(ctx context.Context, req *standInRequest) {
+	stored, _ := c.stored(ctx, req.item) // If it cannot be read, the dry run's verdict stands.
+	for _, field := range []string{"clusterIP", "clusterIPs", "healthCheckNodePort"} {
+		held := jsonvalue.At[any](stored, "spec", field)
+		if held != nil && text(stored, "spec", "clusterIP") != corev1.ClusterIPNone &&
+			jsonvalue.Equal(held, jsonvalue.At[any](req.object, "spec", field)) {
+			req.swap("spec", field, nil)
+		}
+	}
+	var heldPorts []int64
+	for _, item := range jsonvalue.At[[]any](stored, "spec", "ports") {
+		port, _ := item.(map[string]any)
+		heldPorts = append(heldPorts, jsonvalue.At[int64](port, "nodePort"))
+	}
+	spec := maps.Clone(jsonvalue.At[map[string]any](req.object, "spec"))
+	dropped := false
+	jsonvalue.EditItems(spec, "ports", func(port map[string]any) {
+		if number := jsonvalue.At[int64](port, "nodePort"); number != 0 && slices.Contains(heldPorts, number) {
+			delete(port, "nodePort")
+			dropped = true
+		}
+	})
+	if dropped {
+		req.swap("spec", "ports", spec["ports"])
 	}
 }
 

@@ -99,7 +99,7 @@ func (c *checker) mergeInto(
 	ctx context.Context, req request, res *admissionResult, stored map[string]any,
 ) (merged map[string]any, err error) {
 	if c.ClientSide {
-		patch, err := helmsPatch(req, stored)
+		patch, err := c.helmsPatch(ctx, req, stored)
 		return patch.Result, err
 	}
 	apply := func(write kube.Write) error {
@@ -116,12 +116,17 @@ func (c *checker) mergeInto(
 		return merged, err
 	}
 	err = c.applyDespiteConflicts(req, res, func(write kube.Write) error {
-		return plan.ForcingOwnConflicts(write, apply)
+		return req.item.ForcingOwnConflicts(write, apply)
 	})
 	return merged, err
 }
 
-func helmsPatch(req request, stored map[string]any) (helm.Patch, error) {
+func (c *checker) helmsPatch(ctx context.Context, req request, stored map[string]any) (helm.Patch, error) {
+	// The library that makes a patch may panic on a wrong type. And the API server's refusal of a patch quotes all of
+	// it, with any Secret's value under a misspelt key.
+	if err := c.Schemas.Faults(ctx, req.object); err != nil {
+		return helm.Patch{}, apierrors.NewBadRequest(err.Error())
+	}
 	patch, err := helm.PatchFor(req.item.Previous, req.object, stored)
 	if err != nil {
 		return patch, apierrors.NewBadRequest("Helm cannot make a patch for it: " + err.Error())

@@ -120,10 +120,10 @@ func (a *app) offlineCluster(
 	if err != nil {
 		return nil, err
 	}
-	// The last release's manifests do not show which of its hooks are still stored.
-	stored := slices.DeleteFunc(policyfiles.Contents(against), func(object map[string]any) bool {
-		return byHelm && helm.HookOf(object) != nil && simulate.IsManifest(object)
-	})
+	stored := policyfiles.Contents(against)
+	if byHelm {
+		stored = leftByHelm(stored)
+	}
 	policies, err := a.loadPolicies(l.policies)
 	if err != nil {
 		return nil, err
@@ -131,6 +131,21 @@ func (a *app) offlineCluster(
 	// These are laid over the stored objects, or an example beside its policy would be judged as an update.
 	return simulate.FromObjects(ctx, stored, policyfiles.Contents(slices.Concat(policies, objects)), namespace).
 		With(ctx, policyfiles.Contents(policies), namespace), nil
+}
+
+// leftByHelm returns the objects that are stored once Helm has applied the manifests among them. The hooks come first,
+// so that an object of the release replaces a hook of its name.
+func leftByHelm(objects []map[string]any) []map[string]any {
+	var hooks, others []map[string]any
+	for _, object := range objects {
+		switch hook := helm.HookOf(object); {
+		case hook == nil || !simulate.IsManifest(object):
+			others = append(others, object)
+		case hook.Stays():
+			hooks = append(hooks, object)
+		}
+	}
+	return slices.Concat(hooks, others)
 }
 
 // policiesInForce returns a Judge with the cluster's policies and the bundle's. Offline, there must be

@@ -88,3 +88,9 @@ func (h *Hook) OnlyInstalls() bool {
 		return event != Install.Before() && event != Install.After()
 	})
 }
+
+// Stays reports whether an install or an upgrade leaves the hook in the cluster.
+func (h *Hook) Stays() bool {
+	return !h.DeletedAfter &&
+		slices.ContainsFunc([]string{Install.Before(), Install.After(), Upgrade.Before(), Upgrade.After()}, h.RunsAt)
+}

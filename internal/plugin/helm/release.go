@@ -47,7 +47,8 @@ func Installed(records []map[string]any) (*Release, error) {
 	if len(records) == 0 || label(newestFirst[0], "status") == "uninstalled" {
 		return nil, nil
 	}
-	if status := label(newestFirst[0], "status"); strings.HasPrefix(status, "pending-") {
+	if status := label(newestFirst[0], "status"); strings.HasPrefix(status, "pending-") ||
+		status == "uninstalling" {
 		return nil, fmt.Errorf("revision %d is %s, and Helm starts no upgrade until that has ended",
 			revision(newestFirst[0]), status)
 	}

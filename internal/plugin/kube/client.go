@@ -205,7 +205,7 @@ func (c *Client) send(ctx context.Context, idempotent bool, build func() *rest.R
 	for {
 		request := build().MaxRetries(0)
 		if err := request.Error(); err != nil {
-			return Answer{}, err // such as a name that cannot be part of a URL
+			return Answer{}, apierrors.NewBadRequest(err.Error()) // such as a name that cannot be part of a URL
 		}
 		result := request.Do(ctx)
 		err := result.Error()

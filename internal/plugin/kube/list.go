@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -34,6 +35,9 @@ type ListOptions struct {
 func (c *Client) List(
 	ctx context.Context, ref Ref, options ListOptions, visit func(object map[string]any) error,
 ) error {
+	if err := c.request(http.MethodGet, ref).Error(); err != nil {
+		return apierrors.NewBadRequest(err.Error())
+	}
 	pages := pager.New(func(ctx context.Context, page metav1.ListOptions) (runtime.Object, error) {
 		if options.MetadataOnly {
 			return c.metadata.Resource(ref.Resource).Namespace(ref.Namespace).List(ctx, page)

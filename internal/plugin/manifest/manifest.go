@@ -70,6 +70,9 @@ type Document struct {
 	preamble string
 }
 
+// IsListItem reports whether the document is one item of a List.
+func (d Document) IsListItem() bool { return len(d.path) > 1 }
+
 // Reader reads files, and limits their total size. Its zero value is ready to use.
 type Reader struct {
 	// Helm lets the last value of a key hold, as Helm does, where it would otherwise be refused as ambiguous.
@@ -96,11 +99,12 @@ func (r *Reader) read(file string, in io.Reader, expand func(Document, node) ([]
 	}
 	var docs []Document
 	var preamble strings.Builder
-	chartFile := ""
+	var chart, chartFile string
 	for _, c := range split(file, text) {
-		// Helm names a file of crds/ only once, however many documents it has.
-		if match := sourceComment.FindStringSubmatch(c.text); match != nil {
-			chartFile = match[1]
+		// Helm names a file of crds/ only once, however many documents it has. Those may have been rendered from
+		// another chart, and still have its comments.
+		if match := sourceComment.FindStringSubmatch(c.text); match != nil && (chart == "" || match[2] == chart) {
+			chartFile, chart = match[1], match[2]
 		}
 		documents, err := c.parse()
 		if err != nil {
@@ -147,7 +151,7 @@ func (r *Reader) read(file string, in io.Reader, expand func(Document, node) ([]
 	return docs, nil
 }
 
-var sourceComment = regexp.MustCompile(`\A(?:---\n)?# Source: (.+)`)
+var sourceComment = regexp.MustCompile(`\A(?:---\n)?# Source: (([^/\n]+)/.+)`)
 
 // lineBreaks makes every line end in \n. It also drops the byte-order marks that concatenated files contain.
 var lineBreaks = strings.NewReplacer("\r\n\ufeff", "\n", "\n\ufeff", "\n", "\r\n", "\n", "\r", "\n")

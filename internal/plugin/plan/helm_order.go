@@ -13,6 +13,8 @@ import (
 // A schedule hands out the steps of one run of Helm.
 type schedule struct {
 	step Step
+	// written holds the items that have been written so far, by their objects.
+	written map[bundle.Identity][]*Item
 	// replaced holds the objects of which Helm has deleted the stored version so far.
 	replaced map[bundle.Identity]bool
 }
@@ -23,8 +25,9 @@ func (h *helmRun) schedule(namespace *Item, deletions []*Item) {
 	for _, it := range h.Items {
 		it.Step = LastStep
 		it.Spans = nil
+		it.BesideRelease = true
 	}
-	s := &schedule{replaced: map[bundle.Identity]bool{}}
+	s := &schedule{written: map[bundle.Identity][]*Item{}, replaced: map[bundle.Identity]bool{}}
 	for _, it := range h.crdFiles {
 		if h.action == helm.Install {
 			s.write(it)
@@ -41,6 +44,12 @@ func (h *helmRun) schedule(namespace *Item, deletions []*Item) {
 	for _, it := range deletions {
 		it.Step = s.step
 	}
+	s.step++
+	for _, it := range deletions {
+		if it.NotWritten == "" {
+			s.delete(it)
+		}
+	}
 	s.runHooks(h.hooks, h.action.After())
 
 	for _, it := range h.hooks {
@@ -50,6 +59,7 @@ func (h *helmRun) schedule(namespace *Item, deletions []*Item) {
 		} else if it.Spans == nil {
 			it.NotWritten = fmt.Sprintf("it is a %s hook, which this %s does not run",
 				strings.Join(it.Hook.Events, " and "), h.action)
+			it.NeverRuns = h.installed != nil && it.Hook.OnlyInstalls()
 			it.New = it.Hook.DeletedBefore
 			it.Step = laterStep
 			it.Spans = []Span{{From: laterStep, Until: never}}
@@ -63,6 +73,20 @@ func (s *schedule) write(it *Item) {
 		it.New = s.replaced[it.ID()]
 	}
 	it.Spans = append(it.Spans, Span{From: s.step, Until: never})
+	s.written[it.ID()] = append(s.written[it.ID()], it)
+}
+
+// delete takes away whichever object has an item's name: the stored one, or one that has been written since.
+func (s *schedule) delete(it *Item) {
+	if it.GetName() == "" {
+		return
+	}
+	it.StoredUntil = min(it.StoredUntil, s.step)
+	s.replaced[it.ID()] = true
+	for _, written := range s.written[it.ID()] {
+		last := &written.Spans[len(written.Spans)-1]
+		last.Until = min(last.Until, s.step)
+	}
 }
 
 func (s *schedule) writeObjects(objects []*Item) {
@@ -76,6 +100,7 @@ func (s *schedule) writeObjects(objects []*Item) {
 			s.step++
 		}
 		s.write(it)
+		it.BesideRelease = false
 		if twin := first[it.ID()]; twin != nil && it.GetName() != "" {
 			it.Warn([]string{fmt.Sprintf("it is declared twice, first at %s: Helm applies both, and each was checked "+
 				"as if it were the only one", twin.Original.Source)})
@@ -96,16 +121,15 @@ func (s *schedule) runHooks(all []*Item, event string) {
 		if it.Hook.DeletedBefore {
 			it.DeletesStored = it.DeletesStored || !s.replaced[it.ID()]
 			it.DeletedLater = it.DeletedLater || it.Spans != nil // It has run at the event before, too.
-			s.replaced[it.ID()] = true
+			s.delete(it)
 		}
 		s.write(it)
 	}
 	s.step++
 	for _, it := range hooks {
 		if it.Hook.DeletedAfter {
-			it.Spans[len(it.Spans)-1].Until = s.step
 			it.DeletedLater = true
-			s.replaced[it.ID()] = true
+			s.delete(it)
 		}
 	}
 }

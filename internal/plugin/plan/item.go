@@ -38,6 +38,8 @@ type Item struct {
 	// Step is when the object is written or deleted, and Spans are when it is in the cluster as the bundle has it.
 	Step  Step
 	Spans []Span
+	// StoredUntil is the first step at which the applier has deleted the stored object of the item's name.
+	StoredUntil Step
 	HelmDetails
 
 	// Absent is set by the check if the cluster has no such object. Otherwise Stored is that object's fingerprint.
@@ -61,10 +63,14 @@ type HelmDetails struct {
 	New bool
 	// DeletesStored marks a hook for which Helm deletes the stored object, and DeletedLater one that it deletes again.
 	DeletesStored, DeletedLater bool
+	// NeverRuns marks a hook that is only for an install, of a release that is known to be installed.
+	NeverRuns bool
+	// BesideRelease marks what Helm writes apart from the release's objects: hooks, crds/ and the namespace.
+	BesideRelease bool
 }
 
 func newItem(object bundle.Object) *Item {
-	it := &Item{Original: object, Result: object.Result(), Spans: []Span{{From: 0, Until: never}}}
+	it := &Item{Original: object, Result: object.Result(), Spans: []Span{{From: 0, Until: never}}, StoredUntil: never}
 	it.Object = manifest.WithoutServerSetMetadata(object.Object)
 	it.Warn(bundle.WarningsOf(object))
 	return it

@@ -64,10 +64,11 @@ func (p *Plan) WhyMissing(step Step, kind, namespace, name string) string {
 	reason := ""
 	for _, it := range p.declaredAs(kind, namespace, name) {
 		switch {
-		case it.Delete && it.NotWritten == "" && it.Step <= step:
+		case it.StoredUntil <= step && it.Delete:
 			return "the chart no longer has it, so the upgrade deletes it"
-		case len(it.Spans) > 0 && it.Spans[0].Until <= step:
-			return "it is a hook that Helm has deleted by then"
+		case it.StoredUntil <= step:
+			reason = "it is a hook that Helm has deleted by then"
+		case reason != "":
 		case it.Absent && it.NotWritten != "":
 			reason = it.NotWritten
 		case it.Absent && !it.Delete:

@@ -16,7 +16,7 @@ import (
 
 // Apply sends an item as a server-side apply.
 func (p *Plan) Apply(ctx context.Context, it *Item, write kube.Write) (answer kube.Answer, err error) {
-	err = ForcingOwnConflicts(write, func(write kube.Write) error {
+	err = it.ForcingOwnConflicts(write, func(write kube.Write) error {
 		answer, err = p.API.Apply(ctx, it.Ref, it.Object, write)
 		return err
 	})
@@ -52,10 +52,10 @@ func (p *Plan) Apply(ctx context.Context, it *Item, write kube.Write) (answer ku
 }
 
 // ForcingOwnConflicts runs an apply. The API server counts a manager's own earlier create as another manager, so after
-// a conflict with nobody else it runs it again, forced.
-func ForcingOwnConflicts(write kube.Write, apply func(kube.Write) error) error {
+// a conflict with nobody else it runs it again, forced. Helm has a remedy only for the objects of a release.
+func (it *Item) ForcingOwnConflicts(write kube.Write, apply func(kube.Write) error) error {
 	err := apply(write)
-	if kube.ConflictsOnlyWith(err, write.Manager) {
+	if kube.ConflictsOnlyWith(err, write.Manager) && !it.BesideRelease {
 		write.Force = true
 		return apply(write)
 	}

@@ -43,6 +43,8 @@ type Cluster struct {
 	// bundle holds the objects that are taken to be applied, and applied lists them as they were given.
 	bundle  *objectSet
 	applied []map[string]any
+	// deleted names the stored objects that are taken to be gone.
+	deleted sets.Set[identity]
 
 	found      memo.Map[policy.QueryKey, []map[string]any]
 	namespaces memo.Map[string, *corev1.Namespace]
@@ -76,7 +78,7 @@ func FromObjects(ctx context.Context, stored, related []map[string]any, namespac
 // policies, exceptions, Namespaces, CRDs, parameters and what lookups find.
 func (c *Cluster) With(ctx context.Context, objects []map[string]any, namespace string) *Cluster {
 	applied := slices.Concat(c.applied, objects)
-	next := &Cluster{source: c.source, bundle: newObjectSet(applied), applied: applied, parent: c,
+	next := &Cluster{source: c.source, bundle: newObjectSet(applied), applied: applied, deleted: c.deleted, parent: c,
 		unseen: sets.New[string]()}
 	next.bundle.fill(ctx, applied, namespace,
 		func(ctx context.Context, kind schema.GroupVersionKind) (Kind, bool, error) {
@@ -86,6 +88,23 @@ func (c *Cluster) With(ctx context.Context, objects []map[string]any, namespace 
 			return c.source.kind(ctx, kind)
 		})
 	return next
+}
+
+// Without returns the cluster as policies will see it once some objects, which name their namespaces, are deleted.
+func (c *Cluster) Without(ctx context.Context, objects []map[string]any, namespace string) *Cluster {
+	deleted := c.deleted.Clone()
+	for _, object := range objects {
+		deleted.Insert(identify(object))
+	}
+	next := newCluster(c.source)
+	next.parent = c
+	next.deleted = deleted
+	for _, object := range c.applied {
+		if !deleted.Has(identify(object)) {
+			next.applied = append(next.applied, object)
+		}
+	}
+	return next.With(ctx, nil, namespace)
 }
 
 // Client returns the client of a live cluster, and nil for one that is made of objects.
@@ -171,7 +190,8 @@ func (c *Cluster) Stored(
 func (c *Cluster) findStored(ctx context.Context, query policy.Query) ([]map[string]any, error) {
 	objects, err := c.source.list(ctx, query)
 	return slices.DeleteFunc(slices.Clone(objects), func(object map[string]any) bool {
-		return c.bundle.byName[identify(object)] != nil
+		id := identify(object)
+		return c.bundle.byName[id] != nil || c.deleted.Has(id)
 	}), c.recordUnseen(err)
 }
 

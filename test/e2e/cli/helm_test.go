@@ -11,6 +11,8 @@ import (
 var (
 	byRelease = []string{"--helm-release", "shop"}
 	byManager = []string{"--field-manager", "helm"}
+	exception = object("belay.dev/v1alpha1", "PolicyException", "$ID",
+		"spec: {policies: [$ID], reason: old, matchResources: {objectSelector: {matchLabels: {fixture: $ID}}}}")
 )
 
 // Each case is checked in every mode, and then given to Helm, which must agree.
@@ -21,6 +23,8 @@ func TestCheckAgreesWithHelm(t *testing.T) {
 	usesAccount := func(name, events string) string {
 		return annotated(job(name, "serviceAccountName: shop,"), hook(events))
 	}
+	nodePortHook := annotated(object("v1", "Service", "port",
+		"spec: {type: NodePort, ports: [{port: 80, nodePort: 30054}]}"), hook("pre-install,pre-upgrade"))
 	withColour := widgetCRD("colour: {type: string}")
 	for _, c := range []struct {
 		name string
@@ -184,6 +188,35 @@ func TestCheckAgreesWithHelm(t *testing.T) {
 			helmSays: "spec.colour",
 		},
 		{
+			name: "a file of crds/ that was rendered from another chart",
+			next: chart{[]string{widget("a", "size: 1")}, []string{"---\n# Source: other/templates/a.yaml\n" + widgetCRD("")}},
+			want: []string{"widgets.$ID.example created | ", "a created"},
+		},
+		{
+			name: "a generated name", next: chartOf(replaceOnce(settings, " name:", " generateName:")),
+			want: []string{"settings invalid | generateName"}, helmSays: "name may not be empty",
+		},
+		{
+			name: "the uid of an export", next: chartOf(configMap("a, uid: 2f1c", "")),
+			want: []string{"a invalid | exported object"}, helmSays: "uid",
+		},
+		{
+			name: "a hook that keeps its node port", installed: chartOf(nodePortHook), next: chartOf(nodePortHook),
+			want: []string{"port created"},
+		},
+		{
+			name: "a hook's annotation within a List",
+			next: chartOf("apiVersion: v1\nkind: List\nitems:\n- {apiVersion: v1, kind: ConfigMap, metadata: " +
+				"{name: a, annotations: {" + hook("test") + ", belay.dev/on-update: never}}}"),
+			want: []string{"a denied | never"}, helmSays: "never",
+		},
+		{
+			name: "a wrong type in a release of Helm 3", installed: chartOf(deployment("web", "")),
+			installFlags: []string{"--server-side=false"},
+			next:         chartOf(replaceOnce(deployment("web", ""), "name: app,", "name: [app],")),
+			want:         []string{"web invalid | containers"}, helmSays: "web",
+		},
+		{
 			name: "a policy that Helm writes last",
 			next: chartOf(configMap("a"+selectedLabel, ""), policy("configmaps", "objectSelector", needsOwner)),
 			want: []string{"a created", "$ID created"},
@@ -220,13 +253,63 @@ func TestAnExceptionInTheChartComesTooLateUnlessItIsAHook(t *testing.T) {
 	s.givenPolicy(policy("configmaps", "objectSelector", needsOwner))
 	unowned := configMap("legacy"+selectedLabel, "")
 	s.eventuallyExpect(func() report { return s.belay("check", unowned) }, 1, "legacy denied server | name an owner")
-	exception := object("belay.dev/v1alpha1", "PolicyException", "$ID",
-		"spec: {policies: [$ID], reason: old, matchResources: {objectSelector: {matchLabels: {fixture: $ID}}}}")
 	s.expectInEveryMode(s.render(chartOf(unowned, annotated(exception, hook("pre-install")))), byRelease, 0,
 		"legacy created", "$ID created")
 	s.expectInEveryMode(s.render(chartOf(unowned, exception)), byRelease, 1,
 		"legacy denied | name an owner", "$ID created")
 	s.helmUpgrade(chartOf(unowned, exception)).Fails(t, "name an owner")
+}
+
+func TestAWorkloadsPodIsJudgedWithoutWhatTheUpgradeDeletes(t *testing.T) {
+	cluster.Need(t, e2e.ControllerManager)
+	web := deployment("web", "serviceAccountName: shop,")
+	noPods := policy("pods", "objectSelector", "validations: [{expression: 'false', message: no Pods}]")
+	t.Run("a policy", func(t *testing.T) {
+		s := newFixture(t).withNamespace("")
+		s.helmUpgrade(chartOf(serviceAccount("shop"), noPods)).Succeeds(t)
+		s.eventuallyExpect(func() report { return s.belay("check", web) }, 1, "web denied server | no Pods")
+		s.expectInEveryMode(s.render(chartOf(serviceAccount("shop"), web)), byRelease, 0,
+			"shop unchanged", "web created", "$ID deleted")
+	})
+	t.Run("an exception", func(t *testing.T) {
+		s := newFixture(t).withNamespace("")
+		s.givenPolicy(noPods)
+		s.helmUpgrade(chartOf(serviceAccount("shop"), exception)).Succeeds(t)
+		s.eventuallyExpect(func() report { return s.belay("check", web) }, 0, "web created server")
+		s.expectInEveryMode(s.render(chartOf(serviceAccount("shop"), web)), byRelease, 1,
+			"shop unchanged", "web denied | no Pods", "$ID deleted")
+	})
+	t.Run("an account that has become a hook", func(t *testing.T) {
+		s := newFixture(t).withNamespace("")
+		s.helmUpgrade(chartOf(serviceAccount("shop"))).Succeeds(t)
+		next := chartOf(web, annotated(serviceAccount("shop"), hook("pre-upgrade")))
+		s.expectInEveryMode(s.render(next), byRelease, 1,
+			"web denied | the upgrade deletes it", "shop created", "shop deleted")
+		s.helmUpgrade(next).Succeeds(t)
+		s.assertAbsent("serviceaccount/shop")
+	})
+}
+
+func TestWhatHelmWritesBesideAReleaseConflictsLikeAnyOtherWrite(t *testing.T) {
+	s := newFixture(t).withNamespace("name: other")
+	s.run("kubectl", widgetCRD(""), "create", "--field-manager=helm", "-f", "-").Succeeds(t)
+	next := chart{[]string{configMap("a", "")}, []string{widgetCRD("colour: {type: string}")}}
+	s.checkIn(byDryRun, s.render(next), "--helm-release=shop", "--create-namespace").expect(1,
+		`widgets.$ID.example denied server | conflict with "helm"`, "a created server",
+		"$ID denied server | .metadata.labels.name")
+	s.helmUpgrade(next).Fails(t, `conflict with "helm"`)
+	s.helmUpgrade(chartOf(configMap("a", "")), "--create-namespace").Fails(t, ".metadata.labels.name")
+}
+
+func TestAPatchForHelm3DoesNotShowAValueUnderAMisspeltKey(t *testing.T) {
+	s := newFixture(t).withNamespace("")
+	secret := func(field string) chart { return chartOf(object("v1", "Secret", "db", field+": {a: swordfish}")) }
+	s.helmUpgrade(chartOf(object("v1", "Secret", "db", "")), "--server-side=false").Succeeds(t)
+	r := s.checkIn(byDryRun, s.render(secret("stringdata")), byRelease...)
+	r.expectOutcomes(1, "db invalid | stringdata")
+	if strings.Contains(r.Stdout, "swordfish") {
+		t.Error(r.Stdout)
+	}
 }
 
 func TestTheReleasesNamespaceMustExistOrBeCreatedFirst(t *testing.T) {
@@ -277,6 +360,10 @@ func TestAReleaseThatCannotBeReadIsNotTakenForANewOne(t *testing.T) {
 	})
 	s.checkIn(readOnly, rendered, "--helm-release=shop", asUser).expect(1, "a forbidden none | would delete")
 	s.run(binary, rendered, append(check, asUser)...).Fails(t, "you may not read secrets")
+
+	if output := s.run(binary, rendered, append(check, "-n", "a/b")...); output.ExitCode != 1 {
+		t.Errorf("a namespace that is no name is exit %d", output.ExitCode)
+	}
 
 	s.kubectl("label", "secret/sh.helm.release.v1.shop.v1", "status=pending-upgrade", "--overwrite").Succeeds(t)
 	if output := s.run(binary, rendered, check...).Fails(t, "revision 1 is pending-upgrade"); output.ExitCode != 3 {

@@ -34,8 +34,15 @@ func (s fixture) export() string {
 		return s.kubectl(append([]string{"get", "-o", "yaml", "--show-managed-fields", "--ignore-not-found"},
 			args...)...).Succeeds(s).Stdout
 	}
-	named := get("namespace/$ID", "namespace/default", "crd/widgets.$ID.example", "bpol/$ID", "bpol/$ID-second",
-		"bpol/"+sharedPolicy)
+	named := get(
+		"namespace/$ID",
+		"namespace/default",
+		"crd/widgets.$ID.example",
+		"bpol/$ID",
+		"bpol/$ID-second",
+		"bpex/$ID",
+		"bpol/"+sharedPolicy,
+	)
 	kinds := "configmaps,secrets,serviceaccounts,services,pods,pvc,deployments,statefulsets,jobs,roles"
 	if strings.Contains(named, "kind: CustomResourceDefinition") {
 		kinds += ",widgets.$ID.example"

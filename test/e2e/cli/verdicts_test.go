@@ -140,6 +140,11 @@ func TestAnObjectThatEtcdWouldNotStoreIsInvalid(t *testing.T) {
 	fits := join(ofSize("fits", 1_500_000), markup)
 	s.expectInEveryMode(join(fits, ofSize("large", 1_600_000), ofSize("larger", 2_200_000)), nil, 1,
 		"fits created", "markup created", "large invalid | etcd stores no object", "larger invalid | etcd")
+	withValue := func(name string, size int) string {
+		return object("v1", "Secret", name, "stringData: {a: "+strings.Repeat("x", size)+"}")
+	}
+	s.expectInEveryMode(join(withValue("full", 1<<20), withValue("over", 1<<20+1)), nil, 1,
+		"full created", "over invalid | Too long")
 	s.run("kubectl", ofSize("large", 1_600_000), "apply", "--server-side", "-f", "-").Fails(t, "too large")
 	s.belay("apply", fits).Succeeds(t)
 }
