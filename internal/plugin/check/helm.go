@@ -21,8 +21,9 @@ func (c *checker) checkHelmsPart(ctx context.Context, req request, res *admissio
 	if it.Hook == nil {
 		return
 	}
-	if req.create && res.existed {
-		res.refuseLocally(kube.AlreadyExists, errors.New("it exists, so Helm cannot create it: add "+
+	runsTwice := len(it.Spans) > 1 && !it.DeletedLater && it.GetName() != ""
+	if req.create && (res.existed || runsTwice) {
+		res.refuseLocally(kube.AlreadyExists, errors.New("it exists by then, so Helm cannot create it: add "+
 			"before-hook-creation to its helm.sh/hook-delete-policy"))
 	}
 	if it.DeletesStored && !it.Absent {

@@ -29,26 +29,27 @@ func (c *checker) checkInProcess(ctx context.Context, req request, res *admissio
 	if req.create && req.item.Hook != nil && !req.fromTemplate && !req.asNew {
 		res.existed = c.isStored(ctx, req.item)
 	}
-	if field := plan.StrategyField(res.unmutated); field != "" && c.keepsRollingUpdate(res, field) {
-		res.refuseLocally(kube.NotValid,
-			fmt.Errorf("spec.%s.rollingUpdate: Forbidden: may be set only with the type RollingUpdate", field))
-	}
-	if size := dataSize(req.item, res.unmutated); size > corev1.MaxSecretSize {
-		res.refuseLocally(kube.NotValid,
-			fmt.Errorf("data: Too long: it has %d bytes, and may not have more than %d", size, corev1.MaxSecretSize))
-	}
 	if req.isPod() && !res.existed {
 		c.checkPodDependencies(ctx, req, res)
 	}
 }
 
-func (c *checker) keepsRollingUpdate(res *admissionResult, field string) bool {
+// validateBuiltIn has the few rules of built-in kinds that are known here. They hold for the object after mutation.
+func (c *checker) validateBuiltIn(req request, res *admissionResult, proposed map[string]any) {
+	field := plan.StrategyField(proposed)
 	has := func(object map[string]any) bool {
 		return jsonvalue.At[any](object, "spec", field, "rollingUpdate") != nil
 	}
 	// An earlier manifest is replaced and not merged. But a default that it got has no owner, and so stays.
-	return has(res.unmutated) ||
-		!c.AppliedByBelay && simulate.IsManifest(res.stored) && has(res.old) && !has(res.stored)
+	defaultStays := !c.AppliedByBelay && simulate.IsManifest(res.stored) && has(res.old) && !has(res.stored)
+	if field != "" && (has(proposed) || defaultStays) {
+		res.refuseLocally(kube.NotValid,
+			fmt.Errorf("spec.%s.rollingUpdate: Forbidden: may be set only with the type RollingUpdate", field))
+	}
+	if size := dataSize(req.item, proposed); size > corev1.MaxSecretSize {
+		res.refuseLocally(kube.NotValid,
+			fmt.Errorf("data: Too long: it has %d bytes, and may not have more than %d", size, corev1.MaxSecretSize))
+	}
 }
 
 // shapeFaults returns what the API server refuses in a manifest before it looks at any other object.

@@ -9,7 +9,7 @@ import (
 	"github.com/belay-k8s/belay/internal/plugin/simulate"
 )
 
-// needsSchema reports whether a custom resource has yet to be validated against its schema: because there was no dry
+// needsSchema reports whether an object has yet to be validated against its schema: because there was no dry
 // run, or because the bundle's CRD is not the one that the server has.
 func (c *checker) needsSchema(ctx context.Context, req request, res *admissionResult) bool {
 	d := req.item.CRD
@@ -49,6 +49,7 @@ func (c *checker) validateSchema(ctx context.Context, req request, res *admissio
 		res.refuseLocally(kube.NotValid, err)
 	}
 	if res.sent.item == nil {
+		c.validateBuiltIn(req, res, proposed)
 		// If this is a Policy, Belay has not seen it. Faults has reported any error.
 		warnings, _ := simulate.Vet(req.object)
 		res.warn(warnings...)

@@ -44,6 +44,7 @@ var byKind = map[string]func(object){
 	"Role." + rbacGroup:               nil,
 	"RoleBinding." + rbacGroup:        binding,
 
+	"CustomResourceDefinition.apiextensions.k8s.io":               customResourceDefinition,
 	"MutatingWebhookConfiguration.admissionregistration.k8s.io":   mutatingWebhooks,
 	"ValidatingWebhookConfiguration.admissionregistration.k8s.io": webhooks,
 	"ValidatingAdmissionPolicy.admissionregistration.k8s.io":      admissionPolicy,
@@ -254,6 +255,20 @@ func binding(o object) {
 		if subject["kind"] == "User" || subject["kind"] == "Group" {
 			set(subject, object{"apiGroup": rbacGroup})
 		}
+	}
+}
+
+func customResourceDefinition(o object) {
+	spec := ensure(o, "spec")
+	for _, names := range all(spec, "names") {
+		if kind, _ := names["kind"].(string); kind != "" {
+			set(names, object{"singular": strings.ToLower(kind), "listKind": kind + "List"})
+		}
+	}
+	set(spec, object{"conversion": object{"strategy": "None"}})
+	setAll(spec, "conversion.webhook.clientConfig.service", object{"port": int64(443)})
+	if spec["preserveUnknownFields"] == false {
+		delete(spec, "preserveUnknownFields")
 	}
 }
 

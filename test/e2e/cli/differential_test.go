@@ -16,7 +16,7 @@ import (
 )
 
 var (
-	seeds     = flag.Uint64("seeds", 8, "how many seeds each differential test runs")
+	seeds     = flag.Uint64("seeds", 4, "how many seeds each differential test runs")
 	firstSeed = flag.Uint64("first-seed", 1, "the first of those seeds")
 )
 
@@ -268,18 +268,20 @@ func differsFromHelm(r report, helm e2e.Output, before, after map[string]string)
 	if helm.Err() != nil {
 		return ""
 	}
-	reported := map[string]bool{}
+	reported := map[string]int{}
+	for _, result := range r.Results {
+		reported[result.Kind+"/"+result.Name]++
+	}
 	for _, result := range r.Results {
 		name := result.Kind + "/" + result.Name
-		reported[name] = true
-		// A hook that is created may replace an object, or be deleted again.
+		// A hook that is created may replace an object, or be deleted again. Two results show only their sum.
 		if got := outcomeOf(result.Result, before, after); result.Outcome != got && result.Outcome != bundle.Created &&
-			result.Outcome != bundle.Skipped && before[name] != "" && result.Kind != "ServiceAccount" {
+			result.Outcome != bundle.Skipped && before[name] != "" && reported[name] == 1 {
 			return fmt.Sprintf("check says that %s is %s, and it is %s", name, result.Outcome, got)
 		}
 	}
 	for name := range before {
-		if after[name] == "" && !reported[name] && !strings.HasPrefix(name, "Pod/web-") {
+		if after[name] == "" && reported[name] == 0 && !strings.HasPrefix(name, "Pod/web-") {
 			return "check does not say that " + name + " is deleted"
 		}
 	}

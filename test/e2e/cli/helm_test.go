@@ -171,11 +171,11 @@ func TestCheckAgreesWithHelm(t *testing.T) {
 		},
 		{
 			name: "a CRD in crds/", next: chart{[]string{widget("a", "size: 1")}, []string{widgetCRD("")}},
-			want: []string{"widgets.$ID.example created | ", "a created"},
+			want: []string{"widgets.$ID.example created", "a created"},
 		},
 		{
 			name: "a CRD in templates/", next: chartOf(widgetCRD(""), widget("a", "size: 1")), notOffline: true,
-			want:     []string{"widgets.$ID.example created | ", "a unknown-kind | before it writes the CRD"},
+			want:     []string{"widgets.$ID.example created", "a unknown-kind | before it writes the CRD"},
 			helmSays: "no matches for kind",
 		},
 		{
@@ -190,7 +190,7 @@ func TestCheckAgreesWithHelm(t *testing.T) {
 		{
 			name: "a file of crds/ that was rendered from another chart",
 			next: chart{[]string{widget("a", "size: 1")}, []string{"---\n# Source: other/templates/a.yaml\n" + widgetCRD("")}},
-			want: []string{"widgets.$ID.example created | ", "a created"},
+			want: []string{"widgets.$ID.example created", "a created"},
 		},
 		{
 			name: "a generated name", next: chartOf(replaceOnce(settings, " name:", " generateName:")),
@@ -215,6 +215,18 @@ func TestCheckAgreesWithHelm(t *testing.T) {
 			installFlags: []string{"--server-side=false"},
 			next:         chartOf(replaceOnce(deployment("web", ""), "name: app,", "name: [app],")),
 			want:         []string{"web invalid | containers"}, helmSays: "web",
+		},
+		{
+			name: "a hook that Helm 3 creates twice", installed: chartOf(settings),
+			installFlags: []string{"--server-side=false"},
+			next:         chartOf(settings, annotated(configMap("a", ""), hook("pre-upgrade,post-upgrade"), neverDelete)),
+			want:         []string{"settings unchanged", "a invalid | Helm cannot create it"}, helmSays: "already exists",
+		},
+		{
+			name:      "the strategy Recreate under a lock that ignores it",
+			installed: chartOf(annotated(deployment("web", ""), ignoring)),
+			next:      chartOf(annotated(withStrategy(deployment("web", ""), "type: Recreate"), ignoring)),
+			want:      []string{"web unchanged | was ignored"},
 		},
 		{
 			name: "a policy that Helm writes last",

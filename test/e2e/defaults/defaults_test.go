@@ -83,6 +83,10 @@ const examples = `
 ---
 {apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, spec: {behavior: {scaleUp: {selectPolicy: Min}}}}
 ---
+{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, spec: {group: a.example, scope: Cluster,
+  names: {kind: Thing, plural: things}, preserveUnknownFields: false,
+  versions: [{name: v1, served: true, storage: true}]}}
+---
 {apiVersion: admissionregistration.k8s.io/v1, kind: MutatingWebhookConfiguration, webhooks: [` + webhook + `]}
 ---
 {apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration, webhooks: [` + webhook + `]}
@@ -135,7 +139,8 @@ func TestTheDefaultsAreThoseOfTheAPIServer(t *testing.T) {
 	}
 }
 
-// coveredKinds returns each served version of the kinds whose defaults Belay claims to know, if webhooks see them.
+// coveredKinds returns each served version of the kinds whose defaults Belay claims to know, but for those
+// that only examples can cover.
 func coveredKinds(t *testing.T) (kinds []schema.GroupVersionKind) {
 	_, lists, err := cluster.Clientset.Discovery().ServerGroupsAndResources()
 	e2e.Must(t, err)
@@ -143,7 +148,7 @@ func coveredKinds(t *testing.T) (kinds []schema.GroupVersionKind) {
 		for _, resource := range list.APIResources {
 			kind := schema.FromAPIVersionAndKind(list.GroupVersion, resource.Kind)
 			if !strings.Contains(resource.Name, "/") && defaults.Covers(kind.GroupKind()) &&
-				kind.Group != admissionregistrationv1.GroupName {
+				scheme.Scheme.Recognizes(kind) && kind.Group != admissionregistrationv1.GroupName {
 				kinds = append(kinds, kind)
 			}
 		}
