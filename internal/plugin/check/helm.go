@@ -14,7 +14,7 @@ import (
 // checkHelmsPart adds to an item's result what Helm does besides writing it: its own refusals, and a hook's deletions.
 func (c *checker) checkHelmsPart(ctx context.Context, req request, res *admissionResult) {
 	it := req.item
-	if it.Refusal != nil {
+	if it.Refusal != nil && c.onAccepted == nil { // Capture asks only what admission does.
 		res.refusals = []refusal{{kube.DeniedByPlugin, it.Refusal}} // Helm sends no request.
 		res.by = bundle.ByLocal
 	}

@@ -109,6 +109,10 @@ func (a *app) checkInProcess(
 	if unseen := cluster.Unseen(); len(unseen) > 0 {
 		notes = append(notes, "could not see: "+strings.Join(unseen, ", "))
 	}
+	if l.offline {
+		notes = append(notes,
+			"namespaces, CRDs, service accounts and classes that the files leave out are taken to exist")
+	}
 	return results, append(notes, "judged in process, without other webhooks, quotas, the cluster's ports and "+
 		"addresses, the user's permissions or the API server's validation of built-in kinds"), err
 }

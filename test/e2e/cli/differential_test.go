@@ -223,7 +223,7 @@ func TestCheckPredictsAServerSideApplyOfRandomBundles(t *testing.T) {
 	})
 }
 
-// blindSpots are the errors of Helm that a mode cannot foresee. docs/testing.md lists them.
+// blindSpots are the errors of Helm that a mode cannot foresee. docs/cli.md lists them.
 var blindSpots = map[mode]*regexp.Regexp{
 	byDryRun: regexp.MustCompile(`^$`),
 	readOnly: regexp.MustCompile(`pod updates may not change`),

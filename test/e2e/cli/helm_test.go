@@ -189,7 +189,9 @@ func TestCheckAgreesWithHelm(t *testing.T) {
 		},
 		{
 			name: "a file of crds/ that was rendered from another chart",
-			next: chart{[]string{widget("a", "size: 1")}, []string{"---\n# Source: other/templates/a.yaml\n" + widgetCRD("")}},
+			next: chart{
+				[]string{widget("a", "size: 1")}, []string{"---\n# Source: other/templates/a.yaml\n" + widgetCRD("")},
+			},
 			want: []string{"widgets.$ID.example created", "a created"},
 		},
 		{
@@ -219,8 +221,9 @@ func TestCheckAgreesWithHelm(t *testing.T) {
 		{
 			name: "a hook that Helm 3 creates twice", installed: chartOf(settings),
 			installFlags: []string{"--server-side=false"},
-			next:         chartOf(settings, annotated(configMap("a", ""), hook("pre-upgrade,post-upgrade"), neverDelete)),
-			want:         []string{"settings unchanged", "a invalid | Helm cannot create it"}, helmSays: "already exists",
+			next: chartOf(settings,
+				annotated(configMap("a", ""), hook("pre-upgrade,post-upgrade"), neverDelete)),
+			want: []string{"settings unchanged", "a invalid | Helm cannot create it"}, helmSays: "already exists",
 		},
 		{
 			name:      "the strategy Recreate under a lock that ignores it",
