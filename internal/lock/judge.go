@@ -156,8 +156,8 @@ func (j Judge) Mutate(req Request) (restored map[string]any, warning string) {
 	if len(changes) == 0 {
 		return nil, ""
 	}
-	return restored, fmt.Sprintf("%s is create-only: the change to %s was ignored. To change it, first %s",
-		req.Object, changes, req.Object.howToUnlock())
+	return restored, fmt.Sprintf("%s is create-only: the change to %s was ignored. To change it, first %s: %s",
+		req.Object, changes, howToUnlock, req.Object.unlockCommand())
 }
 
 // restore applies a lock to everything but the lock's own annotations, which have rules of their own.

@@ -105,8 +105,8 @@ func TestARefusalNamesTheObjectTheRuleTheFieldAndTheWayOut(t *testing.T) {
 		Object: settings, Stored: object(t, configMap(on, "a: old")), Proposed: object(t, configMap(on, "a: new")),
 	}, nil)
 	want := `ConfigMap shop/settings is create-only (annotation belay.dev/create-only): this update changes data.a. ` +
-		`To unlock it, which takes the RBAC verb "unlock", set belay.dev/create-only=false in its manifest, or run: ` +
-		`kubectl belay unlock configmaps settings -n shop`
+		`To unlock it, set belay.dev/create-only=false in its manifest or run this command. ` +
+		`Both take the RBAC verb "unlock": kubectl belay unlock configmaps settings -n shop`
 	if verdict.Refusal != want {
 		t.Errorf("got  %s\nwant %s", verdict.Refusal, want)
 	}

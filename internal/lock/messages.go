@@ -28,14 +28,16 @@ func (r Ref) String() string {
 	return r.Kind + " " + r.Namespace + "/" + shellWord(r.Name)
 }
 
-// howToUnlock gives the two ways that work for whoever manages the object. To set the annotation with kubectl would
-// make the user its field manager, with whom the next server-side apply of the manifest conflicts.
-func (r Ref) howToUnlock() string {
+// howToUnlock has the two ways that work for whoever manages the object. To set the annotation with kubectl would make
+// the user its field manager, with whom the next server-side apply of the manifest conflicts.
+const howToUnlock = "set " + CreateOnlyAnnotation + "=false in its manifest or run this command"
+
+func (r Ref) unlockCommand() string {
 	command := "kubectl belay unlock " + r.Resource + " " + shellWord(r.Name)
 	if r.Namespace != "" {
 		command += " -n " + r.Namespace
 	}
-	return "set " + CreateOnlyAnnotation + "=false in its manifest, or run: " + command
+	return command
 }
 
 func (l OwnLock) describe(object Ref) string {
@@ -46,13 +48,13 @@ func (req Request) refuse(rule Rule, lock OwnLock, cause string) Verdict {
 	if lock.BadValue != nil {
 		cause += fmt.Sprintf(". All of it is locked because of a bad value in %v", lock.BadValue)
 	}
-	wayOut := `To unlock it, which takes the RBAC verb "unlock"`
-	if lock.OnUpdate == Warn {
-		wayOut = "To unlock it"
+	wayOut := "To unlock it, " + howToUnlock
+	if lock.OnUpdate != Warn {
+		wayOut += `. Both take the RBAC verb "unlock"`
 	}
 	return Verdict{
-		Rule: rule, Refusal: fmt.Sprintf("%s: %s. %s, %s", lock.describe(req.Object), cause, wayOut,
-			req.Object.howToUnlock()),
+		Rule: rule, Refusal: fmt.Sprintf("%s: %s. %s: %s", lock.describe(req.Object), cause, wayOut,
+			req.Object.unlockCommand()),
 	}
 }
 

@@ -66,6 +66,15 @@ func TestARefusalLeavesAHelmUpgradeHalfDoneUntilItIsRolledBack(t *testing.T) {
 	s.has("configmap/settings", ".data.release", "one")
 }
 
+func TestAnIgnoredEditStillConflictsWithHelm(t *testing.T) {
+	s := newFixture(t)
+	helm := helmRelease(s, ignoring)
+	helm("install shop CHART --set password=first").Succeeds(t)
+	s.patch("secret/db", `{"stringData": {"password": "mine"}}`).Succeeds(t, "was ignored")
+	helm("upgrade shop CHART --set password=second").Fails(t, `conflict with "kubectl-patch"`)
+	helm("upgrade shop CHART --set password=second --force-conflicts").Succeeds(t)
+}
+
 func TestALockedSecretIsRotatedWithHelmByTheCommandInTheRefusal(t *testing.T) {
 	plugin, err := e2e.Build("kubectl-belay")
 	e2e.Must(t, err)
@@ -75,8 +84,8 @@ func TestALockedSecretIsRotatedWithHelmByTheCommandInTheRefusal(t *testing.T) {
 				s := newFixture(t)
 				helm := helmRelease(s, annotations)
 				helm("install shop CHART --set password=first" + mode).Succeeds(t)
-				said := s.patch("secret/db", `{"stringData": {"password": "second"}}`).Stderr
-				_, advice, found := strings.Cut(said, "run: kubectl belay ")
+				said := s.patch("secret/db", `{"stringData": {"password": "second"}}`, "--dry-run=server").Stderr
+				_, advice, found := strings.Cut(said, ": kubectl belay ")
 				if !found {
 					t.Fatalf("no command is in: %s", said)
 				}

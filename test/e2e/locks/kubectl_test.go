@@ -30,6 +30,8 @@ func TestEveryWayToChangeALockedObjectIsRefused(t *testing.T) {
 }
 
 func TestTheWayOutThatARefusalNamesWorks(t *testing.T) {
+	_, err := e2e.Build("kubectl-belay")
+	e2e.Must(t, err)
 	s := newFixture(t)
 	s.kubectl("create clusterrole " + s.name + " --verb=get --resource=pods").Succeeds(t)
 	s.create(workload("Deployment", "web", "", "app:1"))
