@@ -135,7 +135,10 @@ func TestTheDefaultsAreThoseOfTheAPIServer(t *testing.T) {
 		}
 	}
 	for _, gap := range sets.List(gaps) {
-		t.Error(gap)
+		// Kubernetes 1.30 has this default for a Job, but not yet for a CronJob.
+		if cluster.Version.Minor() > 30 || !strings.HasPrefix(gap, "CronJob.spec.jobTemplate.spec.podFailurePolicy.") {
+			t.Error(gap)
+		}
 	}
 }
 
