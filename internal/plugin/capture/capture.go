@@ -40,9 +40,8 @@ func Run(ctx context.Context, p *plan.Plan) ([]Captured, error) {
 		captured[i].Changes = []changes.Change{}
 		byItem[it] = &captured[i]
 	}
-	c := &capturer{Plan: p}
 	err := check.ForCapture(ctx, p, func(it *plan.Item, accepted check.Accepted) {
-		if err := c.capture(ctx, it, accepted, byItem[it]); err != nil {
+		if err := capture(ctx, p, it, accepted, byItem[it]); err != nil {
 			it.SetOutcome(bundle.Errored, bundle.ByNone, err)
 		}
 	})
@@ -67,15 +66,11 @@ func Results(captured []Captured) []bundle.Result {
 	return results
 }
 
-type capturer struct {
-	*plan.Plan
-}
-
-func (c *capturer) capture(ctx context.Context, it *plan.Item, accepted check.Accepted, into *Captured) (err error) {
+func capture(ctx context.Context, p *plan.Plan, it *plan.Item, accepted check.Accepted, into *Captured) (err error) {
 	if accepted.Admitted == nil {
 		return errors.New("the server accepts it in a stand-in namespace, but would not show what it makes of it there")
 	}
-	defaulted, err := c.Schemas.Default(ctx, it.Object)
+	defaulted, err := p.Schemas.Default(ctx, it.Object)
 	if err != nil {
 		return err
 	}
@@ -83,16 +78,16 @@ func (c *capturer) capture(ctx context.Context, it *plan.Item, accepted check.Ac
 		// The Pod's dry run was a create, so its managedFields have the defaults.
 		into.PodChanges = changes.Find(changes.DryRun{
 			Defaulted: defaults.Apply(pod.Declared), Admitted: pod.Admitted,
-			Sent: changes.FieldsOf(pod.Admitted, c.Options.FieldManager),
+			Sent: changes.FieldsOf(pod.Admitted, p.Options.FieldManager),
 		}, manifest.TreeOf(manifest.Document{}, pod.Declared))
 	}
 	run := changes.DryRun{Defaulted: defaulted, Stored: accepted.Stored, Admitted: accepted.Admitted}
-	run.Sent = changes.FieldsOf(run.Admitted, c.Options.FieldManager)
+	run.Sent = changes.FieldsOf(run.Admitted, p.Options.FieldManager)
 	tree := bundle.TreeOf(it.Original)
 	found := changes.Find(run, tree)
 	// An added field may be a default that we do not know. Only then is another dry run worth its time.
 	if accepted.Sent != nil && slices.ContainsFunc(found, func(c changes.Change) bool { return c.From == nil }) {
-		run.Sent = run.Sent.Union(c.defaultedFields(ctx, it, accepted))
+		run.Sent = run.Sent.Union(defaultedFields(ctx, p, it, accepted))
 		tree = bundle.TreeOf(it.Original)
 		found = changes.Find(run, tree)
 	}
@@ -103,15 +98,15 @@ func (c *capturer) capture(ctx context.Context, it *plan.Item, accepted check.Ac
 
 // defaultedFields returns the fields that the manifest sets, together with their defaults. The managedFields of an
 // apply leave defaults out, so it dry-runs a plain create or patch, whose managedFields have them.
-func (c *capturer) defaultedFields(ctx context.Context, it *plan.Item, accepted check.Accepted) *fieldpath.Set {
-	probe := kube.Write{Manager: c.Options.FieldManager + "-capture", DryRun: true}
+func defaultedFields(ctx context.Context, p *plan.Plan, it *plan.Item, accepted check.Accepted) *fieldpath.Set {
+	probe := kube.Write{Manager: p.Options.FieldManager + "-capture", DryRun: true}
 	if it.Absent || it.New {
-		answer, _ := c.API.Create(ctx, accepted.SentTo, accepted.Sent, probe)
+		answer, _ := p.API.Create(ctx, accepted.SentTo, accepted.Sent, probe)
 		return changes.FieldsOf(answer.Object, probe.Manager)
 	}
-	answer, err := c.API.Patch(ctx, accepted.SentTo, types.StrategicMergePatchType, accepted.Sent, probe)
+	answer, err := p.API.Patch(ctx, accepted.SentTo, types.StrategicMergePatchType, accepted.Sent, probe)
 	if apierrors.IsUnsupportedMediaType(err) {
-		answer, _ = c.API.Patch(ctx, accepted.SentTo, types.MergePatchType, accepted.Sent, probe)
+		answer, _ = p.API.Patch(ctx, accepted.SentTo, types.MergePatchType, accepted.Sent, probe)
 	}
 	return changes.FieldsOf(answer.Object, probe.Manager)
 }

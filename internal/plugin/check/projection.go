@@ -192,7 +192,7 @@ func (c *checker) warnOfUnseenPolicies(ctx context.Context) {
 	var unseen []string
 	for _, state := range c.judges.Keys() {
 		if j, err := c.judgeIn(ctx, state); err == nil && state.part == withBundle {
-			unseen = appendNew(unseen, j.Unseen()...)
+			unseen = simulate.AppendNew(unseen, j.Unseen()...)
 		}
 	}
 	if len(unseen) == 0 {

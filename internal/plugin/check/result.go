@@ -10,6 +10,7 @@ import (
 	"github.com/belay-k8s/belay/internal/plugin/bundle"
 	"github.com/belay-k8s/belay/internal/plugin/kube"
 	"github.com/belay-k8s/belay/internal/plugin/plan"
+	"github.com/belay-k8s/belay/internal/plugin/simulate"
 )
 
 // An admissionResult collects what the API server and the checks in process say to a request.
@@ -48,21 +49,12 @@ type refusal struct {
 	err   error
 }
 
-func appendNew(list []string, texts ...string) []string {
-	for _, text := range texts {
-		if !slices.Contains(list, text) {
-			list = append(list, text)
-		}
-	}
-	return list
-}
-
 func (res *admissionResult) warn(warnings ...string) {
-	res.warnings = appendNew(res.warnings, warnings...)
+	res.warnings = simulate.AppendNew(res.warnings, warnings...)
 }
 
 func (res *admissionResult) notChecked(causes ...string) {
-	res.unchecked = appendNew(res.unchecked, causes...)
+	res.unchecked = simulate.AppendNew(res.unchecked, causes...)
 }
 
 func (res *admissionResult) refused() bool { return len(res.refusals) > 0 }

@@ -20,7 +20,7 @@ const maxStoredBytes = 1536 << 10
 
 // checkSize refuses an object that is too large to store. A dry run never reaches etcd, and so passes it.
 func (c *checker) checkSize(req request, res *admissionResult) {
-	if res.refused() || req.fromTemplate || res.existed && res.unchanged() {
+	if res.refused() || req.fromTemplate {
 		return
 	}
 	object := req.object
@@ -30,7 +30,8 @@ func (c *checker) checkSize(req request, res *admissionResult) {
 		}
 	}
 	// The API server drops managedFields from an object that is too large with them.
-	if size := storedSize(manifest.WithoutServerSetMetadata(object)); size > maxStoredBytes {
+	size := storedSize(manifest.WithoutServerSetMetadata(object))
+	if size > maxStoredBytes && (!res.existed || !res.unchanged()) {
 		res.refuseLocally(kube.NotValid, fmt.Errorf(
 			"it takes %d bytes, and by default etcd stores no object of more than %d", size, maxStoredBytes))
 	}

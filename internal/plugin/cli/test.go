@@ -113,12 +113,5 @@ func (a *app) printReport(f format, report any, table output.Table, summary stri
 	if f == formatJSON {
 		return output.JSON(a.Out, report)
 	}
-	if len(table.Rows) > 0 {
-		if err := table.Write(a.Out); err != nil {
-			return err
-		}
-		summary = "\n" + summary
-	}
-	_, err := fmt.Fprintln(a.Out, summary)
-	return err
+	return table.WriteWithSummary(a.Out, summary)
 }

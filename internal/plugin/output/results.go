@@ -117,15 +117,8 @@ func (report Report) Table(w io.Writer) error {
 }
 
 func writeResultRows(w io.Writer, rows []Row, summary string) error {
-	if len(rows) > 0 {
-		table := Table{Header: []string{"OUTCOME", "KIND", "NAME", "CHECKED BY", "SOURCE"}, Rows: rows}
-		if err := table.Write(w); err != nil {
-			return err
-		}
-		summary = "\n" + summary
-	}
-	_, err := fmt.Fprintln(w, summary)
-	return err
+	table := Table{Header: []string{"OUTCOME", "KIND", "NAME", "CHECKED BY", "SOURCE"}, Rows: rows}
+	return table.WriteWithSummary(w, summary)
 }
 
 // JSON writes {"results": [...]}.

@@ -2,6 +2,7 @@ package output
 
 import (
 	"bufio"
+	"fmt"
 	"io"
 	"strings"
 	"unicode/utf8"
@@ -28,6 +29,18 @@ type Note struct {
 
 // widestColumn keeps one very long name from pushing every row apart.
 const widestColumn = 64
+
+// WriteWithSummary prints the table, unless it has no rows, and then a line of totals.
+func (t Table) WriteWithSummary(w io.Writer, summary string) error {
+	if len(t.Rows) > 0 {
+		if err := t.Write(w); err != nil {
+			return err
+		}
+		summary = "\n" + summary
+	}
+	_, err := fmt.Fprintln(w, summary)
+	return err
+}
 
 // Write prints the table, in colour if w is a terminal.
 func (t Table) Write(w io.Writer) error {

@@ -127,7 +127,7 @@ func (h *helmRun) compareWithInstalled(ctx context.Context) (deletions []*Item, 
 		old := newItem(object)
 		old.Delete = true
 		h.resolve(ctx, old)
-		if old.Result.Outcome == bundle.UnknownKind || !old.Decided && !old.Served {
+		if old.Result.Outcome == bundle.UnknownKind {
 			old.decide(bundle.UnknownKind, bundle.ByNone, fmt.Errorf("the installed release has it in %s, which the "+
 				"cluster no longer serves, and Helm cannot upgrade such a release", old.GetAPIVersion()))
 		}

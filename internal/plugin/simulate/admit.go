@@ -70,18 +70,13 @@ func (j *Judge) Admit(ctx context.Context, request Request) (Decision, error) {
 			return Decision{}, err
 		}
 	}
-	if err := j.validateLock(ctx, request, &decision); err != nil {
+	locked, err := j.ValidateLock(ctx, request)
+	if err != nil {
 		return Decision{}, err
 	}
+	decision.add(locked)
 	validated, err := j.Validate(ctx, request)
 	decision.add(validated)
-	return decision, err
-}
-
-// ValidateLock runs only the validating phase of the object's own lock, for a caller that runs the policies itself.
-func (j *Judge) ValidateLock(ctx context.Context, request Request) (Decision, error) {
-	decision := Decision{Object: request.Object}
-	err := j.validateLock(ctx, request, &decision)
 	return decision, err
 }
 
@@ -101,10 +96,11 @@ func (j *Judge) RestoreLocked(request Request) Decision {
 	return Decision{Object: request.Object}
 }
 
-// validateLock adds the verdict of the object's own lock to a decision.
-func (j *Judge) validateLock(ctx context.Context, request Request, decision *Decision) error {
+// ValidateLock runs the validating phase of the object's own lock.
+func (j *Judge) ValidateLock(ctx context.Context, request Request) (Decision, error) {
+	decision := Decision{Object: request.Object}
 	if !j.lockable(request) {
-		return nil
+		return decision, nil
 	}
 	write := j.lockRequest(request)
 	reader := &requestReader{Judge: j, ctx: ctx}
@@ -118,7 +114,7 @@ func (j *Judge) validateLock(ctx context.Context, request Request, decision *Dec
 		return answer == authorizer.DecisionAllow, err
 	})
 	if err != nil {
-		decision.Unchecked = appendNew(decision.Unchecked,
+		decision.Unchecked = AppendNew(decision.Unchecked,
 			fmt.Sprintf("it changes its lock, which takes the RBAC verb \"unlock\", and %v", err))
 	}
 	var values lock.Verdict
@@ -127,9 +123,9 @@ func (j *Judge) validateLock(ctx context.Context, request Request, decision *Dec
 	}
 	for _, v := range []lock.Verdict{verdict, values} {
 		decision.deny(v.Refusal)
-		decision.Warnings = appendNew(decision.Warnings, v.Warnings...)
+		decision.Warnings = AppendNew(decision.Warnings, v.Warnings...)
 	}
-	return reader.failedRead
+	return decision, reader.failedRead
 }
 
 func (j *Judge) lockRequest(request Request) lock.Request {

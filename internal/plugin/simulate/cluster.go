@@ -37,7 +37,7 @@ type source interface {
 }
 
 // A Cluster is what can be known of a cluster without writing to it, as it will be once some objects are applied. It
-// caches what it reads, and is safe for concurrent use.
+// caches what it reads, except in Stored, and is safe for concurrent use.
 type Cluster struct {
 	source source
 	// bundle holds the objects that are taken to be applied, and applied lists them as they were given.

@@ -36,10 +36,10 @@ const defaultUser = "belay:anyone"
 func User(name string, groups []string) authenticationv1.UserInfo {
 	groups = slices.Clone(groups)
 	if namespace, _, err := serviceaccount.SplitUsername(name); err == nil {
-		groups = appendNew(groups, serviceaccount.MakeGroupNames(namespace)...)
+		groups = AppendNew(groups, serviceaccount.MakeGroupNames(namespace)...)
 	}
 	return authenticationv1.UserInfo{
-		Username: cmp.Or(name, defaultUser), Groups: appendNew(groups, user.AllAuthenticated),
+		Username: cmp.Or(name, defaultUser), Groups: AppendNew(groups, user.AllAuthenticated),
 	}
 }
 
@@ -126,11 +126,12 @@ func (d *Decision) add(next Decision) {
 	d.Object = next.Object
 	d.deny(next.Denial)
 	d.Results = append(d.Results, next.Results...)
-	d.Warnings = appendNew(d.Warnings, next.Warnings...)
-	d.Unchecked = appendNew(d.Unchecked, next.Unchecked...)
+	d.Warnings = AppendNew(d.Warnings, next.Warnings...)
+	d.Unchecked = AppendNew(d.Unchecked, next.Unchecked...)
 }
 
-func appendNew(list []string, texts ...string) []string {
+// AppendNew appends the texts that a list, such as one of warnings, does not have yet.
+func AppendNew(list []string, texts ...string) []string {
 	for _, text := range texts {
 		if !slices.Contains(list, text) {
 			list = append(list, text)

@@ -27,6 +27,7 @@ type liveCluster struct {
 	allResources memo.Map[struct{}, []metav1.APIResource]
 	resources    memo.Map[schema.GroupVersion, []metav1.APIResource]
 	crds         memo.Map[schema.GroupVersionKind, *apiextensionsv1.CustomResourceDefinition]
+	lists        memo.Map[policy.QueryKey, []map[string]any]
 	caller       memo.Map[struct{}, authenticationv1.UserInfo]
 	reviews      memo.Map[string, bool]
 }
@@ -156,7 +157,12 @@ func (l *liveCluster) get(
 	return object, readError(err, ref)
 }
 
-func (l *liveCluster) list(ctx context.Context, query policy.Query) (objects []map[string]any, err error) {
+// list asks once for each query, since one check may need a Judge for several states of the cluster.
+func (l *liveCluster) list(ctx context.Context, query policy.Query) ([]map[string]any, error) {
+	return l.lists.Get(query.Key(), func() ([]map[string]any, error) { return l.readList(ctx, query) })
+}
+
+func (l *liveCluster) readList(ctx context.Context, query policy.Query) (objects []map[string]any, err error) {
 	found, served, err := l.kind(ctx, query.Kind)
 	if !served {
 		return nil, err
