@@ -17,6 +17,7 @@ import (
 
 	"github.com/belay-k8s/belay/internal/jsonvalue"
 	"github.com/belay-k8s/belay/internal/policy"
+	"github.com/belay-k8s/belay/internal/server/stream"
 )
 
 const (
@@ -78,7 +79,7 @@ func (o *objectPatcher) send(ctx context.Context, body []byte, toStatus bool) er
 	if err := o.limiter.Wait(ctx); err != nil {
 		return err
 	}
-	write := o.stream.request(http.MethodPatch, o.object.GetNamespace()).Name(o.object.GetName())
+	write := o.stream.In(o.object.GetNamespace()).Request(http.MethodPatch).Name(o.object.GetName())
 	if toStatus {
 		write = write.SubResource("status")
 	}
@@ -196,8 +197,11 @@ func (p *patcher) newlyPermitted(ctx context.Context) (policies []string) {
 			Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &attributes},
 		}
 		body, _ := json.Marshal(question) // API types always marshal.
-		reviews := stream{p.stream.client, authorizationv1.SchemeGroupVersion.WithResource("selfsubjectaccessreviews")}
-		answer, err := reviews.request(http.MethodPost, "").SetHeader("Content-Type",
+		reviews := stream.Stream{
+			Client:   p.stream.Client,
+			Resource: authorizationv1.SchemeGroupVersion.WithResource("selfsubjectaccessreviews"),
+		}
+		answer, err := reviews.Request(http.MethodPost).SetHeader("Content-Type",
 			"application/json").Timeout(accessCheckInterval).Body(body).DoRaw(ctx)
 		if err == nil && json.Unmarshal(answer, question) == nil && question.Status.Allowed {
 			policies = append(policies, name)

@@ -17,6 +17,7 @@ import (
 
 	"github.com/belay-k8s/belay/internal/jsonvalue"
 	"github.com/belay-k8s/belay/internal/policy"
+	"github.com/belay-k8s/belay/internal/server/stream"
 )
 
 var hashSeed = maphash.MakeSeed()
@@ -24,7 +25,7 @@ var hashSeed = maphash.MakeSeed()
 // A patcher runs the policies that write to one source's objects. It is for its scanner's goroutine.
 type patcher struct {
 	source  *source
-	stream  stream
+	stream  stream.Stream
 	limiter flowcontrol.RateLimiter
 
 	histories map[cache.ObjectName]history

@@ -11,10 +11,8 @@ import (
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/belay-k8s/belay/internal/jsonvalue"
 	"github.com/belay-k8s/belay/internal/policy"
 	"github.com/belay-k8s/belay/internal/server/catalog"
-	"github.com/belay-k8s/belay/internal/server/clusterdata"
 )
 
 // How old a discovery result may be. A policy that waits for a missing kind has it refreshed sooner.
@@ -124,28 +122,6 @@ func (a *policyAudit) plan(ctx context.Context, state *catalog.State, dataChange
 	if a.job == nil || next.run != a.job.run || next.data != a.job.data || next.set != a.job.set {
 		a.job = &next
 	}
-}
-
-// readData returns a digest of a policy's parameters and lookups, and why any of them cannot be read.
-func readData(
-	ctx context.Context, p *policy.Policy, objects *clusterdata.Objects,
-) (digest uint64, failures []scanFailure, loading bool) {
-	var hash maphash.Hash
-	hash.SetSeed(hashSeed)
-	for _, query := range p.Queries() {
-		if unavailable := objects.Unavailable(query); unavailable != nil {
-			loading = loading || unavailable.Reason == "Loading"
-			failures = append(failures, scanFailure{unavailable.Reason, unavailable.Message})
-			hash.WriteString(unavailable.Reason)
-			continue
-		}
-		found, _ := objects.Find(ctx, query) // If the watch has failed since the check above, plan is called again.
-		for _, object := range found {
-			hash.WriteString(jsonvalue.At[string](object, "metadata", "resourceVersion"))
-			hash.WriteString(",")
-		}
-	}
-	return hash.Sum64(), failures, loading
 }
 
 // updateProgress notes how far the scanners are. One that cannot read its resource counts as finished.

@@ -150,7 +150,7 @@ func (r *runner) changedNamespaces() (names []string) {
 func (r *runner) startScanner(ctx context.Context, from *source, jobs []*job) *scanner {
 	ctx, stop := context.WithCancel(ctx)
 	s := &scanner{
-		source: from, stream: stream{r.catalog.Clients.Discovery.RESTClient(), from.GroupVersionResource},
+		source: from, stream: r.catalog.Clients.Stream(from.GroupVersionResource),
 		results: r.results, throttle: r.throttle, stop: stop, assigned: make(chan struct{}, 1),
 		assignedJobs: jobs, namespaces: sets.New[string](), finished: map[string]int64{},
 	}

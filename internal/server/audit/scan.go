@@ -67,7 +67,7 @@ func (s *scanner) scan(ctx context.Context, due scan) error {
 	s.newerThanList = sets.New[cache.ObjectName]()
 	defer func() { s.newerThanList = nil }()
 	jobs := due.jobs
-	err := s.stream.list(ctx, due.namespace, s.throttle.worked, func(text []byte) error {
+	_, err := s.stream.In(due.namespace).List(ctx, s.throttle.worked, func(text []byte) error {
 		s.throttle.rest(ctx)
 		reassigned, err := s.handlePending(ctx)
 		if err != nil {
@@ -150,7 +150,7 @@ func (s *scanner) retry(ctx context.Context) {
 	began := time.Now()
 	for name := range s.patcher.dueRetries {
 		// If this fails, the retry stays due at its next time.
-		_ = s.stream.get(ctx, name, func(text []byte) error {
+		_ = s.stream.Get(ctx, name, func(text []byte) error {
 			object, err := s.decode(text)
 			if err == nil {
 				s.markNewer(name)

@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/belay-k8s/belay/internal/jsonvalue"
+	"github.com/belay-k8s/belay/internal/server/stream"
 )
 
 const (
@@ -31,7 +32,7 @@ const (
 // policy's run is due.
 type scanner struct {
 	source   *source
-	stream   stream
+	stream   stream.Stream
 	results  *resultStore
 	throttle *throttle
 	patcher  *patcher // nil unless the source is patched
@@ -48,7 +49,7 @@ type scanner struct {
 
 	// The rest belongs to the scanner's goroutine.
 	jobs     []*job
-	events   <-chan watchEvent
+	events   <-chan stream.Event
 	ticks    <-chan time.Time
 	schedule schedule
 	// newerThanList are the objects that were judged or deleted during the current scan, whose copies may be older.
@@ -157,9 +158,9 @@ func (s *scanner) listAndWatch(ctx context.Context) error {
 	defer cancel()
 	s.schedule = schedule{scanned: map[string]jobVersion{}, namespaces: sets.New[string]()}
 	s.takeAssignment()
-	version, err := s.stream.version(ctx)
+	version, err := s.stream.Version(ctx)
 	if err == nil {
-		s.events, err = s.stream.watch(ctx, version)
+		s.events, err = s.stream.Watch(ctx, version)
 	}
 	for err == nil {
 		if due, ok := s.schedule.next(s.jobs); ok {
@@ -180,9 +181,9 @@ func (s *scanner) listAndWatch(ctx context.Context) error {
 	return err
 }
 
-func (s *scanner) handleEvent(ctx context.Context, event watchEvent) error {
-	if event.err != nil {
-		return event.err
+func (s *scanner) handleEvent(ctx context.Context, event stream.Event) error {
+	if event.Err != nil {
+		return event.Err
 	}
 	object, err := s.decode(event.Object)
 	if err != nil {

@@ -14,6 +14,8 @@ import (
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
+
+	"github.com/belay-k8s/belay/internal/server/stream"
 )
 
 func TestOnlyALastingRefusalDropsTheVerdicts(t *testing.T) {
@@ -60,9 +62,9 @@ func TestRetriesGiveWayToANewAssignment(t *testing.T) {
 		fmt.Fprint(w, `{}`)
 	}))
 	defer server.Close()
-	s.stream = stream{
-		discovery.NewDiscoveryClientForConfigOrDie(&rest.Config{Host: server.URL}).RESTClient(),
-		pods.GroupVersionResource,
+	s.stream = stream.Stream{
+		Client:   discovery.NewDiscoveryClientForConfigOrDie(&rest.Config{Host: server.URL}).RESTClient(),
+		Resource: pods.GroupVersionResource,
 	}
 	for i := range 5 {
 		s.patcher.retries[cache.NewObjectName("n", fmt.Sprint("o", i))] = &retry{}

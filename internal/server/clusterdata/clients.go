@@ -6,10 +6,13 @@ import (
 	"cmp"
 	"net/http"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
+
+	"github.com/belay-k8s/belay/internal/server/stream"
 )
 
 // Clients are the connections that mirrors read through.
@@ -25,4 +28,9 @@ func NewClients(config *rest.Config, client *http.Client) (Clients, error) {
 	metadataClient, metadataErr := metadata.NewForConfigAndClient(config, client)
 	discoveryClient, discoveryErr := discovery.NewDiscoveryClientForConfigAndClient(config, client)
 	return Clients{dynamicClient, metadataClient, discoveryClient}, cmp.Or(dynamicErr, metadataErr, discoveryErr)
+}
+
+// Stream returns a reader of a resource's objects as JSON.
+func (c Clients) Stream(resource schema.GroupVersionResource) stream.Stream {
+	return stream.Stream{Client: c.Discovery.RESTClient(), Resource: resource}
 }

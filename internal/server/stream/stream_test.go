@@ -1,4 +1,4 @@
-package audit
+package stream
 
 import (
 	"fmt"
@@ -10,9 +10,12 @@ import (
 	"testing"
 	"time"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
 )
+
+var pods = schema.GroupVersionResource{Version: "v1", Resource: "pods"}
 
 // A real API server takes minutes to let a list's snapshot go, so this one plays its answers.
 func TestAListGoesOnPastLargePagesAndAnExpiredSnapshot(t *testing.T) {
@@ -36,7 +39,7 @@ func TestAListGoesOnPastLargePagesAndAnExpiredSnapshot(t *testing.T) {
 
 	var sizes []int
 	client := discovery.NewDiscoveryClientForConfigOrDie(&rest.Config{Host: server.URL}).RESTClient()
-	err := stream{client, pods.GroupVersionResource}.list(t.Context(), "", func(time.Time) {},
+	_, err := Stream{Client: client, Resource: pods}.List(t.Context(), func(time.Time) {},
 		func(object []byte) error {
 			sizes = append(sizes, len(object))
 			return nil
@@ -71,7 +74,7 @@ func TestPagesGrowWithWhatRemainsAsFarAsTheyCanBeHeld(t *testing.T) {
 			}))
 			defer server.Close()
 			client := discovery.NewDiscoveryClientForConfigOrDie(&rest.Config{Host: server.URL}).RESTClient()
-			if err := (stream{client, pods.GroupVersionResource}).list(t.Context(), "", func(time.Time) {},
+			if _, err := (Stream{Client: client, Resource: pods}).List(t.Context(), func(time.Time) {},
 				func([]byte) error { return nil }); err != nil {
 				t.Fatal(err)
 			}
