@@ -27,6 +27,25 @@ type Write struct {
 	Refusal string
 }
 
+// Check sends the write once, and returns an error unless it gets its verdict.
+func (w Write) Check(ctx context.Context) error { return w.compare(w.Send(ctx)) }
+
+func (w Write) compare(answer error) error {
+	switch {
+	case w.Refusal == "":
+		return answer
+	case isRefusal(answer) && strings.Contains(answer.Error(), w.Refusal):
+		return nil
+	}
+	return fmt.Errorf("want the refusal %q, got %s", w.Refusal, fmt.Sprint(answer))
+}
+
+func isRefusal(err error) bool {
+	var status *apierrors.StatusError
+	return errors.As(err, &status) && status.Status().Code == http.StatusForbidden &&
+		strings.Contains(err.Error(), "denied the request")
+}
+
 // Traffic is a steady stream of writes, each of which goes through Belay.
 type Traffic struct {
 	answered atomic.Int64
@@ -53,10 +72,17 @@ func (c *Cluster) StartTraffic(t testing.TB, writes ...Write) *Traffic {
 		}})
 	}
 
-	ctx, cancel := context.WithTimeout(t.Context(), 5*patience)
+	traffic := SendTraffic(t.Context(), writes...)
+	t.Cleanup(traffic.stop)
+	traffic.AwaitMore(t)
+	return traffic
+}
+
+// SendTraffic sends just these writes again and again, until End. It is for callers that are not tests.
+func SendTraffic(ctx context.Context, writes ...Write) *Traffic {
+	ctx, cancel := context.WithTimeout(ctx, 5*patience)
 	var streams sync.WaitGroup
 	traffic := &Traffic{stop: func() { cancel(); streams.Wait() }}
-	t.Cleanup(traffic.stop)
 	for _, write := range writes {
 		streams.Go(func() {
 			for ctx.Err() == nil {
@@ -67,21 +93,18 @@ func (c *Cluster) StartTraffic(t testing.TB, writes ...Write) *Traffic {
 			}
 		})
 	}
-	traffic.AwaitMore(t)
 	return traffic
 }
 
 func (t *Traffic) count(write Write, err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	var status *apierrors.StatusError
-	refused := errors.As(err, &status) && status.Status().Code == http.StatusForbidden &&
-		strings.Contains(err.Error(), "denied the request")
+	mismatch := write.compare(err)
 	switch {
-	case err != nil && !refused:
+	case err != nil && !isRefusal(err):
 		t.failed = append(t.failed, err)
-	case refused != (write.Refusal != ""), refused && !strings.Contains(err.Error(), write.Refusal):
-		t.wrong = append(t.wrong, fmt.Errorf("want the refusal %q, got %s", write.Refusal, fmt.Sprint(err)))
+	case mismatch != nil:
+		t.wrong = append(t.wrong, mismatch)
 	default:
 		t.answered.Add(1)
 	}
@@ -90,15 +113,27 @@ func (t *Traffic) count(write Write, err error) {
 // AwaitMore waits until some more writes have got the right verdict.
 func (t *Traffic) AwaitMore(tb testing.TB) {
 	tb.Helper()
+	Must(tb, t.AwaitVerdicts(tb.Context()))
+}
+
+// AwaitVerdicts is AwaitMore for callers that are not tests.
+func (t *Traffic) AwaitVerdicts(ctx context.Context) error {
 	goal := t.answered.Load() + 30
-	Eventually(tb, "writes get their verdicts", func() error {
+	return Poll(ctx, func() error {
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		if t.answered.Load() < goal {
-			return fmt.Errorf("too few did; the last failure: %v", t.failed[max(0, len(t.failed)-1):])
+			return fmt.Errorf("too few writes got their verdicts; the last failure: %v",
+				t.failed[max(0, len(t.failed)-1):])
 		}
 		return nil
 	})
+}
+
+// End ends the traffic. It returns how many calls got the right verdict, and those that got none or a wrong one.
+func (t *Traffic) End() (right int, failed, wrong []error) {
+	t.stop()
+	return int(t.answered.Load()), t.failed, t.wrong
 }
 
 // Stop ends the traffic, and fails the test on any wrong verdict. It returns the calls that got no verdict.
