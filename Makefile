@@ -83,6 +83,10 @@ test-race-e2e: ## Test locks, policies and background runs on a server that is b
 bench: ## Measure speed and memory (about 3 minutes, Linux). ARGS=-docs also writes the figures into docs/.
 	@go run ./test/bench $(ARGS)
 
+.PHONY: bench-scale
+bench-scale: ## Measure large installations (about 10 minutes, Linux). ARGS takes -size=0.05, -parts=pods and -docs.
+	@go run ./test/bench -scale $(ARGS)
+
 # A cache for each checkout: cached findings name files by their whole path, and another checkout's would escape
 # their nolint comments and exclusions.
 .PHONY: lint

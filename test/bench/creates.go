@@ -29,8 +29,7 @@ const (
 
 var namespaces = []string{noPolicies, belayValidates, nativeValidates, belayMutates, nativeMutates}
 
-// measureCreates times dry-run creates from one client. The namespaces take turns request by request, so
-// that all see the same machine.
+// measureCreates times dry-run creates under Belay's policies and under native ones.
 func (f *figures) measureCreates(ctx context.Context, work *inputs, cluster *e2e.Cluster) error {
 	if !cluster.AtLeast("1.34") {
 		return errors.New("the comparison with native mutating policies needs Kubernetes 1.34")
@@ -42,8 +41,7 @@ func (f *figures) measureCreates(ctx context.Context, work *inputs, cluster *e2e
 		return err
 	}
 	create := func(namespace string, pod *corev1.Pod) (*corev1.Pod, error) {
-		return cluster.Clientset.CoreV1().Pods(namespace).Create(ctx, pod,
-			metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+		return dryRunCreate(ctx, cluster, namespace, pod)
 	}
 	if err := e2e.Poll(ctx, func() error {
 		for _, namespace := range namespaces {
@@ -68,26 +66,45 @@ func (f *figures) measureCreates(ctx context.Context, work *inputs, cluster *e2e
 		return err
 	}
 
+	var err error
+	f.latencies, err = timeCreates(ctx, cluster, good, namespaces, f.creates)
+	return err
+}
+
+// timeCreates times dry-run creates from one client. The namespaces, of which there must be a prime number, take
+// turns request by request, so that all see the same machine.
+func timeCreates(
+	ctx context.Context, cluster *e2e.Cluster, pod *corev1.Pod, namespaces []string, count int,
+) (map[string][]time.Duration, error) {
 	const warmUp = 30
-	f.latencies = map[string][]time.Duration{}
-	for i := range warmUp + f.creates {
+	latencies := map[string][]time.Duration{}
+	for i := range warmUp + count {
 		// Vary the order, so that no namespace always follows the same one and pays to collect its garbage.
 		for turn := range namespaces {
 			namespace, start := namespaces[(turn*(1+i%(len(namespaces)-1))+i)%len(namespaces)], time.Now()
-			if _, err := create(namespace, good); err != nil {
-				return err
+			if _, err := dryRunCreate(ctx, cluster, namespace, pod); err != nil {
+				return nil, err
 			}
 			if i >= warmUp {
-				f.latencies[namespace] = append(f.latencies[namespace], time.Since(start))
+				latencies[namespace] = append(latencies[namespace], time.Since(start))
 			}
 		}
 	}
-	return nil
+	return latencies, nil
 }
 
-// added is how much a namespace's policies add to the median time of a create.
-func (f *figures) added(namespace string) time.Duration {
-	return quantile(f.latencies[namespace], 0.5) - quantile(f.latencies[noPolicies], 0.5)
+func dryRunCreate(ctx context.Context, cluster *e2e.Cluster, namespace string, pod *corev1.Pod) (*corev1.Pod, error) {
+	// The client writes to the object while it encodes it, and callers share theirs between goroutines.
+	own := *pod
+	return cluster.Clientset.CoreV1().Pods(namespace).Create(ctx, &own,
+		metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+}
+
+func (f *figures) added(namespace string) time.Duration { return addedIn(namespace, f.latencies) }
+
+// addedIn is how much a namespace's policies add to the median time of a create.
+func addedIn(namespace string, latencies map[string][]time.Duration) time.Duration {
+	return quantile(latencies[namespace], 0.5) - quantile(latencies[noPolicies], 0.5)
 }
 
 func podIn(review []byte) (*corev1.Pod, error) {
@@ -98,12 +115,8 @@ func podIn(review []byte) (*corev1.Pod, error) {
 }
 
 func setUpNamespaces(ctx context.Context, work *inputs, cluster *e2e.Cluster) error {
-	for _, namespace := range namespaces {
-		if err := cluster.Client.Create(ctx, &corev1.Namespace{
-			ObjectMeta: metav1.ObjectMeta{Name: namespace},
-		}); err != nil {
-			return err
-		}
+	if err := createNamespaces(ctx, cluster, namespaces...); err != nil {
+		return err
 	}
 	var policies []v1alpha1.Policy
 	var native []map[string]any

@@ -1,5 +1,6 @@
 // Command bench measures what Belay costs: alone, beside two baselines, and through the API server, beside
-// native policies. docs/performance.md has the method. It reads /proc, so it needs Linux.
+// native policies. docs/performance.md has the method. With -scale it measures large installations instead, for
+// docs/scale.md. It reads /proc, so it needs Linux.
 package main
 
 import (
@@ -11,8 +12,13 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"strings"
 	"time"
 
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/belay-k8s/belay/api/v1alpha1"
 	"github.com/belay-k8s/belay/test/e2e"
 )
 
@@ -22,6 +28,8 @@ type options struct {
 	turn    time.Duration
 	creates int
 	docs    bool
+	size    float64
+	parts   string
 }
 
 func main() {
@@ -32,10 +40,14 @@ func main() {
 	flag.DurationVar(&opts.turn, "turn", 3*time.Second, "length of a turn")
 	flag.IntVar(&opts.creates, "creates", 600, "Pod creates through the API server, for each set of policies")
 	flag.BoolVar(&opts.docs, "docs", false, "write the figures and the chart into docs/")
+	scale := flag.Bool("scale", false, "measure large installations instead")
+	flag.Float64Var(&opts.size, "size", 1, "with -scale, the fraction of the full sizes to run, such as 0.05")
+	flag.StringVar(&opts.parts, "parts", strings.Join(partNames(), ","), "with -scale, the parts to run")
 	baseline := flag.String("baseline", "",
 		"serve as this baseline, floor or stock (the benchmark starts these itself)")
 	flag.Parse()
 	log.SetFlags(log.Ltime)
+	utilruntime.Must(v1alpha1.AddToScheme(scheme.Scheme))
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	var err error
@@ -44,6 +56,8 @@ func main() {
 		err = serveBaseline(*baseline)
 	case opts.rounds < 1 || opts.turn < 100*time.Millisecond || opts.creates < 1:
 		err = errors.New("want at least one round, one create and a turn of 100ms")
+	case *scale:
+		err = runScale(ctx, opts)
 	default:
 		err = run(ctx, opts)
 	}

@@ -30,6 +30,14 @@ func newPolicy(name, group, resource string) v1alpha1.Policy {
 	}
 }
 
+func newException(name string, policies ...string) *v1alpha1.PolicyException {
+	return &v1alpha1.PolicyException{
+		TypeMeta:   metav1.TypeMeta{APIVersion: v1alpha1.GroupVersion.String(), Kind: v1alpha1.PolicyExceptionKind},
+		ObjectMeta: metav1.ObjectMeta{Name: name},
+		Spec:       v1alpha1.PolicyExceptionSpec{Policies: policies, Reason: "It is part of a benchmark."},
+	}
+}
+
 func validating(name, group, resource, expression string) v1alpha1.Policy {
 	policy := newPolicy(name, group, resource)
 	policy.Spec.Validations = []admissionregistrationv1.Validation{
@@ -131,24 +139,23 @@ func apply[T any](ctx context.Context, cluster *e2e.Cluster, objects []T) error 
 	return cluster.Kubectl(ctx, string(list), "apply", "--server-side", "-f", "-").Err()
 }
 
+func isReady(policy v1alpha1.Policy) bool {
+	return policy.Status.ObservedGeneration == policy.Generation &&
+		meta.IsStatusConditionTrue(policy.Status.Conditions, v1alpha1.ConditionReady)
+}
+
 // install applies policies, and waits until all that the cluster has are Ready.
 func install(ctx context.Context, cluster *e2e.Cluster, policies []v1alpha1.Policy) error {
 	if err := apply(ctx, cluster, policies); err != nil {
 		return err
 	}
 	return e2e.Poll(ctx, func() error {
-		text, err := cluster.Clientset.RESTClient().Get().
-			AbsPath("/apis", v1alpha1.GroupVersion.String(), "policies").DoRaw(ctx)
-		if err != nil {
-			return err
-		}
 		var list v1alpha1.PolicyList
-		if err := json.Unmarshal(text, &list); err != nil {
+		if err := cluster.Client.List(ctx, &list); err != nil {
 			return err
 		}
 		for _, policy := range list.Items {
-			if policy.Status.ObservedGeneration != policy.Generation ||
-				!meta.IsStatusConditionTrue(policy.Status.Conditions, v1alpha1.ConditionReady) {
+			if !isReady(policy) {
 				return fmt.Errorf("the Policy %s is not Ready: %+v", policy.Name, policy.Status.Conditions)
 			}
 		}

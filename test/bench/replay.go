@@ -13,7 +13,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/prometheus/procfs"
 	"golang.org/x/sync/errgroup"
 )
 
@@ -43,9 +42,7 @@ const (
 type sample struct {
 	cpu, p50, p99 time.Duration
 	perSecond     float64
-	// resident is the process's greatest resident memory since it started, in bytes. private is the part of
-	// its present memory that is not the program's file.
-	resident, private uint64
+	memory
 }
 
 // replay sends a review over each connection, again as soon as it is answered, and checks every answer.
@@ -66,11 +63,7 @@ func (t target) replay(ctx context.Context, review []byte, want string, length t
 		"POST %s?timeout=10s HTTP/1.1\r\nHost: %s\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n%s",
 		t.path, serverName, len(review), review)
 
-	process, err := procfs.NewProc(t.pid)
-	if err != nil {
-		return sample{}, err
-	}
-	before, err := process.Stat()
+	before, err := usageOf(t.pid)
 	if err != nil {
 		return sample{}, err
 	}
@@ -87,15 +80,11 @@ func (t target) replay(ctx context.Context, review []byte, want string, length t
 		return sample{}, err
 	}
 	took, all := time.Since(start), slices.Concat(latencies[:]...)
-	after, err := process.Stat()
-	if err != nil {
-		return sample{}, err
-	}
-	status, err := process.NewStatus()
+	after, err := usageOf(t.pid)
 	return sample{
-		cpu: time.Duration((after.CPUTime() - before.CPUTime()) / float64(len(all)) * float64(time.Second)),
+		cpu: (after.cpu - before.cpu) / time.Duration(len(all)),
 		p50: quantile(all, 0.5), p99: quantile(all, 0.99), perSecond: float64(len(all)) / took.Seconds(),
-		resident: status.VmHWM, private: status.RssAnon,
+		memory: after.memory,
 	}, err
 }
 

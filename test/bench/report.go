@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -78,15 +77,21 @@ func (f *figures) markdown() string {
 	if f.captured {
 		reviews = "reviews captured in the run"
 	}
-	line(
-		"\nMeasured on %d cores of %s (%s/%s), with %s and Kubernetes %s: %d rounds of %s on %s, and %d creates a row.",
-		runtime.NumCPU(), processor(), runtime.GOOS, runtime.GOARCH, runtime.Version(), f.kubernetes, f.rounds,
-		f.turn, reviews, f.creates)
-	if f.load > float64(runtime.NumCPU()) {
-		line("The machine was busy with other work (load average %.0f), so times are too long and ratios are rough.",
-			f.load)
-	}
+	line("\n%s", machineLine(f.kubernetes, f.load,
+		fmt.Sprintf("%d rounds of %s on %s, and %d creates a row", f.rounds, f.turn, reviews, f.creates)))
 	return text.String()
+}
+
+// machineLine says where and how a run was made. load is the machine's load average before it.
+func machineLine(kubernetes string, load float64, method string) string {
+	text := fmt.Sprintf("Measured on %d cores of %s (%s/%s), with %s and Kubernetes %s: %s.",
+		runtime.NumCPU(), processor(), runtime.GOOS, runtime.GOARCH, runtime.Version(), kubernetes, method)
+	if load > float64(runtime.NumCPU()) {
+		text += fmt.Sprintf(
+			"\nThe machine was busy with other work (load average %.0f), so times are too long and ratios are rough.",
+			load)
+	}
+	return text
 }
 
 func loadAverage() float64 {
@@ -107,23 +112,24 @@ func processor() string {
 	return "an unknown processor"
 }
 
-const (
-	figuresStart = "<!-- make bench ARGS=-docs writes from here -->\n"
-	figuresEnd   = "<!-- to here -->"
-)
-
 func (f *figures) writeDocs(folder string) error {
-	path := filepath.Join(folder, "performance.md")
+	if err := writeFigures(filepath.Join(folder, "performance.md"), "bench", f.markdown()); err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(folder, "performance.svg"), []byte(f.chart()), 0o644)
+}
+
+// writeFigures replaces what a page has between the comments that name the make target.
+func writeFigures(path, makeTarget, markdown string) error {
+	start, end := "<!-- make "+makeTarget+" ARGS=-docs writes from here -->\n", "<!-- to here -->"
 	page, err := os.ReadFile(path)
 	if err != nil {
 		return err
 	}
-	before, rest, hasStart := strings.Cut(string(page), figuresStart)
-	_, after, hasEnd := strings.Cut(rest, figuresEnd)
+	before, rest, hasStart := strings.Cut(string(page), start)
+	_, after, hasEnd := strings.Cut(rest, end)
 	if !hasStart || !hasEnd {
 		return fmt.Errorf("%s has lost the comments that mark its figures", path)
 	}
-	return errors.Join(
-		os.WriteFile(path, []byte(before+figuresStart+"\n"+f.markdown()+"\n"+figuresEnd+after), 0o644),
-		os.WriteFile(filepath.Join(folder, "performance.svg"), []byte(f.chart()), 0o644))
+	return os.WriteFile(path, []byte(before+start+"\n"+markdown+"\n"+end+after), 0o644)
 }

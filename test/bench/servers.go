@@ -46,7 +46,7 @@ func (c *benchmark) floors() float64 { return c.costOver(c.floor) }
 // mebibytes returns the greatest resident and private memory of any round.
 func (c *benchmark) mebibytes() (resident, private float64) {
 	for _, s := range c.samples {
-		resident, private = max(resident, float64(s.resident)/(1<<20)), max(private, float64(s.private)/(1<<20))
+		resident, private = max(resident, float64(s.resident)/mebibyte), max(private, float64(s.private)/mebibyte)
 	}
 	return resident, private
 }
@@ -112,11 +112,21 @@ func (f *figures) measureServers(ctx context.Context, work *inputs, few, many *e
 		},
 		mutate: benchmark{"Belay", create + ", 5 mutations", mutating, work.podAllow, patched, &c.podFloor, nil},
 	}
+	if err := f.replayByTurns(ctx, c.all()); err != nil {
+		return err
+	}
+	// An entry that ran no policy would allow everything, and cheaply.
+	_, err = withManyPolicies.replay(ctx, work.podDeny, refused, 0)
+	return err
+}
+
+// replayByTurns gives each benchmark a sample for each round.
+func (o options) replayByTurns(ctx context.Context, all []*benchmark) error {
 	// Round 0 warms the servers up.
-	for round := range f.rounds + 1 {
-		log.Printf("replaying reviews, round %d of %d", round, f.rounds)
-		for _, benchmark := range c.all() {
-			length := f.turn
+	for round := range o.rounds + 1 {
+		log.Printf("replaying reviews, round %d of %d", round, o.rounds)
+		for _, benchmark := range all {
+			length := o.turn
 			if round == 0 {
 				length = min(length, 300*time.Millisecond)
 			}
@@ -129,9 +139,7 @@ func (f *figures) measureServers(ctx context.Context, work *inputs, few, many *e
 			}
 		}
 	}
-	// An entry that ran no policy would allow everything, and cheaply.
-	_, err = withManyPolicies.replay(ctx, work.podDeny, refused, 0)
-	return err
+	return nil
 }
 
 // podEntries returns where the API server sends Pods. Each kind of policy must have come to share one entry.
