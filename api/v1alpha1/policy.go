@@ -19,9 +19,11 @@ import (
 // +kubebuilder:printcolumn:name="Fail",type=integer,JSONPath=`.status.background.fail`
 // +kubebuilder:printcolumn:name="Error",type=integer,JSONPath=`.status.background.error`
 // +kubebuilder:printcolumn:name="Excepted",type=integer,JSONPath=`.status.background.excepted`
+// +kubebuilder:printcolumn:name="Warning",type=string,JSONPath=`.status.conditions[?(@.type=="Warning")].reason`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:printcolumn:name="Last Run",type=date,JSONPath=`.status.background.lastRunTime`,priority=1
 // +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`,priority=1
+// +kubebuilder:printcolumn:name="Warning Message",type=string,JSONPath=`.status.conditions[?(@.type=="Warning")].message`,priority=1
 type Policy struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`

@@ -10,6 +10,10 @@ const (
 	// ConditionStalled is present, and true, while only an edit can make the
 	// object Ready. Flux and other users of kstatus then stop waiting.
 	ConditionStalled = "Stalled"
+	// ConditionWarning is present, and true, while a Policy may not do what its
+	// owner meant, as when a rule names a resource that is not served. It does
+	// not affect Ready.
+	ConditionWarning = "Warning"
 	// ConditionScanned says how a Policy's background runs are going.
 	ConditionScanned = "Scanned"
 	// ConditionActive is true until a PolicyException expires.
@@ -24,7 +28,8 @@ type PolicyStatus struct {
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
 	// conditions are Ready (compiled, data loaded and rules registered),
-	// Stalled (only an edit can make it Ready) and Scanned (background runs).
+	// Stalled (only an edit can make it Ready), Warning (it may not do what was
+	// meant) and Scanned (background runs).
 	// +listType=map
 	// +listMapKey=type
 	// +optional

@@ -37,6 +37,9 @@ spec:
     - jsonPath: .status.background.excepted
       name: Excepted
       type: integer
+    - jsonPath: .status.conditions[?(@.type=="Warning")].reason
+      name: Warning
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -46,6 +49,10 @@ spec:
       type: date
     - jsonPath: .status.conditions[?(@.type=="Ready")].message
       name: Message
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Warning")].message
+      name: Warning Message
       priority: 1
       type: string
     name: v1alpha1
@@ -1627,7 +1634,8 @@ spec:
               conditions:
                 description: |-
                   conditions are Ready (compiled, data loaded and rules registered),
-                  Stalled (only an edit can make it Ready) and Scanned (background runs).
+                  Stalled (only an edit can make it Ready), Warning (it may not do what was
+                  meant) and Scanned (background runs).
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.

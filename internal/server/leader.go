@@ -8,6 +8,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/belay-k8s/belay/internal/server/apiresources"
 	"github.com/belay-k8s/belay/internal/server/catalog"
 	"github.com/belay-k8s/belay/internal/server/registrar"
 	"github.com/belay-k8s/belay/internal/server/status"
@@ -18,16 +19,20 @@ const (
 	// of the same fields from running at full speed.
 	pause      = 100 * time.Millisecond
 	retryAfter = 2 * time.Second
+	// checkRulesEvery is how often the rules are compared with what discovery has found. That reads only memory.
+	checkRulesEvery = time.Second
 )
 
-// lead reconciles whenever the policies or the webhook configurations change, until ctx ends.
-func lead(ctx context.Context, policies *catalog.Catalog) {
+// lead reconciles whenever the policies, the webhook configurations or the served resources change, until ctx ends.
+func lead(ctx context.Context, policies *catalog.Catalog, resources *apiresources.Cache) {
+	unserved, checkRules := status.NewUnservedRules(resources), time.Tick(checkRulesEvery)
 	webhooks := registrar.Start(ctx, policies.Clients.Dynamic)
 	for {
 		policiesChanged, entriesChanged := policies.Changed.Next(), webhooks.Changed.Next()
 		var again <-chan time.Time
-		if state := policies.Current(); state != nil && webhooks.Loaded() {
-			wait, err := reconcile(ctx, policies, state, webhooks)
+		state := policies.Current()
+		if state != nil && webhooks.Loaded() {
+			wait, err := reconcile(ctx, policies, state, webhooks, unserved)
 			if err != nil && ctx.Err() == nil {
 				wait = retryAfter
 				if !apierrors.IsConflict(err) {
@@ -36,12 +41,17 @@ func lead(ctx context.Context, policies *catalog.Catalog) {
 			}
 			again = time.After(wait)
 		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-policiesChanged:
-		case <-entriesChanged:
-		case <-again:
+		for due := false; !due; {
+			due = true
+			select {
+			case <-ctx.Done():
+				return
+			case <-policiesChanged:
+			case <-entriesChanged:
+			case <-again:
+			case <-checkRules:
+				due = state != nil && unserved.Update(ctx, state)
+			}
 		}
 		time.Sleep(pause)
 	}
@@ -51,12 +61,13 @@ func lead(ctx context.Context, policies *catalog.Catalog) {
 // to run again if nothing changes.
 func reconcile(
 	ctx context.Context, policies *catalog.Catalog, state *catalog.State, webhooks *registrar.Registrar,
+	unserved *status.UnservedRules,
 ) (time.Duration, error) {
 	unregistered, registerErr := webhooks.Register(ctx, state)
 	if apierrors.IsConflict(registerErr) {
 		return 0, registerErr // The watch will deliver the other write, which starts another pass.
 	}
-	policiesErr := status.WritePolicies(ctx, policies, state, unregistered)
+	policiesErr := status.WritePolicies(ctx, policies, state, unregistered, unserved)
 	wait, exceptionsErr := status.WriteExceptions(ctx, policies, state, time.Now())
 	return wait, errors.Join(registerErr, policiesErr, exceptionsErr)
 }

@@ -15,6 +15,8 @@ import (
 var (
 	policyReady = prometheus.NewDesc("belay_policy_ready",
 		"1 if the Policy's condition Ready is true, and 0 otherwise.", []string{"policy"}, nil)
+	policyWarning = prometheus.NewDesc("belay_policy_warning",
+		"1 for each Policy that has the condition Warning, with its reason.", []string{"policy", "reason"}, nil)
 	exceptionExpiry = prometheus.NewDesc("belay_policy_exception_expiry_timestamp_seconds",
 		"When the PolicyException expires, for those that do.", []string{"exception"}, nil)
 	exceptionExpiring = prometheus.NewDesc("belay_policy_exception_expiring",
@@ -34,7 +36,8 @@ type collector struct{ catalog *catalog.Catalog }
 
 func (c collector) Describe(out chan<- *prometheus.Desc) {
 	for _, metric := range []*prometheus.Desc{
-		policyReady, exceptionExpiry, exceptionExpiring, backgroundObjects, backgroundLastRun, backgroundScanned,
+		policyReady, policyWarning, exceptionExpiry, exceptionExpiring, backgroundObjects, backgroundLastRun,
+		backgroundScanned,
 	} {
 		out <- metric
 	}
@@ -48,6 +51,9 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	for _, stored := range c.catalog.Policies.List("") {
 		gauge(policyReady, oneIf[meta.IsStatusConditionTrue(stored.Status.Conditions, v1alpha1.ConditionReady)],
 			stored.Name)
+		if warning := meta.FindStatusCondition(stored.Status.Conditions, v1alpha1.ConditionWarning); warning != nil {
+			gauge(policyWarning, 1, stored.Name, warning.Reason)
+		}
 		if scanned := meta.FindStatusCondition(stored.Status.Conditions, v1alpha1.ConditionScanned); scanned != nil {
 			gauge(backgroundScanned, oneIf[scanned.Status == metav1.ConditionTrue], stored.Name, scanned.Reason)
 		}

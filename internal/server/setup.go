@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
+	"github.com/belay-k8s/belay/internal/server/apiresources"
 	"github.com/belay-k8s/belay/internal/server/audit"
 	"github.com/belay-k8s/belay/internal/server/catalog"
 	"github.com/belay-k8s/belay/internal/server/clusterdata"
@@ -29,9 +30,10 @@ func Setup(mgr manager.Manager, options Options) (*catalog.Catalog, error) {
 		return nil, err
 	}
 	policies := catalog.New(clients, append([]string{options.Namespace}, options.ExemptNamespaces...))
+	resources := apiresources.NewCache(clients)
 	election, err := newElection(mgr, options.Namespace,
-		func(ctx context.Context) { lead(ctx, policies) },
-		func(ctx context.Context) { audit.Run(ctx, policies, options.Namespace) },
+		func(ctx context.Context) { lead(ctx, policies, resources) },
+		func(ctx context.Context) { audit.Run(ctx, policies, resources, options.Namespace) },
 	)
 	if err != nil {
 		return nil, err

@@ -35,6 +35,9 @@ func (d *doctor) policies(ctx context.Context) (Finding, error) {
 			failures = append(failures,
 				fmt.Sprintf("%s is not Ready (%s): %s", what, condition.Reason, condition.Message))
 		}
+		if warning := meta.FindStatusCondition(conditions, v1alpha1.ConditionWarning); warning != nil {
+			warnings = append(warnings, fmt.Sprintf("%s has a warning (%s): %s", what, warning.Reason, warning.Message))
+		}
 		for _, kind := range []string{v1alpha1.ConditionScanned, v1alpha1.ConditionActive} {
 			condition := meta.FindStatusCondition(conditions, kind)
 			if condition != nil && condition.Status == metav1.ConditionFalse &&

@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/belay-k8s/belay/internal/policy"
-	"github.com/belay-k8s/belay/internal/policy/match"
 )
 
 const (
@@ -33,10 +32,6 @@ type source struct {
 }
 
 func (s *source) name() string { return s.GroupResource().String() }
-
-func (s *source) forRules() match.Resource {
-	return match.Resource{GroupVersionResource: s.GroupVersionResource, Namespaced: s.namespaced}
-}
 
 // A job is a policy as scanners run it. It is immutable.
 type job struct {

@@ -12,13 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/belay-k8s/belay/internal/policy"
+	"github.com/belay-k8s/belay/internal/server/apiresources"
 	"github.com/belay-k8s/belay/internal/server/catalog"
-)
-
-// How old a discovery result may be. A policy that waits for a missing kind has it refreshed sooner.
-const (
-	discoveryLifetime   = 30 * time.Second
-	missingKindLifetime = 3 * time.Second
 )
 
 // A policyAudit tracks the background runs of one generation of a Policy.
@@ -28,7 +23,7 @@ type policyAudit struct {
 	rules  []policy.StoredRule
 	// skipped is why an enabled policy has no runs.
 	skipped scanFailure
-	began   time.Time
+	served  *apiresources.View
 
 	// job is nil until the policy's data has first loaded.
 	job          *job
@@ -46,9 +41,9 @@ type policyAudit struct {
 	failures []scanFailure
 }
 
-func newPolicyAudit(p *policy.Policy, compileErrs field.ErrorList) *policyAudit {
+func newPolicyAudit(p *policy.Policy, compileErrs field.ErrorList, served *apiresources.View) *policyAudit {
 	spec, errs := p.CompileBackground()
-	a := &policyAudit{policy: p, spec: spec, rules: p.StoredRules(admissionregistrationv1.Create), began: time.Now()}
+	a := &policyAudit{policy: p, spec: spec, rules: p.StoredRules(admissionregistrationv1.Create), served: served}
 	errs = slices.Concat(compileErrs, errs)
 	switch inputs := policy.RequestInputs(spec.Reads); {
 	case len(errs) > 0:
@@ -69,15 +64,12 @@ func newPolicyAudit(p *policy.Policy, compileErrs field.ErrorList) *policyAudit 
 
 func (a *policyAudit) runs() bool { return a.spec.Enabled && a.skipped == scanFailure{} }
 
-// cover finds the resources that the policy's rules select.
-func (a *policyAudit) cover(ctx context.Context, discovery *discoveryCache) {
-	lifetime := discoveryLifetime
-	if slices.ContainsFunc(a.failures, func(f scanFailure) bool {
+// updateCoverage follows the resources that the cluster serves.
+func (a *policyAudit) updateCoverage(ctx context.Context) {
+	awaitsMissing := slices.ContainsFunc(a.failures, func(f scanFailure) bool {
 		return f.reason == kindNotFound || f.reason == noStatusSubresource
-	}) {
-		lifetime = missingKindLifetime
-	}
-	a.coverage = discovery.cover(ctx, a.rules, a.spec.Patches, latest(a.began, time.Now().Add(-lifetime)))
+	})
+	a.served.Update(ctx, awaitsMissing, func(lookup apiresources.Lookup) { a.coverage = a.cover(lookup) })
 }
 
 // plan brings the job up to date. It takes a number from nextRun if a full run is due.
@@ -126,7 +118,7 @@ func (a *policyAudit) plan(ctx context.Context, state *catalog.State, dataChange
 
 // updateProgress notes how far the scanners are. One that cannot read its resource counts as finished.
 func (a *policyAudit) updateProgress(scanners map[source]*scanner) {
-	a.complete = a.job != nil && !a.coverage.requested.Before(a.began)
+	a.complete = a.job != nil && !a.served.Pending()
 	if !a.complete {
 		return
 	}

@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/util/flowcontrol"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/belay-k8s/belay/internal/server/apiresources"
 	"github.com/belay-k8s/belay/internal/server/catalog"
 )
 
@@ -28,7 +29,7 @@ const (
 // A runner decides which policies run on which resources and when, and writes their status.
 type runner struct {
 	catalog   *catalog.Catalog
-	discovery *discoveryCache
+	resources *apiresources.Cache
 	results   *resultStore
 	reporter  *reporter
 	throttle  *throttle
@@ -44,15 +45,13 @@ type runner struct {
 
 // Run does background runs for one term as the leader. It starts from nothing, since the last leader may
 // have stopped anywhere, and returns when ctx has ended and so has every write.
-func Run(ctx context.Context, policies *catalog.Catalog, ownNamespace string) {
+func Run(ctx context.Context, policies *catalog.Catalog, resources *apiresources.Cache, ownNamespace string) {
 	ctx = log.IntoContext(ctx, log.FromContext(ctx).WithName("background"))
 	r := &runner{
 		catalog: policies, results: newResultStore(verdictBudget), throttle: &throttle{},
-		discovery: &discoveryCache{
-			clients: policies.Clients, byGroup: map[string]groupDiscovery{}, refreshing: map[string]bool{},
-		},
-		limiter: flowcontrol.NewTokenBucketRateLimiter(patchesPerSecond, patchesPerSecond),
-		audits:  map[string]*policyAudit{}, statusGaps: flowcontrol.NewBackOff(writeGap, maxWriteGap),
+		resources: resources,
+		limiter:   flowcontrol.NewTokenBucketRateLimiter(patchesPerSecond, patchesPerSecond),
+		audits:    map[string]*policyAudit{}, statusGaps: flowcontrol.NewBackOff(writeGap, maxWriteGap),
 		scanners: map[source]*scanner{},
 	}
 	r.reporter = newReporter(policies, r.results, ownNamespace)
@@ -89,14 +88,14 @@ func (r *runner) plan(ctx context.Context, state *catalog.State, dataChanged boo
 	for _, p := range state.Set.Policies() {
 		a := r.audits[p.Name()]
 		if a == nil || a.policy != p {
-			a = newPolicyAudit(p, state.Policies[p.Name()].Errors)
+			a = newPolicyAudit(p, state.Policies[p.Name()].Errors, r.resources.NewView())
 			r.audits[p.Name()] = a
 		}
 		if !a.runs() {
 			continue
 		}
 		running = append(running, a)
-		a.cover(ctx, r.discovery)
+		a.updateCoverage(ctx)
 		a.plan(ctx, state, dataChanged, r.nextRun)
 		if a.job != nil {
 			for _, from := range a.coverage.sources {

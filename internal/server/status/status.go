@@ -1,5 +1,5 @@
-// Package status writes the conditions Ready, Stalled and Active of Policies and PolicyExceptions, on the leader.
-// Background runs write the rest of a Policy's status through Apply, under a field manager of their own.
+// Package status writes the conditions Ready, Stalled, Warning and Active of Policies and PolicyExceptions, on the
+// leader. Background runs write the rest of a Policy's status through Apply, under a field manager of their own.
 package status
 
 import (
@@ -33,7 +33,9 @@ const maxMessage = 4096
 // WritePolicies brings each Policy's conditions up to date. unregistered says, by name, why one has no webhook entry.
 func WritePolicies(
 	ctx context.Context, policies *catalog.Catalog, state *catalog.State, unregistered map[string]error,
+	unserved *UnservedRules,
 ) (firstErr error) {
+	unserved.Update(ctx, state)
 	for _, stored := range policies.Policies.List("") {
 		compiled := state.Policies[stored.Name]
 		if !compiled.Describes(stored) {
@@ -43,6 +45,7 @@ func WritePolicies(
 		if conditions == nil {
 			conditions = []metav1.Condition{readiness(compiled.Program, state.Objects, unregistered[stored.Name])}
 		}
+		conditions = append(conditions, warningOf(stored, unserved)...)
 		firstErr = cmp.Or(firstErr,
 			writeConditions(ctx, policies.Clients.Dynamic, stored, stored.Status.Conditions, conditions))
 	}
@@ -87,11 +90,13 @@ func writeConditions(
 	conditions := slices.DeleteFunc(slices.Clone(stored), func(have metav1.Condition) bool {
 		return meta.FindStatusCondition(wanted, have.Type) == nil
 	})
-	// Stalled is the only condition that is ever removed, which the loop below would not notice.
-	changed := meta.IsStatusConditionTrue(stored, v1alpha1.ConditionStalled) != meta.IsStatusConditionTrue(wanted,
-		v1alpha1.ConditionStalled)
+	// Only these conditions are ever removed, which the loop below would not notice.
+	changed := slices.ContainsFunc([]string{v1alpha1.ConditionStalled, v1alpha1.ConditionWarning},
+		func(kind string) bool {
+			return meta.IsStatusConditionTrue(stored, kind) != meta.IsStatusConditionTrue(wanted, kind)
+		})
 	for _, want := range wanted {
-		want.ObservedGeneration = object.GetGeneration()
+		want.ObservedGeneration = cmp.Or(want.ObservedGeneration, object.GetGeneration())
 		if meta.SetStatusCondition(&conditions, want) {
 			changed = true
 			log.FromContext(ctx).V(1).Info("status", "kind", kind, "name", object.GetName(), "condition", want.Type,

@@ -60,6 +60,9 @@ func TestAlertsReadOnlyMetricsAndLabelsThatAReplicaServes(t *testing.T) {
 		"spec": {"policies": [%[1]q], "reason": "a test", "expires": %q}}`,
 			s.name, time.Now().Add(time.Hour).Format(time.RFC3339)),
 		"create", "-f", "-").Succeeds(t)
+	cluster.Kubectl(t.Context(), "", "patch", "bpol", s.name, "--type=json", "-p",
+		`[{"op": "add", "path": "/spec/matchConstraints/resourceRules/0/resources/-", "value": "unserved"}]`).
+		Succeeds(t)
 	e2e.Eventually(t, "the replica serves all that the alerts read", func() error {
 		served, err := replica.Metrics()
 		for _, sample := range samples {

@@ -41,6 +41,12 @@ spec:
       labels: {severity: warning}
       annotations:
         summary: The Policy {{ $labels.policy }} is not Ready. Its condition gives the cause.
+    - alert: BelayPolicyWarning
+      expr: max by (policy, reason) (belay_policy_warning) == 1
+      for: 15m
+      labels: {severity: warning}
+      annotations:
+        summary: The Policy {{ $labels.policy }} has the warning {{ $labels.reason }}. Its condition gives the cause.
     - alert: BelayExceptionExpiring
       expr: max by (exception) (belay_policy_exception_expiring) == 1
       labels: {severity: info}
