@@ -1,5 +1,12 @@
 package install
 
+import (
+	"context"
+
+	authorizationv1 "k8s.io/api/authorization/v1"
+	"k8s.io/apiserver/pkg/authentication/serviceaccount"
+)
+
 // The emergency switch is on while the service account SwitchAccount may use SwitchVerb on SwitchResource in
 // Belay's namespace. The API server decides that alone, so the switch works while Belay is down.
 const (
@@ -19,3 +26,31 @@ const EnforcingCondition = `!` + switchCheck + `.check('` + SwitchVerb + `').all
 
 const switchCheck = `authorizer.serviceAccount('` + Namespace + `', '` + SwitchAccount + `')` +
 	`.group('` + SwitchGroup + `').resource('` + SwitchResource + `').namespace('` + Namespace + `')`
+
+// An AccessReviewer sends a SubjectAccessReview, and reports whether the access is allowed.
+type AccessReviewer func(context.Context, authorizationv1.SubjectAccessReviewSpec) (bool, error)
+
+// SwitchIsOn asks what EnforcingCondition asks, so it finds a binding of any name. While the switch is off, that takes
+// one review.
+func SwitchIsOn(ctx context.Context, review AccessReviewer) (bool, error) {
+	if allowed, err := review(ctx, switchReview(SwitchVerb)); err != nil || !allowed {
+		return false, err
+	}
+	broken, err := SwitchIsBroken(ctx, review)
+	return err == nil && !broken, err
+}
+
+// SwitchIsBroken reports whether a wildcard gives the switch's account every verb, so that it can never be on.
+func SwitchIsBroken(ctx context.Context, review AccessReviewer) (bool, error) {
+	return review(ctx, switchReview(SwitchWildcardVerb))
+}
+
+// switchReview has the groups that authorizer.serviceAccount gives in CEL, which lack system:authenticated.
+func switchReview(verb string) authorizationv1.SubjectAccessReviewSpec {
+	return authorizationv1.SubjectAccessReviewSpec{
+		User: serviceaccount.MakeUsername(Namespace, SwitchAccount), Groups: serviceaccount.MakeGroupNames(Namespace),
+		ResourceAttributes: &authorizationv1.ResourceAttributes{
+			Verb: verb, Group: SwitchGroup, Resource: SwitchResource, Namespace: Namespace,
+		},
+	}
+}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 
+	authorizationclient "k8s.io/client-go/kubernetes/typed/authorization/v1"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
@@ -29,11 +30,17 @@ func Setup(mgr manager.Manager, options Options) (*catalog.Catalog, error) {
 	if err != nil {
 		return nil, err
 	}
+	authorization, err := authorizationclient.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
+	if err != nil {
+		return nil, err
+	}
 	policies := catalog.New(clients, append([]string{options.Namespace}, options.ExemptNamespaces...))
 	resources := apiresources.NewCache(clients)
 	election, err := newElection(mgr, options.Namespace,
 		func(ctx context.Context) { lead(ctx, policies, resources) },
-		func(ctx context.Context) { audit.Run(ctx, policies, resources, options.Namespace) },
+		func(ctx context.Context) {
+			audit.Run(ctx, policies, resources, authorization.SubjectAccessReviews(), options.Namespace)
+		},
 	)
 	if err != nil {
 		return nil, err

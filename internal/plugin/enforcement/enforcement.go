@@ -23,25 +23,19 @@ const (
 	SwitchBroken
 )
 
-// ReadSwitch asks the authorizer what install.EnforcingCondition asks, so it finds a binding of any name. The caller
-// needs create on subjectaccessreviews.
+// ReadSwitch asks the authorizer. The caller needs create on subjectaccessreviews.
 func ReadSwitch(ctx context.Context, client *kube.Client) (Switch, error) {
-	for _, question := range []struct {
-		verb      string
-		ifAllowed Switch
-	}{{install.SwitchWildcardVerb, SwitchBroken}, {install.SwitchVerb, SwitchOn}} {
-		allowed, err := AccountMay(ctx, client, install.SwitchAccount, authorizationv1.ResourceAttributes{
-			Verb: question.verb, Group: install.SwitchGroup, Resource: install.SwitchResource,
-			Namespace: install.Namespace,
-		})
-		if err != nil {
-			return SwitchOff, err
-		}
-		if allowed {
-			return question.ifAllowed, nil
-		}
+	switch broken, err := install.SwitchIsBroken(ctx, client.ReviewAccess); {
+	case err != nil:
+		return SwitchOff, err
+	case broken:
+		return SwitchBroken, nil
 	}
-	return SwitchOff, nil
+	on, err := install.SwitchIsOn(ctx, client.ReviewAccess)
+	if on {
+		return SwitchOn, nil
+	}
+	return SwitchOff, err
 }
 
 // AccountMay reports whether a service account of Belay's namespace may do something.

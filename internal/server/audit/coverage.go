@@ -39,7 +39,7 @@ func (a *policyAudit) cover(lookup apiresources.Lookup) (c coverage) {
 				if r.Subresource == "" && r.Watchable && name != reportsv1alpha1.GroupName && rule.Selects(r.Resource) {
 					c.add(source{
 						GroupVersionResource: r.GroupVersionResource, kind: r.Kind, namespaced: r.Namespaced,
-						patched: len(a.spec.Patches) > 0 && !rule.Templates, hasStatus: r.HasStatus,
+						patched: a.patches() && !rule.Templates, hasStatus: r.HasStatus,
 					}, patchesStatus)
 				}
 			}

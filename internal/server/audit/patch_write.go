@@ -58,6 +58,9 @@ func (o *objectPatcher) apply(
 		if err != nil {
 			return evaluationError{err}
 		}
+		if o.emergency.holds() {
+			return errHeldBack
+		}
 		limit := o.history.patchLimits.of(j, patch, documents)
 		before := o.object.GetResourceVersion()
 		if limit.Tokens() < 1 {
@@ -78,6 +81,10 @@ func (o *objectPatcher) send(ctx context.Context, body []byte, toStatus bool) er
 	defer func(began time.Time) { o.writeTime += time.Since(began) }(time.Now())
 	if err := o.limiter.Wait(ctx); err != nil {
 		return err
+	}
+	// This comes after the wait, so that the answer is as new as it can be.
+	if !o.emergency.permitsWrite(ctx) {
+		return errHeldBack
 	}
 	write := o.stream.In(o.object.GetNamespace()).Request(http.MethodPatch).Name(o.object.GetName())
 	if toStatus {
@@ -115,13 +122,16 @@ func changes(object, patch map[string]any) bool {
 	return false
 }
 
-// refusal says why a patch was not applied. It returns no failure if the object has changed or gone, or if the error
-// may still be transient. A retry follows in those cases.
+// refusal says why a patch was not applied. It returns no failure if the object has changed or gone, if the patch
+// is held back, or if the error may still be transient. A retry follows in those cases.
 func (o *objectPatcher) refusal(j *job, patch policy.Patch, err error) scanFailure {
 	status, answered := errors.AsType[*apierrors.StatusError](err)
 	_, unevaluated := errors.AsType[evaluationError](err)
 	cause := fmt.Sprintf("%.*s", maxMessage, err)
 	switch {
+	case errors.Is(err, errHeldBack):
+		o.heldBack = true
+		return scanFailure{}
 	case errors.Is(err, errNoStatus):
 		return withoutStatus(o.source)
 	case errors.Is(err, errContested):
@@ -171,9 +181,13 @@ func newRetry(attempts int) *retry {
 }
 
 // dueRetries yields some objects to try again. It postpones each first, in case the object cannot be read.
+// While patches are held back it yields none.
 func (p *patcher) dueRetries(yield func(cache.ObjectName) bool) {
 	left := retriesPerTick
 	for name, pending := range p.retries {
+		if p.emergency.holds() {
+			return
+		}
 		if time.Now().After(pending.due) {
 			pending.due = newRetry(pending.attempts + 1).due
 			pending.fetched = true

@@ -24,9 +24,10 @@ var hashSeed = maphash.MakeSeed()
 
 // A patcher runs the policies that write to one source's objects. It is for its scanner's goroutine.
 type patcher struct {
-	source  *source
-	stream  stream.Stream
-	limiter flowcontrol.RateLimiter
+	source    *source
+	stream    stream.Stream
+	limiter   flowcontrol.RateLimiter
+	emergency *emergencySwitch
 
 	histories map[cache.ObjectName]history
 	retries   map[cache.ObjectName]*retry
@@ -88,6 +89,8 @@ type objectPatcher struct {
 	// attempt counts the tries in a row that had to be repeated, and again is set if this one must be too.
 	attempt int
 	again   bool
+	// heldBack is set if the emergency switch stopped a patch, which is no failed attempt.
+	heldBack bool
 }
 
 // judgeAndPatch runs the due jobs on an object, in order. Each sees what those before it wrote. After such a write, a
@@ -130,9 +133,12 @@ func (p *patcher) judgeAndPatch(
 	}
 	o.history.version = o.object.GetResourceVersion()
 	p.histories[name] = o.history
-	if o.again {
+	switch {
+	case o.heldBack:
+		p.retries[name] = &retry{attempts: o.attempt}
+	case o.again:
 		p.retries[name] = newRetry(o.attempt + 1)
-	} else if everyJob {
+	case everyJob:
 		delete(p.retries, name)
 	}
 	return ran, verdicts

@@ -64,6 +64,8 @@ func newPolicyAudit(p *policy.Policy, compileErrs field.ErrorList, served *apire
 
 func (a *policyAudit) runs() bool { return a.spec.Enabled && a.skipped == scanFailure{} }
 
+func (a *policyAudit) patches() bool { return len(a.spec.Patches) > 0 }
+
 // updateCoverage follows the resources that the cluster serves.
 func (a *policyAudit) updateCoverage(ctx context.Context) {
 	awaitsMissing := slices.ContainsFunc(a.failures, func(f scanFailure) bool {

@@ -3,12 +3,14 @@ package audit
 import (
 	"context"
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+	authorizationclient "k8s.io/client-go/kubernetes/typed/authorization/v1"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/flowcontrol"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -34,6 +36,7 @@ type runner struct {
 	reporter  *reporter
 	throttle  *throttle
 	limiter   flowcontrol.RateLimiter
+	emergency *emergencySwitch
 	working   sync.WaitGroup
 
 	audits     map[string]*policyAudit
@@ -45,17 +48,21 @@ type runner struct {
 
 // Run does background runs for one term as the leader. It starts from nothing, since the last leader may
 // have stopped anywhere, and returns when ctx has ended and so has every write.
-func Run(ctx context.Context, policies *catalog.Catalog, resources *apiresources.Cache, ownNamespace string) {
+func Run(
+	ctx context.Context, policies *catalog.Catalog, resources *apiresources.Cache,
+	reviews authorizationclient.SubjectAccessReviewInterface, ownNamespace string,
+) {
 	ctx = log.IntoContext(ctx, log.FromContext(ctx).WithName("background"))
 	r := &runner{
 		catalog: policies, results: newResultStore(verdictBudget), throttle: &throttle{},
-		resources: resources,
-		limiter:   flowcontrol.NewTokenBucketRateLimiter(patchesPerSecond, patchesPerSecond),
-		audits:    map[string]*policyAudit{}, statusGaps: flowcontrol.NewBackOff(writeGap, maxWriteGap),
+		resources: resources, emergency: &emergencySwitch{reviews: reviews},
+		limiter: flowcontrol.NewTokenBucketRateLimiter(patchesPerSecond, patchesPerSecond),
+		audits:  map[string]*policyAudit{}, statusGaps: flowcontrol.NewBackOff(writeGap, maxWriteGap),
 		scanners: map[source]*scanner{},
 	}
 	r.reporter = newReporter(policies, r.results, ownNamespace)
 	defer r.working.Wait()
+	r.working.Go(func() { r.emergency.run(ctx) })
 	startReports := sync.OnceFunc(func() { r.working.Go(func() { r.reporter.run(ctx) }) })
 
 	var seenChanges int64
@@ -103,6 +110,8 @@ func (r *runner) plan(ctx context.Context, state *catalog.State, dataChanged boo
 			}
 		}
 	}
+
+	r.emergency.needed.Store(slices.ContainsFunc(running, (*policyAudit).patches))
 
 	var namespaces []string
 	if dataChanged {
@@ -155,7 +164,7 @@ func (r *runner) startScanner(ctx context.Context, from *source, jobs []*job) *s
 	}
 	if from.patched {
 		s.patcher = &patcher{
-			source: from, stream: s.stream, limiter: r.limiter,
+			source: from, stream: s.stream, limiter: r.limiter, emergency: r.emergency,
 			histories: map[cache.ObjectName]history{}, retries: map[cache.ObjectName]*retry{},
 			denied: map[string]authorizationv1.ResourceAttributes{},
 		}

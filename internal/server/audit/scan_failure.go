@@ -21,10 +21,20 @@ const (
 	noStatusSubresource = "NoStatusSubresource"
 	patchRefused        = "PatchRefused"
 	reportNotWritten    = "ReportNotWritten"
+	switchOn            = "EmergencySwitchOn"
+	switchUnknown       = "EmergencySwitchUnknown"
 )
 
 // A scanFailure is why the condition Scanned is false. The zero value is none.
 type scanFailure struct{ reason, message string }
+
+var (
+	switchIsOn      = scanFailure{switchOn, "the emergency switch is on: objects are judged, but patches wait until it is off"}
+	switchIsUnknown = scanFailure{
+		switchUnknown, "the API server does not say whether the emergency switch is on, so patches wait: " +
+			"Belay's log has the cause",
+	}
+)
 
 func notServed(resource string) scanFailure {
 	return scanFailure{

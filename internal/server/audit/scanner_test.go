@@ -53,7 +53,7 @@ func TestOnlyALastingRefusalDropsTheVerdicts(t *testing.T) {
 func TestRetriesGiveWayToANewAssignment(t *testing.T) {
 	s := &scanner{
 		source: pods, assigned: make(chan struct{}, 1), assignedJobs: []*job{{}},
-		patcher: &patcher{retries: map[cache.ObjectName]*retry{}},
+		patcher: &patcher{emergency: &emergencySwitch{}, retries: map[cache.ObjectName]*retry{}},
 	}
 	var reads atomic.Int32
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {

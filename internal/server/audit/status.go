@@ -75,7 +75,11 @@ func (r *runner) statusOf(a *policyAudit, conditions []metav1.Condition) (owned 
 				Outcome: string(found.outcome), Message: found.message,
 			})
 		}
-		failures = slices.Concat(a.failures, refusals(sample.refused, total.refused),
+		var heldBack []scanFailure
+		if failure := r.emergency.failure(); a.patches() && failure != (scanFailure{}) {
+			heldBack = append(heldBack, failure)
+		}
+		failures = slices.Concat(a.failures, heldBack, refusals(sample.refused, total.refused),
 			r.reporter.failuresOf(a.policy.Name()))
 	}
 	owned.Conditions = slices.Clone(conditions)

@@ -1,0 +1,94 @@
+package audit
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	authorizationv1 "k8s.io/api/authorization/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	authorizationclient "k8s.io/client-go/kubernetes/typed/authorization/v1"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/belay-k8s/belay/internal/install"
+)
+
+const (
+	switchCheckInterval = 3 * time.Second
+	switchCheckTimeout  = 5 * time.Second
+)
+
+var errHeldBack = errors.New("patches are held back")
+
+// An emergencySwitch holds back patches while the switch is on, or may be. All patchers share one.
+type emergencySwitch struct {
+	reviews authorizationclient.SubjectAccessReviewInterface
+	// needed is set while any policy has patches.
+	needed atomic.Bool
+
+	mu   sync.Mutex
+	held scanFailure
+}
+
+// failure says why patches are held back, if they are. It asks nobody.
+func (e *emergencySwitch) failure() scanFailure {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.held
+}
+
+func (e *emergencySwitch) holds() bool { return e.failure() != scanFailure{} }
+
+// permitsWrite asks the API server. After a no, patches are held back until run finds the switch off.
+func (e *emergencySwitch) permitsWrite(ctx context.Context) bool {
+	on, err := e.isOn(ctx)
+	switch {
+	case on:
+		e.set(ctx, switchIsOn, nil)
+	case err != nil && !errors.Is(ctx.Err(), context.Canceled):
+		e.set(ctx, switchIsUnknown, err)
+	}
+	return err == nil && !on
+}
+
+// run notices when the switch goes off, and when it goes on while there is nothing to write.
+func (e *emergencySwitch) run(ctx context.Context) {
+	for ; ctx.Err() == nil; sleep(ctx, switchCheckInterval) {
+		if !e.needed.Load() && !e.holds() {
+			continue
+		}
+		// An error changes nothing here, since each write asks for itself.
+		switch on, err := e.isOn(ctx); {
+		case on:
+			e.set(ctx, switchIsOn, nil)
+		case err == nil:
+			e.set(ctx, scanFailure{}, nil)
+		}
+	}
+}
+
+func (e *emergencySwitch) isOn(ctx context.Context) (bool, error) {
+	ctx, cancel := context.WithTimeout(ctx, switchCheckTimeout)
+	defer cancel()
+	return install.SwitchIsOn(ctx, e.review)
+}
+
+func (e *emergencySwitch) review(ctx context.Context, spec authorizationv1.SubjectAccessReviewSpec) (bool, error) {
+	answer, err := e.reviews.Create(ctx, &authorizationv1.SubjectAccessReview{Spec: spec}, metav1.CreateOptions{})
+	return err == nil && answer.Status.Allowed, err
+}
+
+func (e *emergencySwitch) set(ctx context.Context, held scanFailure, cause error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	switch {
+	case held == e.held:
+	case held == scanFailure{}:
+		log.FromContext(ctx).Info("patches resume")
+	default:
+		log.FromContext(ctx).Info("patches are held back", "reason", held.reason, "cause", cause)
+	}
+	e.held = held
+}
