@@ -110,3 +110,8 @@ func (s *Set) JudgeStored(
 func (p *Policy) SelectsItself(request *Request, cluster *Cluster) bool {
 	return p.scope != nil && request.match(p.scope, cluster) == match.Yes
 }
+
+// MutatesPods reports whether the policy may change a new Pod, and so what a template is judged as.
+func (p *Policy) MutatesPods() bool {
+	return p.mutates() && p.scope != nil && coversPodCreation(p.scope)
+}

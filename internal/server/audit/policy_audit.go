@@ -3,8 +3,6 @@ package audit
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"hash/maphash"
 	"slices"
 	"time"
 
@@ -13,7 +11,6 @@ import (
 
 	"github.com/belay-k8s/belay/internal/policy"
 	"github.com/belay-k8s/belay/internal/server/apiresources"
-	"github.com/belay-k8s/belay/internal/server/catalog"
 )
 
 // A policyAudit tracks the background runs of one generation of a Policy.
@@ -30,8 +27,7 @@ type policyAudit struct {
 	coverage     coverage
 	dataDigest   uint64
 	dataFailures []scanFailure
-	// dependencies is a digest of the exceptions and mutations that the verdicts depend on.
-	dependencies uint64
+	dependencies dependencies
 	firstRun     int64
 	// lastRun is when the run with the number endedRun ended.
 	endedRun int64
@@ -75,10 +71,11 @@ func (a *policyAudit) updateCoverage(ctx context.Context) {
 }
 
 // plan brings the job up to date. It takes a number from nextRun if a full run is due.
-func (a *policyAudit) plan(ctx context.Context, state *catalog.State, dataChanged bool, nextRun func() int64) {
+func (a *policyAudit) plan(ctx context.Context, index *dependencyIndex, dataChanged bool, nextRun func() int64) {
+	state, dependencies := index.state, index.of(a.policy)
 	next := job{
 		Policy: a.policy, patches: a.spec.Patches, set: state.Set, cluster: &state.Cluster,
-		managedFields: a.spec.Reads.ManagedFields,
+		managedFields: a.spec.Reads.ManagedFields || dependencies.managedFields,
 	}
 	if a.job != nil {
 		next.run, next.data = a.job.run, a.job.data
@@ -95,22 +92,11 @@ func (a *policyAudit) plan(ctx context.Context, state *catalog.State, dataChange
 			a.dataDigest = digest
 		}
 	}
-	var dependencies maphash.Hash
-	dependencies.SetSeed(hashSeed)
-	for _, exception := range state.ExceptionsOf[a.policy.Name()] {
-		next.managedFields = next.managedFields || exception.Reads().ManagedFields
-		fmt.Fprintln(&dependencies, exception.Source().UID, exception.Source().Generation,
-			exception.Expired(time.Now()))
-	}
-	for _, p := range state.Set.Policies() {
-		if a.policy.Source().Spec.PodTemplates && len(p.Source().Spec.Mutations) > 0 {
-			fmt.Fprintln(&dependencies, p.Source().UID, p.Source().Generation)
-		}
-	}
-	if a.job == nil || dependencies.Sum64() != a.dependencies ||
-		a.endedRun == next.run && time.Since(a.lastRun) >= a.spec.Interval {
+	// An exception may have been extended just after it expired, when objects had been judged without it.
+	changed := dependencies.digest != a.dependencies.digest || a.dependencies.expired(index.built)
+	a.dependencies = dependencies
+	if a.job == nil || changed || a.endedRun == next.run && time.Since(a.lastRun) >= a.spec.Interval {
 		next.run = nextRun()
-		a.dependencies = dependencies.Sum64()
 		a.firstRun = cmp.Or(a.firstRun, next.run)
 	}
 	if a.job == nil || next.run != a.job.run || next.data != a.job.data || next.set != a.job.set {

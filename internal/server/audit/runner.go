@@ -39,11 +39,12 @@ type runner struct {
 	emergency *emergencySwitch
 	working   sync.WaitGroup
 
-	audits     map[string]*policyAudit
-	statusGaps *flowcontrol.Backoff
-	scanners   map[source]*scanner
-	namespaces map[string]*corev1.Namespace // nil until they have loaded
-	runs       int64
+	audits       map[string]*policyAudit
+	dependencies dependencyIndex
+	statusGaps   *flowcontrol.Backoff
+	scanners     map[source]*scanner
+	namespaces   map[string]*corev1.Namespace // nil until they have loaded
+	runs         int64
 }
 
 // Run does background runs for one term as the leader. It starts from nothing, since the last leader may
@@ -90,6 +91,7 @@ func (r *runner) nextRun() int64 {
 // plan assigns the jobs to scanners, and reports whether every policy's results are complete.
 func (r *runner) plan(ctx context.Context, state *catalog.State, dataChanged bool) (complete bool) {
 	maps.DeleteFunc(r.audits, func(name string, _ *policyAudit) bool { return state.Policies[name] == nil })
+	r.dependencies.update(state, time.Now())
 	assignments := map[source][]*job{}
 	var running []*policyAudit
 	for _, p := range state.Set.Policies() {
@@ -103,7 +105,7 @@ func (r *runner) plan(ctx context.Context, state *catalog.State, dataChanged boo
 		}
 		running = append(running, a)
 		a.updateCoverage(ctx)
-		a.plan(ctx, state, dataChanged, r.nextRun)
+		a.plan(ctx, &r.dependencies, dataChanged, r.nextRun)
 		if a.job != nil {
 			for _, from := range a.coverage.sources {
 				assignments[from] = append(assignments[from], a.job)
