@@ -6,6 +6,7 @@ import (
 
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	authenticationv1 "k8s.io/api/authentication/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/belay-k8s/belay/internal/install"
@@ -109,6 +110,13 @@ func (s *Set) JudgeStored(
 // SelectsItself reports whether the policy's rules select a request's object, and not only its Pod template.
 func (p *Policy) SelectsItself(request *Request, cluster *Cluster) bool {
 	return p.scope != nil && request.match(p.scope, cluster) == match.Yes
+}
+
+// SelectsNamespace reports whether the namespace selectors accept a namespace with these labels. If not, JudgeStored
+// matches neither the namespace nor anything in it.
+func (p *Policy) SelectsNamespace(namespace labels.Set) bool {
+	return p.scope != nil && p.scope.Constraints.Namespaces.Matches(namespace) &&
+		p.scope.Resources.Namespaces.Matches(namespace)
 }
 
 // MutatesPods reports whether the policy may change a new Pod, and so what a template is judged as.

@@ -12,6 +12,7 @@ import (
 	authorizationv1 "k8s.io/api/authorization/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/flowcontrol"
 
@@ -96,9 +97,10 @@ type objectPatcher struct {
 // judgeAndPatch runs the due jobs on an object, in order. Each sees what those before it wrote. After such a write, a
 // job that is not due runs too if its finding has changed, since the scanner skips the event for Belay's own write.
 func (p *patcher) judgeAndPatch(
-	ctx context.Context, object *unstructured.Unstructured, jobs, due []*job,
+	ctx context.Context, object *unstructured.Unstructured, jobs []*job, due jobList,
 	decode func([]byte) (*unstructured.Unstructured, error),
-) (ran []*job, verdicts []verdict) {
+) (ran sets.Set[string], verdicts []verdict) {
+	ran = sets.New[string]()
 	name := cache.MetaObjectToName(object)
 	o := &objectPatcher{patcher: p, object: object, decode: decode, history: p.histories[name]}
 	if content := contentDigest(object); o.history.resultTimes == nil || o.history.content != content {
@@ -109,7 +111,7 @@ func (p *patcher) judgeAndPatch(
 	}
 	everyJob := !p.hasSeen(object) || p.retries[name] != nil && p.retries[name].fetched
 	for _, j := range jobs {
-		isDue := includes(due, j.Name())
+		isDue := due.includes(j.Name())
 		if !isDue && o.object == object {
 			continue
 		}
@@ -123,7 +125,7 @@ func (p *patcher) judgeAndPatch(
 		case j.SelectsItself(request, j.cluster):
 			o.applyPatches(ctx, j, request, &found)
 		}
-		ran = append(ran, j)
+		ran.Insert(j.Name())
 		if matched {
 			verdicts = append(verdicts, found.verdict(j.Name()))
 		}

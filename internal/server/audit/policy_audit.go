@@ -35,6 +35,8 @@ type policyAudit struct {
 	// complete is set once the results have all that can be known of the policy. Until then, the old status stays.
 	complete bool
 	failures []scanFailure
+	// lastSummary is kept so that it is replaced only when it differs.
+	lastSummary *summary
 }
 
 func newPolicyAudit(p *policy.Policy, compileErrs field.ErrorList, served *apiresources.View) *policyAudit {
@@ -128,4 +130,21 @@ func (a *policyAudit) updateProgress(scanners map[source]*scanner) {
 	if ended && a.endedRun != a.job.run {
 		a.endedRun, a.lastRun = a.job.run, time.Now()
 	}
+}
+
+// inRun reports whether a full run has yet to begin or end.
+func (a *policyAudit) inRun() bool { return !a.complete || a.endedRun != a.job.run }
+
+// summary returns what the status is built from, or nil while the old status must stay.
+func (a *policyAudit) summary() *summary {
+	if a.runs() && !a.complete {
+		return nil
+	}
+	if last := a.lastSummary; last == nil || !last.lastRun.Equal(a.lastRun) || !slices.Equal(last.failures, a.failures) {
+		a.lastSummary = &summary{
+			policy: a.policy.Source(), enabled: a.spec.Enabled, patches: a.patches(), skipped: a.skipped,
+			lastRun: a.lastRun, failures: a.failures,
+		}
+	}
+	return a.lastSummary
 }

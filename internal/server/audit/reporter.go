@@ -185,19 +185,20 @@ func (r *reporter) recordError(ctx context.Context, namespace string, err error)
 	}
 }
 
-// failuresOf names the first report that has a policy's results and is out of date.
-func (r *reporter) failuresOf(policy string) []scanFailure {
+// failures names, by policy, the first report that has its results and is out of date.
+func (r *reporter) failures() map[string]scanFailure {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	failures := map[string]scanFailure{}
 	for _, namespace := range slices.Sorted(maps.Keys(r.writeErrors)) {
-		if r.results.covers(policy, namespace) {
-			return []scanFailure{
-				{
+		for _, policy := range r.results.policiesIn(namespace) {
+			if _, found := failures[policy]; !found {
+				failures[policy] = scanFailure{
 					reportNotWritten, fmt.Sprintf("the report %s is out of date: %v",
 						cache.NewObjectName(namespace, install.Name), r.writeErrors[namespace]),
-				},
+				}
 			}
 		}
 	}
-	return nil
+	return failures
 }

@@ -2,6 +2,7 @@ package audit
 
 import (
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -61,8 +62,8 @@ type recordKey struct {
 // A record is all that is kept of an object.
 type record struct {
 	uid      types.UID
-	changed  int64 // Unix time
-	verdicts []*sharedVerdict
+	changed  int64            // Unix time
+	verdicts []*sharedVerdict // by policy
 }
 
 // namespaceResults holds the records of one namespace, or of the cluster-scoped objects.
@@ -115,8 +116,8 @@ func (s *resultStore) set(
 	for _, v := range verdicts {
 		after = append(after, s.intern(v))
 	}
-	if same && len(before) == len(after) &&
-		!slices.ContainsFunc(after, func(v *sharedVerdict) bool { return !slices.Contains(before, v) }) {
+	slices.SortFunc(after, func(a, b *sharedVerdict) int { return strings.Compare(a.policy, b.policy) })
+	if same && slices.Equal(before, after) {
 		return true
 	}
 	s.replace(name.Namespace, key, uid, after)

@@ -51,21 +51,30 @@ func (ns *namespaceResults) nonPassing(namespace string, wanted func(*verdict) b
 	}
 }
 
-// ofPolicy returns a policy's exact totals, and a sample.
-func (s *resultStore) ofPolicy(name string) (counts, sample) {
+var emptySample = &sample{}
+
+// ofPolicy returns a policy's exact totals, and a sample. That is immutable, and the same until a verdict changes.
+func (s *resultStore) ofPolicy(name string) (counts, *sample) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	total := s.policies[name]
 	if total == nil {
-		return counts{}, sample{}
+		return counts{}, emptySample
 	}
 	if total.sample == nil {
 		total.sample = &sample{}
-		for _, namespace := range slices.Sorted(maps.Keys(s.namespaces)) {
+		var namespaces []string
+		for namespace, ns := range s.namespaces {
+			if ns.byPolicy[name] != nil {
+				namespaces = append(namespaces, namespace)
+			}
+		}
+		slices.Sort(namespaces)
+		for _, namespace := range namespaces {
 			total.sample.addFrom(s.namespaces[namespace], namespace, name)
 		}
 	}
-	return total.counts, *total.sample
+	return total.counts, total.sample
 }
 
 func (s *sample) addFrom(ns *namespaceResults, namespace, name string) {
@@ -73,7 +82,7 @@ func (s *sample) addFrom(ns *namespaceResults, namespace, name string) {
 	wantsMore := func() bool {
 		return len(s.violations) < maxViolations && local.fail+local.err > 0 || s.refused == nil && local.refused > 0
 	}
-	if local == nil || !wantsMore() {
+	if !wantsMore() {
 		return
 	}
 	for found := range ns.nonPassing(namespace, func(v *verdict) bool {
@@ -138,9 +147,12 @@ func (s *resultStore) revisions() map[string]int64 {
 	return revisions
 }
 
-// covers reports whether a policy matches anything in a namespace.
-func (s *resultStore) covers(name, namespace string) bool {
+// policiesIn returns the policies that match anything in a namespace.
+func (s *resultStore) policiesIn(namespace string) []string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.namespaces[namespace] != nil && s.namespaces[namespace].byPolicy[name] != nil
+	if s.namespaces[namespace] == nil {
+		return nil
+	}
+	return slices.Collect(maps.Keys(s.namespaces[namespace].byPolicy))
 }

@@ -20,20 +20,22 @@ import (
 )
 
 const (
-	// planEvery is short enough that nothing needs to wake the runner. A pass with nothing to do reads only memory.
+	// planEvery is short enough that nothing needs to wake the runner. A pass reads only memory.
 	planEvery = 250 * time.Millisecond
+	// idlePlanEvery applies while nothing changes and no run is under way. Such a pass is for what goes by the clock.
+	idlePlanEvery = time.Second
 	// patchesPerSecond is shared by all policies.
 	patchesPerSecond = 50
 	// maxReportDelay is how long a new leader keeps the old reports while it waits for its first runs to end.
 	maxReportDelay = 2 * time.Minute
 )
 
-// A runner decides which policies run on which resources and when, and writes their status.
+// A runner decides which policies run on which resources and when.
 type runner struct {
 	catalog   *catalog.Catalog
 	resources *apiresources.Cache
 	results   *resultStore
-	reporter  *reporter
+	statuses  *statusWriter
 	throttle  *throttle
 	limiter   flowcontrol.RateLimiter
 	emergency *emergencySwitch
@@ -41,11 +43,14 @@ type runner struct {
 
 	audits       map[string]*policyAudit
 	dependencies dependencyIndex
-	statusGaps   *flowcontrol.Backoff
 	scanners     map[source]*scanner
 	namespaces   map[string]*corev1.Namespace // nil until they have loaded
+	seen         changeCounts
 	runs         int64
 }
+
+// changeCounts say how often each input of the runner has changed.
+type changeCounts struct{ policies, data, resources, readFailures int64 }
 
 // Run does background runs for one term as the leader. It starts from nothing, since the last leader may
 // have stopped anywhere, and returns when ctx has ended and so has every write.
@@ -57,29 +62,35 @@ func Run(
 	r := &runner{
 		catalog: policies, results: newResultStore(verdictBudget), throttle: &throttle{},
 		resources: resources, emergency: &emergencySwitch{reviews: reviews},
-		limiter: flowcontrol.NewTokenBucketRateLimiter(patchesPerSecond, patchesPerSecond),
-		audits:  map[string]*policyAudit{}, statusGaps: flowcontrol.NewBackOff(writeGap, maxWriteGap),
+		limiter:  flowcontrol.NewTokenBucketRateLimiter(patchesPerSecond, patchesPerSecond),
+		audits:   map[string]*policyAudit{},
 		scanners: map[source]*scanner{},
 	}
-	r.reporter = newReporter(policies, r.results, ownNamespace)
+	reporter := newReporter(policies, r.results, ownNamespace)
+	r.statuses = &statusWriter{catalog: policies, results: r.results, reporter: reporter, emergency: r.emergency}
 	defer r.working.Wait()
 	r.working.Go(func() { r.emergency.run(ctx) })
-	startReports := sync.OnceFunc(func() { r.working.Go(func() { r.reporter.run(ctx) }) })
+	r.working.Go(func() { r.statuses.run(ctx) })
+	startReports := sync.OnceFunc(func() { r.working.Go(func() { reporter.run(ctx) }) })
 
-	var seenChanges int64
+	var idleUntil time.Time
 	for began := time.Now(); ctx.Err() == nil; sleep(ctx, planEvery) {
-		changes := policies.Changed.Count() + policies.DataChanged.Count()
-		changed := r.namespaces == nil || changes != seenChanges
-		seenChanges = changes
+		now := changeCounts{
+			policies: policies.Changed.Count(), data: policies.DataChanged.Count(),
+			resources: resources.Refreshed.Count(), readFailures: r.statuses.readFailureChanged.Count(),
+		}
 		state := policies.Current()
-		if state == nil || policies.Namespaces.Loading() {
+		if state == nil || policies.Namespaces.Loading() || now == r.seen && time.Now().Before(idleUntil) {
 			continue
 		}
-		complete := r.plan(ctx, state, changed)
+		complete, inRun := r.plan(ctx, state, now)
+		r.seen, idleUntil = now, time.Now()
+		if !inRun {
+			idleUntil = idleUntil.Add(idlePlanEvery)
+		}
 		if complete || time.Since(began) > maxReportDelay {
 			startReports()
 		}
-		r.writeStatuses(ctx, state)
 	}
 }
 
@@ -88,57 +99,74 @@ func (r *runner) nextRun() int64 {
 	return r.runs
 }
 
-// plan assigns the jobs to scanners, and reports whether every policy's results are complete.
-func (r *runner) plan(ctx context.Context, state *catalog.State, dataChanged bool) (complete bool) {
-	maps.DeleteFunc(r.audits, func(name string, _ *policyAudit) bool { return state.Policies[name] == nil })
-	r.dependencies.update(state, time.Now())
+// plan assigns the jobs to scanners. It reports whether every policy's results are complete, and whether any run is
+// under way.
+func (r *runner) plan(ctx context.Context, state *catalog.State, now changeCounts) (complete, inRun bool) {
+	var namespaces []string
+	if r.namespaces == nil || now.data != r.seen.data {
+		namespaces = r.changedNamespaces()
+	}
+	running := r.updateAudits(ctx, state, now.data != r.seen.data || now.policies != r.seen.policies)
+	r.emergency.needed.Store(slices.ContainsFunc(running, (*policyAudit).patches))
+
 	assignments := map[source][]*job{}
-	var running []*policyAudit
-	for _, p := range state.Set.Policies() {
-		a := r.audits[p.Name()]
-		if a == nil || a.policy != p {
-			a = newPolicyAudit(p, state.Policies[p.Name()].Errors, r.resources.NewView())
-			r.audits[p.Name()] = a
-		}
-		if !a.runs() {
-			continue
-		}
-		running = append(running, a)
-		a.updateCoverage(ctx)
-		a.plan(ctx, &r.dependencies, dataChanged, r.nextRun)
+	for _, a := range running {
 		if a.job != nil {
 			for _, from := range a.coverage.sources {
 				assignments[from] = append(assignments[from], a.job)
 			}
 		}
 	}
-
-	r.emergency.needed.Store(slices.ContainsFunc(running, (*policyAudit).patches))
-
-	var namespaces []string
-	if dataChanged {
-		namespaces = r.changedNamespaces()
+	for from, jobs := range assignments {
+		if r.scanners[from] == nil {
+			r.scanners[from] = r.startScanner(ctx, &from, jobs)
+		}
 	}
+	complete = true
+	for _, a := range running {
+		a.updateProgress(r.scanners)
+		complete, inRun = complete && a.complete, inRun || a.inRun()
+	}
+	// A scanner drops the verdicts of the jobs that it loses, so the status writer must first know why.
+	r.publish(now.readFailures)
 	for from, s := range r.scanners {
-		if assignments[from] == nil {
+		if jobs := assignments[from]; jobs != nil {
+			s.assign(jobs, namespaces)
+		} else {
 			s.stop()
 			delete(r.scanners, from)
 		}
 	}
-	for from, jobs := range assignments {
-		if s := r.scanners[from]; s != nil {
-			s.assign(jobs, namespaces)
-		} else {
-			r.scanners[from] = r.startScanner(ctx, &from, jobs)
+	return complete, inRun
+}
+
+// updateAudits brings each policy's resources and job up to date, and returns those that have runs, by name.
+func (r *runner) updateAudits(ctx context.Context, state *catalog.State, dataChanged bool) (running []*policyAudit) {
+	maps.DeleteFunc(r.audits, func(name string, _ *policyAudit) bool { return state.Policies[name] == nil })
+	r.dependencies.update(state, time.Now())
+	for _, p := range state.Set.Policies() {
+		a := r.audits[p.Name()]
+		if a == nil || a.policy != p {
+			a = newPolicyAudit(p, state.Policies[p.Name()].Errors, r.resources.NewView())
+			r.audits[p.Name()] = a
+		}
+		if a.runs() {
+			a.updateCoverage(ctx)
+			a.plan(ctx, &r.dependencies, dataChanged, r.nextRun)
+			running = append(running, a)
 		}
 	}
+	return running
+}
 
-	complete = true
-	for _, a := range running {
-		a.updateProgress(r.scanners)
-		complete = complete && a.complete
+func (r *runner) publish(readFailureChanges int64) {
+	byPolicy := make(map[string]*summary, len(r.audits))
+	for name, a := range r.audits {
+		if summary := a.summary(); summary != nil {
+			byPolicy[name] = summary
+		}
 	}
-	return complete
+	r.statuses.summaries.Store(&summaries{byPolicy, readFailureChanges})
 }
 
 // changedNamespaces returns those whose labels or annotations have changed since the last call. It includes new ones,
@@ -162,6 +190,7 @@ func (r *runner) startScanner(ctx context.Context, from *source, jobs []*job) *s
 	s := &scanner{
 		source: from, stream: r.catalog.Clients.Stream(from.GroupVersionResource),
 		results: r.results, throttle: r.throttle, stop: stop, assigned: make(chan struct{}, 1),
+		knownNamespaces: r.catalog.Namespaces, readFailureChanged: &r.statuses.readFailureChanged,
 		assignedJobs: jobs, namespaces: sets.New[string](), finished: map[string]int64{},
 	}
 	if from.patched {

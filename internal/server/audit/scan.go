@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/cache"
 )
@@ -13,7 +14,7 @@ const (
 	// dataRest spaces the scans that changed parameters or lookups cause. The next waits this many times as long as the
 	// last took, without its writes. Otherwise a lookup of something busy would keep a scanner scanning forever.
 	dataRest = 4
-	// maxNamespaceScans is the number of changed namespaces past which one scan of all is cheaper.
+	// maxNamespaceScans is the number of namespaces past which one scan of all is cheaper.
 	maxNamespaceScans = 50
 	// eventsPerObject is how many events are handled between two listed objects, so that a flood cannot halt a scan.
 	eventsPerObject = 16
@@ -21,7 +22,7 @@ const (
 
 // A scan is one pass over the stored objects.
 type scan struct {
-	jobs []*job
+	jobs jobList
 	// namespace is empty for all.
 	namespace string
 	// first is set for the first scan under a new watch. It also drops the objects that were deleted while none ran.
@@ -38,17 +39,20 @@ type schedule struct {
 	dataDue    time.Time
 }
 
-func (s *schedule) next(jobs []*job) (scan, bool) {
+func (s *schedule) next(jobs jobList) (scan, bool) {
 	everything := !s.began || len(s.namespaces) > maxNamespaceScans
-	due := slices.DeleteFunc(slices.Clone(jobs), func(j *job) bool {
-		last := s.scanned[j.Name()]
-		return !everything && last.run == j.run && (last.data == j.data || time.Now().Before(s.dataDue))
-	})
+	dataIsDue := !time.Now().Before(s.dataDue)
+	var due []*job
+	for _, j := range jobs.all {
+		if last := s.scanned[j.Name()]; everything || last.run != j.run || last.data != j.data && dataIsDue {
+			due = append(due, j)
+		}
+	}
 	if len(due) == 0 {
 		namespace, ok := s.namespaces.PopAny()
 		return scan{jobs: jobs, namespace: namespace}, ok
 	}
-	if len(due) == len(jobs) {
+	if len(due) == len(jobs.all) {
 		s.namespaces.Clear()
 	}
 	for _, j := range due {
@@ -56,7 +60,7 @@ func (s *schedule) next(jobs []*job) (scan, bool) {
 	}
 	first := !s.began
 	s.began = true
-	return scan{jobs: due, first: first}, true
+	return scan{jobs: newJobList(due), first: first}, true
 }
 
 // scan judges the stored objects, and between any two of them the changes that have come meanwhile.
@@ -67,14 +71,14 @@ func (s *scanner) scan(ctx context.Context, due scan) error {
 	s.newerThanList = sets.New[cache.ObjectName]()
 	defer func() { s.newerThanList = nil }()
 	jobs := due.jobs
-	_, err := s.stream.In(due.namespace).List(ctx, s.throttle.worked, func(text []byte) error {
+	visit := func(text []byte) error {
 		s.throttle.rest(ctx)
 		reassigned, err := s.handlePending(ctx)
 		if err != nil {
 			return err
 		}
 		if reassigned {
-			jobs = slices.DeleteFunc(slices.Clone(s.jobs), func(j *job) bool { return !includes(jobs, j.Name()) })
+			jobs = s.jobs.within(jobs)
 		}
 		objectBegan := time.Now()
 		writeTimeBefore := s.writeTime()
@@ -89,9 +93,14 @@ func (s *scanner) scan(ctx context.Context, due scan) error {
 		}
 		s.throttle.worked(objectBegan.Add(s.writeTime() - writeTimeBefore))
 		return ctx.Err()
-	})
-	if err != nil || due.namespace != "" {
-		return err
+	}
+	for _, namespace := range s.narrow(due) {
+		if _, err := s.stream.In(namespace).List(ctx, s.throttle.worked, visit); err != nil {
+			return err
+		}
+	}
+	if due.namespace != "" {
+		return nil
 	}
 	if due.first {
 		s.forget(func(name cache.ObjectName) bool { return !present.Has(name) && !s.newerThanList.Has(name) })
@@ -102,13 +111,37 @@ func (s *scanner) scan(ctx context.Context, due scan) error {
 	s.schedule.dataDue = time.Now().Add(max(time.Second, dataRest*took))
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.readFailure = scanFailure{}
-	for _, j := range due.jobs {
-		if includes(jobs, j.Name()) {
+	if s.readFailure != (scanFailure{}) {
+		s.readFailure = scanFailure{}
+		s.readFailureChanged.Notify()
+	}
+	for _, j := range due.jobs.all {
+		if jobs.includes(j.Name()) {
 			s.finished[j.Name()] = j.run
 		}
 	}
 	return nil
+}
+
+// narrow returns the namespaces that a scan must list, where an empty name is all. If the jobs select only a few, it
+// drops their verdicts in the others, as listing those would.
+func (s *scanner) narrow(due scan) []string {
+	if due.namespace != "" || due.first || !s.source.namespaced || s.knownNamespaces.Err() != nil {
+		return []string{due.namespace}
+	}
+	selected := sets.New[string]()
+	for _, namespace := range s.knownNamespaces.List("") {
+		if slices.ContainsFunc(due.jobs.all, func(j *job) bool { return j.SelectsNamespace(namespace.Labels) }) {
+			selected.Insert(namespace.Name)
+		}
+		if len(selected) > maxNamespaceScans {
+			return []string{metav1.NamespaceAll}
+		}
+	}
+	s.results.prune(s.source, func(name cache.ObjectName, policy string) bool {
+		return due.jobs.includes(policy) && !selected.Has(name.Namespace)
+	})
+	return sets.List(selected)
 }
 
 // writeTime is the time spent on patches. The throttle leaves it out, since patches have a rate limit of their own.

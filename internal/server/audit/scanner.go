@@ -8,6 +8,7 @@ import (
 	"time"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -17,6 +18,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/belay-k8s/belay/internal/jsonvalue"
+	"github.com/belay-k8s/belay/internal/server/clusterdata"
+	"github.com/belay-k8s/belay/internal/server/mirror"
 	"github.com/belay-k8s/belay/internal/server/stream"
 )
 
@@ -36,8 +39,12 @@ type scanner struct {
 	results  *resultStore
 	throttle *throttle
 	patcher  *patcher // nil unless the source is patched
-	stop     context.CancelFunc
-	assigned chan struct{}
+	// knownNamespaces may lag behind the objects. The runner has a namespace scanned again when it comes or changes.
+	knownNamespaces *clusterdata.Namespaces
+	// readFailureChanged fires before the verdicts that a refusal makes void are dropped.
+	readFailureChanged *mirror.Signal
+	stop               context.CancelFunc
+	assigned           chan struct{}
 
 	mu sync.Mutex
 	// assignedJobs and namespaces are set by the runner, and picked up by takeAssignment.
@@ -48,7 +55,7 @@ type scanner struct {
 	readFailure scanFailure
 
 	// The rest belongs to the scanner's goroutine.
-	jobs     []*job
+	jobs     jobList
 	events   <-chan stream.Event
 	ticks    <-chan time.Time
 	schedule schedule
@@ -87,10 +94,10 @@ func (s *scanner) progress(policy string) (int64, scanFailure) {
 func (s *scanner) takeAssignment() {
 	s.mu.Lock()
 	before := s.jobs
-	s.jobs = s.assignedJobs
+	s.jobs = newJobList(s.assignedJobs)
 	s.schedule.namespaces.Insert(s.namespaces.UnsortedList()...)
 	s.namespaces.Clear()
-	dropped := func(name string) bool { return !includes(s.jobs, name) }
+	dropped := func(name string) bool { return !s.jobs.includes(name) }
 	maps.DeleteFunc(s.finished, func(name string, _ int64) bool { return dropped(name) })
 	s.mu.Unlock()
 	maps.DeleteFunc(s.schedule.scanned, func(name string, _ jobVersion) bool { return dropped(name) })
@@ -98,13 +105,9 @@ func (s *scanner) takeAssignment() {
 		maps.DeleteFunc(s.patcher.denied,
 			func(name string, _ authorizationv1.ResourceAttributes) bool { return dropped(name) })
 	}
-	if slices.ContainsFunc(before, func(j *job) bool { return dropped(j.Name()) }) {
+	if slices.ContainsFunc(before.all, func(j *job) bool { return dropped(j.Name()) }) {
 		s.results.prune(s.source, func(_ cache.ObjectName, name string) bool { return dropped(name) })
 	}
-}
-
-func includes(jobs []*job, name string) bool {
-	return slices.ContainsFunc(jobs, func(j *job) bool { return j.Name() == name })
 }
 
 func (s *scanner) run(ctx context.Context) {
@@ -134,13 +137,15 @@ func (s *scanner) handleReadError(ctx context.Context, err error) {
 		s.refusalsToIgnore--
 		return
 	default:
-		s.forget(func(cache.ObjectName) bool { return true })
+		// This comes last, or a status could show no objects and no cause.
+		defer s.forget(func(cache.ObjectName) bool { return true })
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	// Only a new reason is stored. Network errors differ in ports and times, and each would cause a write of status.
 	if now := unreadable(s.source, err); now.reason != s.readFailure.reason {
 		s.readFailure = now
+		s.readFailureChanged.Notify()
 		log.FromContext(ctx).Info("cannot read objects; retrying", "resource", s.source.name(), "cause", err.Error())
 	}
 }
@@ -165,20 +170,31 @@ func (s *scanner) listAndWatch(ctx context.Context) error {
 	for err == nil {
 		if due, ok := s.schedule.next(s.jobs); ok {
 			err = s.scan(ctx, due)
-			continue
-		}
-		select {
-		case <-ctx.Done():
-			err = ctx.Err()
-		case <-s.assigned:
-			s.takeAssignment()
-		case event := <-s.events:
-			err = s.handleEvent(ctx, event)
-		case <-s.ticks:
-			s.retry(ctx)
+		} else {
+			err = s.watch(ctx)
 		}
 	}
 	return err
+}
+
+// watch judges each change until a scan may be due.
+func (s *scanner) watch(ctx context.Context) error {
+	for {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-s.assigned:
+			s.takeAssignment()
+			return nil
+		case <-s.ticks:
+			s.retry(ctx)
+			return nil
+		case event := <-s.events:
+			if err := s.handleEvent(ctx, event); err != nil {
+				return err
+			}
+		}
+	}
 }
 
 func (s *scanner) handleEvent(ctx context.Context, event stream.Event) error {
@@ -214,7 +230,7 @@ func (s *scanner) markNewer(name cache.ObjectName) {
 
 func (s *scanner) decode(text []byte) (*unstructured.Unstructured, error) {
 	decode := jsonvalue.DecodeLean
-	if slices.ContainsFunc(s.jobs, func(j *job) bool { return j.managedFields }) {
+	if s.jobs.managedFields {
 		decode = jsonvalue.Decode
 	}
 	fields, err := decode(text)
@@ -225,31 +241,50 @@ func (s *scanner) decode(text []byte) (*unstructured.Unstructured, error) {
 }
 
 // judge runs jobs on an object, and reports whether any policy matches it.
-func (s *scanner) judge(ctx context.Context, object *unstructured.Unstructured, jobs []*job) bool {
+func (s *scanner) judge(ctx context.Context, object *unstructured.Unstructured, due jobList) bool {
 	var verdicts []verdict
+	var alsoRan sets.Set[string]
 	if s.patcher != nil {
 		// A scan can see a new version before the watch does. Its event is then skipped, so every job must run now.
 		if !s.patcher.hasSeen(object) {
-			jobs = s.jobs
+			due = s.jobs
 		}
-		jobs, verdicts = s.patcher.judgeAndPatch(ctx, object, s.jobs, jobs, s.decode)
+		alsoRan, verdicts = s.patcher.judgeAndPatch(ctx, object, s.jobs.selecting(s.namespaceOf(object)), due, s.decode)
 	} else {
-		request := createRequest(s.source, object)
-		for _, j := range jobs {
-			if found, matched := j.judge(ctx, request); matched {
-				verdicts = append(verdicts, found.verdict(j.Name()))
-			}
-		}
+		verdicts = s.judgeOnly(ctx, object, due)
 	}
 	if ctx.Err() != nil {
 		return false
 	}
 	name := cache.MetaObjectToName(object)
 	matched := s.results.set(s.source, name, object.GetUID(), func(policy string) bool {
-		return includes(jobs, policy)
+		return due.includes(policy) || alsoRan.Has(policy)
 	}, verdicts)
 	if !matched && s.patcher != nil {
 		s.patcher.drop(name)
 	}
 	return matched
+}
+
+func (s *scanner) judgeOnly(ctx context.Context, object *unstructured.Unstructured, due jobList) (verdicts []verdict) {
+	jobs := due.selecting(s.namespaceOf(object))
+	if s.source.GroupResource() == corev1.Resource("namespaces") {
+		jobs = due.selectingLabels(object.GetLabels())
+	}
+	request := createRequest(s.source, object)
+	for _, j := range jobs {
+		if found, matched := j.judge(ctx, request); matched {
+			verdicts = append(verdicts, found.verdict(j.Name()))
+		}
+	}
+	return verdicts
+}
+
+// namespaceOf returns nil if the object has no namespace, or if that is not known. The engine then decides.
+func (s *scanner) namespaceOf(object *unstructured.Unstructured) *corev1.Namespace {
+	if object.GetNamespace() == "" || s.knownNamespaces.Err() != nil {
+		return nil
+	}
+	namespace, _ := s.knownNamespaces.Get("", object.GetNamespace())
+	return namespace
 }

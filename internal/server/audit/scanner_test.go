@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/belay-k8s/belay/internal/server/mirror"
 	"github.com/belay-k8s/belay/internal/server/stream"
 )
 
@@ -36,7 +37,7 @@ func TestOnlyALastingRefusalDropsTheVerdicts(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := &scanner{source: pods, results: newResultStore(verdictBudget)}
+			s := &scanner{source: pods, results: newResultStore(verdictBudget), readFailureChanged: &mirror.Signal{}}
 			fillWithFailures(s.results, 3, "")
 			for _, err := range c.errs {
 				s.handleReadError(t.Context(), err)

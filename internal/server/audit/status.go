@@ -1,22 +1,16 @@
 package audit
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/equality"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/cache"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/belay-k8s/belay/api/v1alpha1"
-	"github.com/belay-k8s/belay/internal/server/catalog"
-	"github.com/belay-k8s/belay/internal/server/status"
 )
 
 const (
@@ -24,67 +18,60 @@ const (
 	maxFailures = 8
 	// maxCondition keeps a message well under the 32,768 characters that its schema allows.
 	maxCondition = 8192
-	writeTimeout = 30 * time.Second
 )
 
-func (r *runner) writeStatuses(ctx context.Context, state *catalog.State) {
-	r.statusGaps.GC()
-	for _, stored := range r.catalog.Policies.List("") {
-		a := r.audits[stored.Name]
-		tooSoon := r.statusGaps.IsInBackOffSinceUpdate(stored.Name, time.Now())
-		if !state.Policies[stored.Name].Describes(stored) || a.runs() && !a.complete || tooSoon || ctx.Err() != nil {
-			continue
-		}
-		have := v1alpha1.PolicyStatus{Background: stored.Status.Background}
-		if scanned := meta.FindStatusCondition(stored.Status.Conditions, v1alpha1.ConditionScanned); scanned != nil {
-			have.Conditions = []metav1.Condition{*scanned}
-		}
-		want := r.statusOf(a, have.Conditions)
-		if equality.Semantic.DeepEqual(have, want) {
-			continue
-		}
-		writeCtx, cancel := context.WithTimeout(ctx, writeTimeout)
-		err := status.Apply(writeCtx, r.catalog.Clients.Dynamic, fieldManager, stored, want)
-		cancel()
-		if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
-			continue // The next pass has the newer Policy, or none.
-		}
-		delayNextWrite(r.statusGaps, stored.Name, err)
-		if err != nil && ctx.Err() == nil {
-			log.FromContext(ctx).Error(err, "could not write a Policy's status; retrying", "policy", stored.Name)
-		}
-	}
+// A summary is how the runs of one generation of a Policy have gone. It is immutable.
+type summary struct {
+	policy           *v1alpha1.Policy
+	enabled, patches bool
+	skipped          scanFailure
+	lastRun          time.Time
+	failures         []scanFailure
 }
 
-// statusOf returns the part of a Policy's status that background runs own.
-func (r *runner) statusOf(a *policyAudit, conditions []metav1.Condition) (owned v1alpha1.PolicyStatus) {
-	if !a.spec.Enabled {
+// statusInputs are all that a status is built from. Comparing them costs far less than building it.
+type statusInputs struct {
+	*summary
+	stored                  *v1alpha1.Policy
+	total                   counts
+	sample                  *sample
+	heldBack, reportFailure scanFailure
+}
+
+// status returns the part of a Policy's status that background runs own.
+func (in statusInputs) status(conditions []metav1.Condition) (owned v1alpha1.PolicyStatus) {
+	if !in.enabled {
 		return owned
 	}
-	failures := []scanFailure{a.skipped}
-	if a.runs() {
-		total, sample := r.results.ofPolicy(a.policy.Name())
-		owned.Background = &v1alpha1.BackgroundStatus{
-			Pass: int64(total.pass), Fail: int64(total.fail), Error: int64(total.err), Excepted: int64(total.excepted),
-			LastRunTime: new(metav1.NewTime(a.lastRun).Rfc3339Copy()),
+	failures := []scanFailure{in.skipped}
+	if in.skipped == (scanFailure{}) {
+		owned.Background = in.background()
+		failures = slices.Clone(in.failures)
+		if in.patches && in.heldBack != (scanFailure{}) {
+			failures = append(failures, in.heldBack)
 		}
-		for _, found := range sample.violations {
-			owned.Background.Violations = append(owned.Background.Violations, v1alpha1.Violation{
-				APIVersion: found.object.APIVersion, Kind: found.object.Kind, Namespace: found.object.Namespace,
-				Name:    found.object.Name,
-				Outcome: string(found.outcome), Message: found.message,
-			})
+		failures = append(failures, refusals(in.sample.refused, in.total.refused)...)
+		if in.reportFailure != (scanFailure{}) {
+			failures = append(failures, in.reportFailure)
 		}
-		var heldBack []scanFailure
-		if failure := r.emergency.failure(); a.patches() && failure != (scanFailure{}) {
-			heldBack = append(heldBack, failure)
-		}
-		failures = slices.Concat(a.failures, heldBack, refusals(sample.refused, total.refused),
-			r.reporter.failuresOf(a.policy.Name()))
 	}
 	owned.Conditions = slices.Clone(conditions)
-	meta.SetStatusCondition(&owned.Conditions, scannedCondition(failures, a.policy.Source().Generation))
+	meta.SetStatusCondition(&owned.Conditions, scannedCondition(failures, in.policy.Generation))
 	return owned
+}
+
+func (in statusInputs) background() *v1alpha1.BackgroundStatus {
+	background := &v1alpha1.BackgroundStatus{
+		Pass: int64(in.total.pass), Fail: int64(in.total.fail), Error: int64(in.total.err),
+		Excepted: int64(in.total.excepted), LastRunTime: new(metav1.NewTime(in.lastRun).Rfc3339Copy()),
+	}
+	for _, found := range in.sample.violations {
+		background.Violations = append(background.Violations, v1alpha1.Violation{
+			APIVersion: found.object.APIVersion, Kind: found.object.Kind, Namespace: found.object.Namespace,
+			Name: found.object.Name, Outcome: string(found.outcome), Message: found.message,
+		})
+	}
+	return background
 }
 
 func refusals(first *objectVerdict, count int) []scanFailure {
