@@ -19,6 +19,7 @@ import (
 // +kubebuilder:printcolumn:name="Fail",type=integer,JSONPath=`.status.background.fail`
 // +kubebuilder:printcolumn:name="Error",type=integer,JSONPath=`.status.background.error`
 // +kubebuilder:printcolumn:name="Excepted",type=integer,JSONPath=`.status.background.excepted`
+// +kubebuilder:printcolumn:name="Scanned",type=string,JSONPath=`.status.conditions[?(@.type=="Scanned")].reason`
 // +kubebuilder:printcolumn:name="Warning",type=string,JSONPath=`.status.conditions[?(@.type=="Warning")].reason`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:printcolumn:name="Last Run",type=date,JSONPath=`.status.background.lastRunTime`,priority=1

@@ -36,6 +36,7 @@ type PolicyStatus struct {
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 
 	// background is how existing objects fared in the last background run.
+	// It is absent if none could be judged, and the condition Scanned says why.
 	// +optional
 	Background *BackgroundStatus `json:"background,omitempty"`
 }

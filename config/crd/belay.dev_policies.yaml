@@ -37,6 +37,9 @@ spec:
     - jsonPath: .status.background.excepted
       name: Excepted
       type: integer
+    - jsonPath: .status.conditions[?(@.type=="Scanned")].reason
+      name: Scanned
+      type: string
     - jsonPath: .status.conditions[?(@.type=="Warning")].reason
       name: Warning
       type: string
@@ -1567,8 +1570,9 @@ spec:
               objects fare.
             properties:
               background:
-                description: background is how existing objects fared in the last
-                  background run.
+                description: |-
+                  background is how existing objects fared in the last background run.
+                  It is absent if none could be judged, and the condition Scanned says why.
                 properties:
                   error:
                     description: error counts the objects that could not be judged.

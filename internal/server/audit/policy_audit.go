@@ -143,7 +143,7 @@ func (a *policyAudit) summary() *summary {
 	if last := a.lastSummary; last == nil || !last.lastRun.Equal(a.lastRun) || !slices.Equal(last.failures, a.failures) {
 		a.lastSummary = &summary{
 			policy: a.policy.Source(), enabled: a.spec.Enabled, patches: a.patches(), skipped: a.skipped,
-			lastRun: a.lastRun, failures: a.failures,
+			lastRun: a.lastRun, failures: a.failures, lacksData: len(a.dataFailures) > 0,
 		}
 	}
 	return a.lastSummary

@@ -27,6 +27,8 @@ type summary struct {
 	skipped          scanFailure
 	lastRun          time.Time
 	failures         []scanFailure
+	// lacksData is set if any of the failures is that of a parameter or a lookup.
+	lacksData bool
 }
 
 // statusInputs are all that a status is built from. Comparing them costs far less than building it.
@@ -45,7 +47,9 @@ func (in statusInputs) status(conditions []metav1.Condition) (owned v1alpha1.Pol
 	}
 	failures := []scanFailure{in.skipped}
 	if in.skipped == (scanFailure{}) {
-		owned.Background = in.background()
+		if !in.judgedNothing() {
+			owned.Background = in.background()
+		}
 		failures = slices.Clone(in.failures)
 		if in.patches && in.heldBack != (scanFailure{}) {
 			failures = append(failures, in.heldBack)
@@ -58,6 +62,15 @@ func (in statusInputs) status(conditions []metav1.Condition) (owned v1alpha1.Pol
 	owned.Conditions = slices.Clone(conditions)
 	meta.SetStatusCondition(&owned.Conditions, scannedCondition(failures, in.policy.Generation))
 	return owned
+}
+
+// judgedNothing reports whether a failure has left no object with a verdict. Zeros would then read as a clean result.
+func (in statusInputs) judgedNothing() bool {
+	if in.total.pass+in.total.fail+in.total.excepted > 0 {
+		return false
+	}
+	unread := slices.ContainsFunc(in.failures, func(f scanFailure) bool { return f.reason != noStatusSubresource })
+	return in.lacksData || unread && in.total.err == 0
 }
 
 func (in statusInputs) background() *v1alpha1.BackgroundStatus {

@@ -12,7 +12,7 @@ func TestAMissingPermissionShowsUntilItIsGranted(t *testing.T) {
 	widget := s.widget("a", "size: 1")
 	s.pod("a", "trusted/a")
 	policy := s.policy("review", onWidgets+isSmall+patches(stampsStatus))
-	s.scanned(policy, "PermissionMissing 0/0/0/0", "list and watch", "widgets.$ID.example",
+	s.scanned(policy, "PermissionMissing", "list and watch", "widgets.$ID.example",
 		"belay.dev/aggregate-to-belay")
 	s.scanned(s.policy("other", onPods+trustsImages), "Completed 1/0/0/0")
 	cluster.Kubectl(t.Context(), "", "wait", "--for=condition=Ready", "bpol/"+policy.GetName()).Succeeds(t)
@@ -60,8 +60,8 @@ func TestAKindThatGoesMidRunStopsNoOtherPolicy(t *testing.T) {
 	held.release()
 	s.pod("a", "other/a")
 	s.scanned(s.policy("other", onPods+trustsImages), "Completed 0/1/0/0")
-	s.scanned(policy, "KindNotFound 0/0/0/0", "widgets.$ID.example")
-	s.scanned(audit, "KindNotFound 0/0/0/0")
+	s.scanned(policy, "KindNotFound", "widgets.$ID.example")
+	s.scanned(audit, "KindNotFound")
 	s.reports("0/1/0/0 a:fail")
 
 	s.define("Widget", "Namespaced", "status: {}")
