@@ -1,101 +1,245 @@
 package policy_test
 
 import (
+	"bytes"
 	"encoding/json"
+	"flag"
 	"fmt"
 	"math/rand/v2"
+	"reflect"
 	"strings"
+	"sync"
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
+	admissionv1 "k8s.io/api/admission/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/managedfields"
+	"k8s.io/apiserver/pkg/admission"
 	plugincel "k8s.io/apiserver/pkg/admission/plugin/cel"
 	"k8s.io/apiserver/pkg/admission/plugin/policy/mutating/patch"
 	celconfig "k8s.io/apiserver/pkg/apis/cel"
 	"k8s.io/apiserver/pkg/cel/environment"
-
-	jsonpatch "gopkg.in/evanphx/json-patch.v4"
+	"k8s.io/apiserver/pkg/cel/mutation/dynamic"
 
 	"github.com/belay-k8s/belay/internal/jsonvalue"
+	"github.com/belay-k8s/belay/internal/policy"
+	"github.com/belay-k8s/belay/internal/policy/fastpatch"
 )
 
-func (d dice) jsonPatch() string {
-	pointer := func() string {
-		return pick(d, "/spec", "/spec/priority", "/spec/containers/-", "/spec/containers/0",
-			"/spec/containers/1/image", "/spec/gone/a", "/spec/",
-			"/metadata/labels", "/metadata/labels/a", "/metadata/labels/x~1y", "/metadata/name", "/status",
-			"/status/phase", "/spec/a~1b", "/list/0", "")
+var patchRounds = flag.Int("patch-rounds", 1, "multiplies the random patches that are compared with the API server's")
+
+var upstreamCompiler = sync.OnceValue(func() *plugincel.CompositedCompiler {
+	return must(plugincel.NewCompositedCompiler(environment.MustBaseEnvSet(environment.DefaultCompatibilityVersion())))
+})
+
+// A mutationOracle holds one expression, as the API server and the engine compile it.
+type mutationOracle struct {
+	expression string
+	evaluator  plugincel.MutatingEvaluator
+	patcher    patch.Patcher
+	set        *policy.Set
+	converter  managedfields.TypeConverter
+}
+
+func newMutationOracle(t *testing.T, expression string, converter managedfields.TypeConverter) *mutationOracle {
+	var accessor plugincel.ExpressionAccessor = &patch.JSONPatchCondition{Expression: expression}
+	newPatcher := patch.NewJSONPatcher
+	if strings.HasPrefix(expression, "Object") {
+		accessor = &patch.ApplyConfigurationCondition{Expression: expression}
+		newPatcher = patch.NewApplyConfigurationPatcher
 	}
-	var operations []string
-	for range 1 + d.IntN(2) {
-		switch op := pick(d, "add", "add", "add", "replace", "test", "remove", "move", "copy"); op {
-		case "remove":
-			operations = append(operations, fmt.Sprintf("JSONPatch{op: 'remove', path: %q}", pointer()))
-		case "move", "copy":
-			operations = append(operations,
-				fmt.Sprintf("JSONPatch{op: %q, path: %q, from: %q}", op, pointer(), pointer()))
-		default:
-			operations = append(operations, fmt.Sprintf("JSONPatch{op: %q, path: %q, value: %s}", op, pointer(),
-				pick(d, "'web'", "7", "{'name': 'n'}", "object.spec.containers")))
+	evaluator := upstreamCompiler().MutatingCompiler.CompileMutatingEvaluator(accessor,
+		plugincel.OptionalVariableDeclarations{HasPatchTypes: true}, environment.StoredExpressions)
+	resource := "pods"
+	if converter == widgetConverter() {
+		resource = "example.com:widgets"
+	}
+	return &mutationOracle{
+		expression: expression, evaluator: evaluator, patcher: newPatcher(evaluator), converter: converter,
+		set: setOf(t, on(resource)+patches(expression)),
+	}
+}
+
+// oneSchema gives its converter for every kind.
+type oneSchema struct{ managedfields.TypeConverter }
+
+func (s oneSchema) GetTypeConverter(schema.GroupVersionKind) managedfields.TypeConverter {
+	return s.TypeConverter
+}
+
+// versioned keeps the object's number types, which JSON would not.
+func versioned(object map[string]any) *admission.VersionedAttributes {
+	attributes := create(object).versioned()
+	attributes.VersionedObject = admission.NewLazyObject(
+		&unstructured.Unstructured{Object: runtime.DeepCopyJSON(object)})
+	return attributes
+}
+
+// upstream turns the patcher's panics into errors, as the engine does.
+func (o *mutationOracle) upstream(t *testing.T, object map[string]any) (patched map[string]any, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("panic: %v", cause)
 		}
+	}()
+	result, err := o.patcher.Patch(t.Context(), patch.Request{
+		VersionedAttributes: versioned(object), ObjectInterfaces: noOtherVersions, TypeConverter: o.converter,
+	}, celconfig.RuntimeCELCostBudget)
+	if err != nil {
+		return nil, err
 	}
-	return "[" + strings.Join(operations, ", ") + "]"
+	return result.(*unstructured.Unstructured).Object, nil
 }
 
-func (d dice) applyConfiguration() string {
-	return "Object{" +
-		pick(d, "", "metadata: Object.metadata{},",
-			"metadata: Object.metadata{labels: {'a': 'c', 'n': 'm'}, finalizers: ['f']},", "metadata: null,") +
-		pick(d, "", "status: Object.status{phase: 'x'},") +
-		pick(d, "", "spec: Object.spec{priority: 1, hostname: null}", "spec: {'nodeName': 'n'}",
-			"spec: Object.spec{nodeSelector: {'a': 'b'}}", "spec: Object.spec{priority: 'x'}",
-			"spec: Object.spec{containers: [Object.spec.containers{name: 'new'}, Object.spec.containers{name: 'c1', "+
-				"image: 'x'}]}") + "}"
+func (o *mutationOracle) fastPath(t *testing.T, object map[string]any) (map[string]any, bool) {
+	result, _, err := o.evaluator.ForInput(t.Context(), versioned(object), &admissionv1.AdmissionRequest{},
+		plugincel.OptionalVariableBindings{}, nil, celconfig.RuntimeCELCostBudget)
+	if err != nil || result.Error != nil {
+		return nil, false
+	}
+	configuration, ok := result.EvalResult.(*dynamic.ObjectVal)
+	if !ok {
+		return fastpatch.JSONPatch(object, result.EvalResult)
+	}
+	fields, ok := configuration.Value().(map[string]any)
+	if !ok || configuration.CheckTypeNamesMatchFieldPathNames() != nil {
+		return nil, false
+	}
+	return fastpatch.ApplyConfiguration(object, fields, o.converter)
 }
 
-// The engine shows a patcher only a part of the object, and makes its own patch of the result.
+// compare holds both the fast path and the engine to the API server's patcher, and says how the mutation went.
+func (o *mutationOracle) compare(t *testing.T, object map[string]any) (outcome string) {
+	t.Helper()
+	original, w := runtime.DeepCopyJSON(object), create(object)
+	fail := func(format string, args ...any) {
+		t.Helper()
+		t.Fatalf("%s\non %s\n%s", o.expression, w.Object.Raw, fmt.Sprintf(format, args...))
+	}
+	want, err := o.upstream(t, object)
+	fast, isFast := o.fastPath(t, object)
+	if isFast && (err != nil || !reflect.DeepEqual(fast, want)) {
+		fail("upstream has the error %v, and the fast path differs:\n%s", err, cmp.Diff(want, fast))
+	}
+	cluster := clusterOf()
+	cluster.Schemas = oneSchema{o.converter}
+	got := must(o.set.Mutate(t.Context(), policy.NewObjectRequest(&w.AdmissionRequest, object, nil), cluster))
+	switch {
+	case !reflect.DeepEqual(object, original):
+		fail("the object was changed:\n%s", cmp.Diff(original, object))
+	case err != nil && strings.Contains(err.Error(), "failed to convert original object"):
+		// The engine passes unknown fields, and does not validate what a patch does not touch.
+		return "bad object"
+	case got.Denied() != (err != nil):
+		fail("upstream has the error %v, and the engine:\n%s", err, allText(got.Verdict))
+	case err != nil:
+		return "error"
+	}
+	result := w.Object.Raw
+	if got.Patch != nil {
+		result = must(must(jsonpatch.DecodePatch(got.Patch)).Apply(result))
+	}
+	// The patcher makes an empty list nil, which is written as null. The engine sees no change in that.
+	decode := func(text []byte) map[string]any {
+		return must(jsonvalue.Decode(bytes.ReplaceAll(text, []byte(":[]"), []byte(":null"))))
+	}
+	if wanted := must(json.Marshal(want)); !jsonvalue.Equal(decode(result), decode(wanted)) {
+		fail("gives\n%s, want\n%s", result, wanted)
+	}
+	switch {
+	case !isFast:
+		return "patcher"
+	case got.Patch == nil:
+		return "fast, unchanged"
+	}
+	return "fast"
+}
+
 func TestMutationAgreesWithTheAPIServer(t *testing.T) {
-	d, changed, failed := dice{rand.New(rand.NewPCG(9, 10))}, 0, 0
-	compiler := must(plugincel.NewCompositedCompiler(
-		environment.MustBaseEnvSet(environment.DefaultCompatibilityVersion())))
-	evaluator := func(expression plugincel.ExpressionAccessor) plugincel.MutatingEvaluator {
-		return compiler.MutatingCompiler.CompileMutatingEvaluator(expression,
-			plugincel.OptionalVariableDeclarations{HasPatchTypes: true}, environment.StoredExpressions)
+	for _, kind := range []struct {
+		apiVersion, name string
+		fields           func(generator) map[string]any
+		converter        managedfields.TypeConverter
+	}{
+		{"v1", "Pod", generator.pod, builtInConverter()},
+		{"example.com/v1", "Widget", generator.widget, widgetConverter()},
+	} {
+		d := dice{rand.New(rand.NewPCG(9, 10))}
+		live, patches := generator{d, 50}, generator{d, 3}
+		newObject := func() map[string]any {
+			object := kind.fields(live)
+			object["apiVersion"], object["kind"] = kind.apiVersion, kind.name
+			return object
+		}
+		t.Run("ApplyConfiguration of a "+kind.name, func(t *testing.T) {
+			outcomes := map[string]int{}
+			for range 120 * *patchRounds {
+				oracle := newMutationOracle(t, patches.applyConfiguration(kind.fields(patches)), kind.converter)
+				for range 10 {
+					outcomes[oracle.compare(t, newObject())]++
+				}
+			}
+			wantOutcomes(t, outcomes)
+		})
+		t.Run("JSONPatch of a "+kind.name, func(t *testing.T) {
+			outcomes := map[string]int{}
+			for range 400 * *patchRounds {
+				object := newObject()
+				oracle := newMutationOracle(t, patches.jsonPatch(object), kind.converter)
+				outcomes[oracle.compare(t, object)]++
+				outcomes[oracle.compare(t, newObject())]++
+			}
+			wantOutcomes(t, outcomes)
+		})
 	}
-	for i := range 600 {
-		object := jsonvalue.With(pod(pick(d, "", "labels: {a: b, x/y: z}"), "i", "j"), "h", "spec", "hostname")
-		var expression string
-		var oracle patch.Patcher
-		if i%4 == 0 {
-			expression = d.applyConfiguration()
-			oracle = patch.NewApplyConfigurationPatcher(
-				evaluator(&patch.ApplyConfigurationCondition{Expression: expression}))
-		} else {
-			expression, object["list"] = d.jsonPatch(), []any{"a"}
-			oracle = patch.NewJSONPatcher(evaluator(&patch.JSONPatchCondition{Expression: expression}))
-		}
-		w := create(object)
-		got := must(setOf(t, on("pods")+patches(expression)).Mutate(t.Context(), w.request(), clusterOf()))
-		want, err := oracle.Patch(t.Context(), patch.Request{
-			VersionedAttributes: w.versioned(), ObjectInterfaces: noOtherVersions, TypeConverter: builtInConverter(),
-		}, celconfig.RuntimeCELCostBudget)
-		if got.Denied() != (err != nil) {
-			t.Fatalf("%s: upstream has the error %v, and the engine:\n%s", expression, err, allText(got.Verdict))
-		}
-		if err != nil {
-			failed++
-			continue
-		}
-		result := w.Object.Raw
-		if got.Patch != nil {
-			changed++
-			result = must(must(jsonpatch.DecodePatch(got.Patch)).Apply(result))
-		}
-		if wanted := must(json.Marshal(want.(*unstructured.Unstructured).Object)); !jsonvalue.Equal(
-			must(jsonvalue.Decode(result)), must(jsonvalue.Decode(wanted))) {
-			t.Fatalf("%s gives\n%s, want\n%s", expression, result, wanted)
-		}
+}
+
+func wantOutcomes(t *testing.T, outcomes map[string]int) {
+	t.Helper()
+	t.Log(outcomes)
+	if outcomes["fast"] < 100 || min(outcomes["fast, unchanged"], outcomes["patcher"], outcomes["error"]) < 10 {
+		t.Errorf("too few of some outcome: %v", outcomes)
 	}
-	if changed < 100 || failed < 100 {
-		t.Errorf("%d mutations changed the object and %d failed, which is too few", changed, failed)
+}
+
+// A mutation that fell back to the patcher would still be right, so no other test would notice.
+func TestWhichMutationsTakeTheFastPath(t *testing.T) {
+	live := object("v1", "Pod", "labels: {x/y: z}, finalizers: [a, b, c], creationTimestamp: null",
+		"spec: {activeDeadlineSeconds: 9007199254740993, containers: [{name: c, args: [a, null], "+
+			"ports: [{containerPort: 80}], env: [{name: A}, {name: B}, {name: A, value: again}]}, {name: d}]}")
+	container := func(fields string) string {
+		return "Object{spec: Object.spec{containers: [Object.spec.containers{name: 'c', " + fields + "}]}}"
+	}
+	operation := func(op, path, rest string) string {
+		return fmt.Sprintf("[JSONPatch{op: %q, path: %q, %s}]", op, path, rest)
+	}
+	for _, test := range []struct{ expression, want string }{
+		{"Object{metadata: Object.metadata{finalizers: ['c', 'n', 'a']}}", "fast"},
+		{container("ports: [Object.spec.containers.ports{containerPort: 80, protocol: 'TCP'}]"), "fast"},
+		{container("env: [Object.spec.containers.env{name: 'B', value: 'b'}]"), "fast"},
+		{container("env: [Object.spec.containers.env{name: 'A', value: 'a'}]"), "patcher"},
+		{container("args: ['b']"), "error"},
+		{container("future: 1"), "error"},
+		{operation("add", "/spec/containers/-", "value: Object.spec.containers{name: 'n'}"), "fast"},
+		{operation("add", "/spec/containers/-3", "value: {'name': 'n'}"), "fast"},
+		{operation("add", "/spec/containers/-4", "value: {'name': 'n'}"), "error"},
+		{operation("add", "/spec/priority", "value: 1.0"), "patcher"},
+		{operation("add", "/Kind", "value: 1"), "error"},
+		{operation("replace", "/spec/missing", "value: null"), "fast"},
+		{operation("remove", "/metadata/labels/x~1y", ""), "fast"},
+		{operation("remove", "/kind", ""), "error"},
+		{operation("move", "/spec/containers/1", "from: '/spec/containers/0'"), "fast"},
+		{operation("copy", "/spec/initContainers", "from: '/spec/containers'"), "fast"},
+		{operation("copy", "/spec/a", "from: '/spec/missing'"), "patcher"},
+		{operation("test", "/spec/missing", "value: 'a'"), "fast, unchanged"},
+		{operation("test", "/spec/containers/0/args", "value: ['a', 'b']"), "error"},
+	} {
+		if got := newMutationOracle(t, test.expression, builtInConverter()).compare(t, live); got != test.want {
+			t.Errorf("%s: got %q, want %q", test.expression, got, test.want)
+		}
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/google/cel-go/common/types/ref"
-	"github.com/google/cel-go/common/types/traits"
 
 	"github.com/belay-k8s/belay/internal/jsonvalue"
 )
@@ -30,17 +29,18 @@ func (f patchFields) add(object map[string]any, field string, keys ...string) {
 
 var pointerUnescaper = strings.NewReplacer("~1", "/", "~0", "~")
 
-// fieldsOfPatch takes the value of either kind of mutation. What is malformed is left for the patcher to refuse.
-func fieldsOfPatch(patch ref.Val, object map[string]any) patchFields {
+func fieldsOfConfiguration(fields, object map[string]any) patchFields {
 	f := patchFields{"apiVersion": nil, "kind": nil}
-	if _, isList := patch.(traits.Lister); !isList {
-		fields, _ := patch.Value().(map[string]any)
-		for field, value := range fields {
-			below, _ := value.(map[string]any)
-			f.add(object, field, slices.Collect(maps.Keys(below))...)
-		}
-		return f
+	for field, value := range fields {
+		below, _ := value.(map[string]any)
+		f.add(object, field, slices.Collect(maps.Keys(below))...)
 	}
+	return f
+}
+
+// fieldsOfJSONPatch leaves what is malformed for the patcher to refuse.
+func fieldsOfJSONPatch(patch ref.Val, object map[string]any) patchFields {
+	f := patchFields{"apiVersion": nil, "kind": nil}
 	for _, operation := range operationsIn(patch) {
 		for _, pointer := range []string{operation.Path, cmp.Or(operation.From, operation.Path)} {
 			steps := strings.SplitN(pointer, "/", 4)

@@ -17,42 +17,69 @@ import (
 	"k8s.io/apiserver/pkg/admission"
 	plugincel "k8s.io/apiserver/pkg/admission/plugin/cel"
 	"k8s.io/apiserver/pkg/admission/plugin/policy/mutating/patch"
+	"k8s.io/apiserver/pkg/cel/mutation/dynamic"
 	mergeschema "sigs.k8s.io/structured-merge-diff/v6/schema"
 	"sigs.k8s.io/structured-merge-diff/v6/typed"
 	"sigs.k8s.io/structured-merge-diff/v6/value"
+
+	"github.com/belay-k8s/belay/internal/policy/fastpatch"
 )
 
 var noTypes = admission.NewObjectInterfacesFromScheme(runtime.NewScheme())
 
-// apply evaluates a mutation, and has the API server's patcher apply it.
+// apply evaluates a mutation, and returns the object with it applied. What fastpatch declines, which includes every
+// error, goes to the API server's patcher.
 func (in *invocation) apply(m mutation) (map[string]any, error) {
 	result, err := in.eval(m.Program)
-	if err != nil {
+	switch {
+	case err != nil:
 		return nil, err
+	case m.patchType == admissionregistrationv1.PatchTypeApplyConfiguration:
+		return in.applyConfiguration(result)
 	}
-	kind, parts := schema.GroupVersionKind(in.subject.Kind), fieldsOfPatch(result, in.subject.object)
-	request := patch.Request{
+	return in.applyJSONPatch(result)
+}
+
+func (in *invocation) applyJSONPatch(result ref.Val) (map[string]any, error) {
+	parts := fieldsOfJSONPatch(result, in.subject.object)
+	if patched, ok := fastpatch.JSONPatch(parts.of(in.subject.object), result); ok {
+		return parts.merge(in.subject.object, patched), nil
+	}
+	return in.runPatcher(patch.NewJSONPatcher(evaluated{withExactIntegers(result)}), parts, nil)
+}
+
+func (in *invocation) applyConfiguration(result ref.Val) (map[string]any, error) {
+	var converter managedfields.TypeConverter
+	if in.cluster.Schemas != nil {
+		converter = in.cluster.Schemas.GetTypeConverter(schema.GroupVersionKind(in.subject.Kind))
+	}
+	if converter == nil {
+		return nil, fmt.Errorf("an ApplyConfiguration needs the schema of %s, which is not known yet",
+			in.subject.Kind.Kind)
+	}
+	fields, isMap := result.Value().(map[string]any)
+	parts := fieldsOfConfiguration(fields, in.subject.object)
+	if object, ok := result.(*dynamic.ObjectVal); ok && isMap && object.CheckTypeNamesMatchFieldPathNames() == nil {
+		if patched, ok := fastpatch.ApplyConfiguration(parts.of(in.subject.object), fields, converter); ok {
+			return parts.merge(in.subject.object, patched), nil
+		}
+	}
+	return in.runPatcher(patch.NewApplyConfigurationPatcher(evaluated{result}), parts,
+		&tolerantConverter{TypeConverter: converter})
+}
+
+func (in *invocation) runPatcher(
+	patcher patch.Patcher, parts patchFields, converter managedfields.TypeConverter,
+) (map[string]any, error) {
+	patched, err := patcher.Patch(in.ctx, patch.Request{
 		ObjectInterfaces: noTypes,
+		TypeConverter:    converter,
 		VersionedAttributes: &admission.VersionedAttributes{
 			Attributes:      in.subject.attributes(),
-			VersionedKind:   kind,
+			VersionedKind:   schema.GroupVersionKind(in.subject.Kind),
 			VersionedObject: admission.NewLazyObject(&unstructured.Unstructured{Object: parts.of(in.subject.object)}),
 		},
-	}
-	patcher := patch.NewJSONPatcher(evaluated{withExactIntegers(result)})
-	if m.patchType == admissionregistrationv1.PatchTypeApplyConfiguration {
-		var converter managedfields.TypeConverter
-		if in.cluster.Schemas != nil {
-			converter = in.cluster.Schemas.GetTypeConverter(kind)
-		}
-		if converter == nil {
-			return nil, fmt.Errorf("an ApplyConfiguration needs the schema of %s, which is not known yet", kind.Kind)
-		}
-		patcher, request.TypeConverter = patch.NewApplyConfigurationPatcher(evaluated{result}), &tolerantConverter{
-			TypeConverter: converter,
-		}
-	}
-	patched, err := patcher.Patch(in.ctx, request, 0)
+	}, 0)
 	if err != nil {
 		return nil, in.withheldIfSecret(err)
 	}

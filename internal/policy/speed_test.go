@@ -43,6 +43,7 @@ func BenchmarkPod(b *testing.B) {
 	builtInConverter()
 
 	b.Run("20 validations", func(b *testing.B) {
+		b.ReportAllocs()
 		for b.Loop() {
 			if verdict := must(validating.Validate(ctx, policy.NewRequest(review.Request),
 				cluster)); verdict.Denied() || len(verdict.Results) != len(specs) {
@@ -51,6 +52,7 @@ func BenchmarkPod(b *testing.B) {
 		}
 	})
 	b.Run("5 mutations", func(b *testing.B) {
+		b.ReportAllocs()
 		for b.Loop() {
 			if mutation := must(mutating.Mutate(ctx, policy.NewRequest(review.Request), cluster)); mutation.Denied() ||
 				mutation.Patch == nil {

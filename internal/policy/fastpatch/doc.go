@@ -1,0 +1,6 @@
+// Package fastpatch applies the common mutations to a decoded object, at a fraction of the cost of the API server's
+// patchers and with exactly their results.
+//
+// It has no errors. Where a patcher would fail, or a patch or an object is unusual, it returns false, and the caller
+// must ask the patcher. A result shares what is unchanged with the object, and no map or list with the patch.
+package fastpatch

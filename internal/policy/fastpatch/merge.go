@@ -1,0 +1,118 @@
+package fastpatch
+
+import (
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/managedfields"
+	"sigs.k8s.io/structured-merge-diff/v6/schema"
+
+	"github.com/belay-k8s/belay/internal/jsonvalue"
+)
+
+// ApplyConfiguration merges the fields of an ApplyConfiguration into an object, by the converter's schema.
+func ApplyConfiguration(
+	object, fields map[string]any, converter managedfields.TypeConverter,
+) (map[string]any, bool) {
+	// A converter shows its schema only through a value that it has converted.
+	patch := &unstructured.Unstructured{}
+	patch.SetGroupVersionKind(jsonvalue.KindOf(object))
+	typed, err := converter.ObjectToTyped(patch)
+	if err != nil {
+		return nil, false
+	}
+	// As in the patcher, the object's apiVersion and kind override the patch's.
+	for key, value := range fields {
+		if _, set := patch.Object[key]; !set {
+			patch.Object[key] = value
+		}
+	}
+	merged, ok := merger{typed.Schema()}.merge(object, patch.Object, typed.TypeRef())
+	result, _ := merged.(map[string]any)
+	return result, ok
+}
+
+// A merger validates and merges in one walk. The patcher takes four, and rebuilds what the patch does not touch.
+type merger struct{ schema *schema.Schema }
+
+// merge takes nil for a live value that is absent or null. It is not ok if the patch has a null or anything atomic,
+// if either side does not fit the type, or if the two have different shapes.
+func (m merger) merge(live, patch any, of schema.TypeRef) (any, bool) {
+	atom, ok := m.schema.Resolve(of)
+	if !ok {
+		return nil, false
+	}
+	switch patch := patch.(type) {
+	case map[string]any:
+		fields, isMap := live.(map[string]any)
+		if !isMap && live != nil || atom.Map == nil || atom.Map.ElementRelationship == schema.Atomic {
+			return nil, false
+		}
+		return m.mergeMaps(fields, patch, atom.Map)
+	case []any:
+		items, isList := live.([]any)
+		if !isList && live != nil || atom.List == nil || atom.List.ElementRelationship != schema.Associative {
+			return nil, false
+		}
+		return m.mergeLists(items, patch, atom.List)
+	}
+	return patch, fitsScalar(patch, atom.Scalar) && (live == nil || fitsScalar(live, atom.Scalar))
+}
+
+func (m merger) mergeMaps(live, patch map[string]any, of *schema.Map) (map[string]any, bool) {
+	if len(live)+len(patch) == 0 {
+		return maps.Clone(patch), true
+	}
+	merged := make(map[string]any, len(live)+len(patch))
+	for key, value := range live {
+		if _, patched := patch[key]; !patched && !m.fits(value, typeOfField(of, key)) {
+			return nil, false
+		}
+		merged[key] = value
+	}
+	for key, value := range patch {
+		value, ok := m.merge(live[key], value, typeOfField(of, key))
+		if !ok {
+			return nil, false
+		}
+		merged[key] = value
+	}
+	return merged, true
+}
+
+// mergeLists keeps the patch's items in the patch's order, and the others in the live order. A new item goes in
+// front of the next item of the patch that is also live, or else at the end.
+func (m merger) mergeLists(live, patch []any, of *schema.List) ([]any, bool) {
+	if len(live)+len(patch) == 0 {
+		return slices.Clone(patch), true
+	}
+	patchIndexes, partners, ok := m.pairItems(live, patch, of)
+	if !ok {
+		return nil, false
+	}
+	patched := make([]any, len(patch))
+	for i, item := range patch {
+		if patched[i], ok = m.merge(partners[i], item, of.ElementType); !ok {
+			return nil, false
+		}
+	}
+	merged := make([]any, 0, len(live)+len(patch))
+	taken, nextPaired := 0, 0
+	for i, item := range live {
+		for nextPaired < len(patch) && partners[nextPaired] == nil {
+			nextPaired++
+		}
+		switch patchIndexes[i] {
+		case notInPatch:
+			if !m.fits(item, of.ElementType) {
+				return nil, false
+			}
+			merged = append(merged, item)
+		case nextPaired:
+			nextPaired++
+			merged, taken = append(merged, patched[taken:nextPaired]...), nextPaired
+		}
+	}
+	return append(merged, patched[taken:]...), true
+}

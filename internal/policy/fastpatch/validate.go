@@ -1,0 +1,67 @@
+package fastpatch
+
+import (
+	"sigs.k8s.io/structured-merge-diff/v6/schema"
+)
+
+// fits reports whether the patcher would accept a live value that the patch does not touch, and keep it as it is.
+func (m merger) fits(value any, of schema.TypeRef) bool {
+	atom, ok := m.schema.Resolve(of)
+	if !ok {
+		return false
+	}
+	switch value := value.(type) {
+	case nil:
+		return atom != schema.Atom{}
+	case map[string]any:
+		return atom.Map != nil && m.fitsMap(value, atom.Map)
+	case []any:
+		return atom.List != nil && m.fitsList(value, atom.List)
+	}
+	return fitsScalar(value, atom.Scalar)
+}
+
+func (m merger) fitsMap(fields map[string]any, of *schema.Map) bool {
+	for key, value := range fields {
+		if !m.fits(value, typeOfField(of, key)) {
+			return false
+		}
+	}
+	return true
+}
+
+func (m merger) fitsList(items []any, of *schema.List) bool {
+	for _, item := range items {
+		ok := of.ElementRelationship == schema.Atomic
+		if of.ElementRelationship == schema.Associative {
+			_, ok = m.keyOf(item, of)
+		}
+		if !ok || !m.fits(item, of.ElementType) {
+			return false
+		}
+	}
+	return true
+}
+
+func fitsScalar(value any, of *schema.Scalar) bool {
+	var kind schema.Scalar
+	switch value.(type) {
+	case string:
+		kind = schema.String
+	case int64, float64:
+		kind = schema.Numeric
+	case bool:
+		kind = schema.Boolean
+	default:
+		return false
+	}
+	return of != nil && (*of == kind || *of == schema.Untyped)
+}
+
+// typeOfField returns the empty type, which nothing fits, for a field that a struct lacks.
+func typeOfField(of *schema.Map, key string) schema.TypeRef {
+	if field, ok := of.FindField(key); ok {
+		return field.Type
+	}
+	return of.ElementType
+}
