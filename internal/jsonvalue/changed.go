@@ -59,13 +59,54 @@ func (p *pair) skipSame() (text []byte, same bool) {
 	return text, true
 }
 
+// skipBoth passes over the next value in both texts. It scans only once what they have in common, also after strings
+// that differ, such as the times in managedFields.
+func (p *pair) skipBoth() {
+	p.differsAt = 0
+	if opening := p.a.next(); opening != p.b.next() || opening != '{' && opening != '[' {
+		p.a.skip()
+		p.b.skip()
+		return
+	}
+	for depth := 0; ; {
+		common := scanner{text: p.a.text[:p.a.at+commonPrefix(p.a.text[p.a.at:], p.b.text[p.b.at:])], at: p.a.at}
+		depth = common.skipNested(depth)
+		p.a.at, p.b.at = common.at, p.b.at+common.at-p.a.at
+		switch {
+		case depth == 0:
+			return
+		case p.a.next() != '"' || p.b.next() != '"':
+			p.a.closeNested(depth)
+			p.b.closeNested(depth)
+			return
+		}
+		p.a.skipString()
+		p.b.skipString()
+	}
+}
+
 func commonPrefix(a, b []byte) (length int) {
-	for _, step := range [...]int{256, 16, 1} {
-		for length+step <= min(len(a), len(b)) && bytes.Equal(a[length:length+step], b[length:length+step]) {
+	limit := min(len(a), len(b))
+	for _, step := range [...]int{256, 16} {
+		for length+step <= limit && bytes.Equal(a[length:length+step], b[length:length+step]) {
 			length += step
 		}
 	}
+	for length < limit && a[length] == b[length] {
+		length++
+	}
 	return length
+}
+
+// key reads the next key in both texts. Most keys are left out of the results, and need never become strings.
+func (p *pair) key() (key []byte, same bool) {
+	start := p.a.at
+	key = p.a.unquoted()
+	if p.a.at <= p.differsAt {
+		p.b.at += p.a.at - start
+		return key, true
+	}
+	return key, bytes.Equal(key, p.b.unquoted())
 }
 
 // shared decodes what skipSame returned.
@@ -103,34 +144,34 @@ func (p *pair) objects(skipped []string, sparse bool) (before, after map[string]
 		if aMore, bMore := p.a.more(), p.b.more(); !aMore || !bMore {
 			return before, after, aMore == bMore
 		}
-		key := p.a.string()
-		if key != p.b.string() {
+		key, same := p.key()
+		if !same {
 			return nil, nil, false
 		}
 		var below []string
-		onSkippedPath := len(skipped) > 0 && key == skipped[0]
+		onSkippedPath := len(skipped) > 0 && string(key) == skipped[0]
 		if onSkippedPath {
 			below = skipped[1:]
 		}
 		switch isTop := p.depth == 0; {
-		case isTop && key == "status" || onSkippedPath && len(below) == 0:
-			if _, same := p.skipSame(); !same {
-				p.a.skip()
-				p.b.skip()
-				p.differsAt = 0
-			}
+		case isTop && string(key) == "status" || onSkippedPath && len(below) == 0:
+			p.skipBoth()
 		case onSkippedPath:
-			before[key], after[key] = p.differing(below, false)
+			name := skipped[0]
+			before[name], after[name] = p.differing(below, false)
 		default:
 			if text, same := p.skipSame(); !same {
-				before[key], after[key] = p.differing(nil, sparse)
-			} else if isTop || sparse && key != "name" {
+				name := string(key)
+				before[name], after[name] = p.differing(nil, sparse)
+			} else if isTop || sparse && string(key) != "name" {
 				// A key that comes twice has its last value.
-				delete(before, key)
-				delete(after, key)
+				if _, repeated := before[string(key)]; repeated {
+					delete(before, string(key))
+					delete(after, string(key))
+				}
 			} else {
-				value := p.shared(text)
-				before[key], after[key] = value, value
+				name, value := string(key), p.shared(text)
+				before[name], after[name] = value, value
 			}
 		}
 	}

@@ -15,6 +15,8 @@ func FuzzDecodeChangedLeavesOutOnlyWhatIsTheSame(f *testing.F) {
 	f.Add([]byte(`{"a":`), []byte(`[1]`))
 	f.Add([]byte(`{"a":{"b":[1,{"c":1,"c":2}],"d":1},"e":"x"}`),
 		[]byte(`{"a":{"b":[12,{"c":3,"c":2}], "d":1},"e":"x"}`))
+	f.Add([]byte(`{"status":[{"t":"1\"]"},{"t":"a"},"x",1],"a":1}`),
+		[]byte(`{"status":[{"t":"1\\"},{"t":"}b"},"y",[2]],"a":2}`))
 	f.Fuzz(func(t *testing.T, beforeText, afterText []byte) {
 		before, after, err := DecodeChanged(beforeText, afterText)
 		sparseBefore, sparseAfter, sparseErr := DecodeDifferences(beforeText, afterText)
@@ -80,7 +82,8 @@ func TestDecodingTwoVersionsTogetherLosesNoDifference(t *testing.T) {
 				"a": kept, "b": []any{kept, map[string]any{"a": value, "b": kept, "name": "n"}, value, kept}, "c": kept,
 			}
 			object := map[string]any{"metadata": part, "spec": part}
-			text, err := json.MarshalIndent(object, "", indent)
+			// What is skipped differs too, and is followed by what is not.
+			text, err := json.MarshalIndent(With(object, part, "metadata", "managedFields"), "", indent)
 			if err != nil {
 				t.Fatal(err)
 			}

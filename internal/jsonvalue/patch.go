@@ -2,7 +2,6 @@ package jsonvalue
 
 import (
 	"encoding/json"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -49,6 +48,7 @@ func (p *patcher) diff(key string, before, after any) {
 	beforeList, wasList := before.([]any)
 	afterList, isList := after.([]any)
 	switch {
+	case !MayDiffer(before, after):
 	case wasMap && isMap:
 		p.path = append(p.path, key)
 		p.diffMaps(beforeMap, afterMap)
@@ -57,13 +57,18 @@ func (p *patcher) diff(key string, before, after any) {
 		p.path = append(p.path, key)
 		p.diffLists(beforeList, afterList)
 		p.path = p.path[:len(p.path)-1]
-	case !Equal(before, after):
+	default:
 		p.emit("replace", key, after)
 	}
 }
 
 func (p *patcher) diffMaps(before, after map[string]any) {
-	keys := slices.AppendSeq(make([]string, 0, len(after)), maps.Keys(after))
+	var keys []string
+	for key, value := range after {
+		if old, was := before[key]; !was || MayDiffer(old, value) {
+			keys = append(keys, key)
+		}
+	}
 	for key := range before {
 		if _, kept := after[key]; !kept {
 			keys = append(keys, key)

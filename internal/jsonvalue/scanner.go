@@ -103,32 +103,39 @@ func (s *scanner) list() []any {
 }
 
 // string copies, so that no value keeps the text alive.
-func (s *scanner) string() string {
+func (s *scanner) string() string { return string(s.unquoted()) }
+
+// unquoted reads a string. The result may be a part of the text.
+func (s *scanner) unquoted() []byte {
 	start := s.at
 	for i := start + 1; i < len(s.text) && s.text[i] != '\\' && s.text[i] < utf8.RuneSelf; i++ {
 		if s.text[i] == '"' {
 			s.at = i + 1
-			return string(s.text[start+1 : i])
+			return s.text[start+1 : i]
 		}
 	}
 	s.skipString()
 	// On valid JSON the only error is bad UTF-8, which is replaced, as the API server does.
 	unquoted, _ := jsontext.AppendUnquote(nil, s.text[start:s.at])
-	return string(unquoted)
+	return unquoted
 }
 
 func (s *scanner) skipString() {
-	text := s.text
-	for i := s.at + 1; i < len(text); i++ {
-		switch text[i] {
-		case '\\':
+	s.at = endOfString(s.text, s.at) + 1
+	if s.at > len(s.text) {
+		s.at, s.malformed = len(s.text), true
+	}
+}
+
+// endOfString returns the offset of the closing quote, or one beyond the text if there is none.
+func endOfString(text []byte, opening int) int {
+	i := opening + 1
+	for ; i < len(text) && text[i] != '"'; i++ {
+		if text[i] == '\\' {
 			i++
-		case '"':
-			s.at = i + 1
-			return
 		}
 	}
-	s.at, s.malformed = len(text), true
+	return i
 }
 
 // word returns a number, true, false or null.
@@ -143,24 +150,47 @@ func (s *scanner) word() []byte {
 // skip passes over the next value, and returns its text.
 func (s *scanner) skip() []byte {
 	first, start := s.next(), s.at
-	if first != '"' && first != '{' && first != '[' {
+	switch first {
+	case '"':
+		s.skipString()
+	case '{', '[':
+		s.closeNested(0)
+	default:
 		return s.word()
 	}
-	for depth := 0; s.at < len(s.text); {
-		switch s.text[s.at] {
+	return s.text[start:s.at]
+}
+
+// closeNested is skipNested where the text must not end first.
+func (s *scanner) closeNested(depth int) {
+	if s.skipNested(depth) != 0 {
+		s.at, s.malformed = len(s.text), true
+	}
+}
+
+// skipNested passes over the rest of depth open containers, or at depth 0 over the one that opens here. If the text
+// ends first, it returns how many are open, and stops in front of a string that is cut off.
+func (s *scanner) skipNested(depth int) int {
+	text := s.text
+	for i := s.at; i < len(text); i++ {
+		switch text[i] {
 		case '"':
-			s.skipString()
+			end := endOfString(text, i)
+			if end >= len(text) {
+				s.at = i
+				return depth
+			}
+			i = end
 		case '{', '[':
-			s.at, depth = s.at+1, depth+1
+			depth++
 		case '}', ']':
-			s.at, depth = s.at+1, depth-1
-		default:
-			s.at++
-		}
-		if depth == 0 {
-			return s.text[start:s.at]
+			depth--
+			if depth == 0 {
+				s.at = i + 1
+				return 0
+			}
 		}
 	}
-	s.malformed = true
-	return nil
+	s.at = len(text)
+	return depth
 }

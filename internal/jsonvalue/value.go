@@ -51,12 +51,10 @@ func Equal(a, b any) bool {
 	switch a := a.(type) {
 	case map[string]any:
 		b, ok := b.(map[string]any)
-		// Versions of an object share most of their maps.
-		return ok && (reflect.ValueOf(a).UnsafePointer() == reflect.ValueOf(b).UnsafePointer() ||
-			maps.EqualFunc(a, b, Equal))
+		return ok && (isSameMap(a, b) || maps.EqualFunc(a, b, Equal))
 	case []any:
 		b, ok := b.([]any)
-		return ok && slices.EqualFunc(a, b, Equal)
+		return ok && (isSameList(a, b) || slices.EqualFunc(a, b, Equal))
 	case int64:
 		if b, ok := b.(float64); ok {
 			// Either conversion alone can round.
@@ -69,3 +67,23 @@ func Equal(a, b any) bool {
 	}
 	return a == b
 }
+
+// MayDiffer is the opposite of Equal, but looks into no container: doing so at every level of a walk would take
+// quadratic time. Two containers may differ unless they are one in memory, as most are in versions of an object.
+func MayDiffer(a, b any) bool {
+	switch a := a.(type) {
+	case map[string]any:
+		b, ok := b.(map[string]any)
+		return !ok || !isSameMap(a, b)
+	case []any:
+		b, ok := b.([]any)
+		return !ok || !isSameList(a, b)
+	}
+	return !Equal(a, b)
+}
+
+func isSameMap(a, b map[string]any) bool {
+	return reflect.ValueOf(a).UnsafePointer() == reflect.ValueOf(b).UnsafePointer()
+}
+
+func isSameList(a, b []any) bool { return len(a) == len(b) && (len(a) == 0 || &a[0] == &b[0]) }
