@@ -13,6 +13,8 @@ const (
 	shownFields = 5
 	// namingDepth is how far down a change is named. The bound keeps deep nesting linear.
 	namingDepth = 16
+	// usualDepth has room for a field of a workload's container.
+	usualDepth = 8
 )
 
 // Fields are the paths of changed fields. They hold keys and list items' names, never other values.
@@ -54,6 +56,7 @@ func (d *differ) walk(stored, proposed any, s scope) (any, bool) {
 		return proposed, false
 	}
 	if s.everythingLocked() {
+		d.at = slices.Grow(d.at, max(0, usualDepth-len(d.at)))
 		d.recordDifferences(stored, proposed)
 		return stored, true
 	}
@@ -118,24 +121,27 @@ func (d *differ) walkMap(stored, proposed map[string]any, s scope) (map[string]a
 
 // recordDifferences records where two wholly locked values differ, as closely as their shapes allow.
 func (d *differ) recordDifferences(stored, proposed any) {
-	if len(d.changes) > shownFields {
+	if len(d.changes) > shownFields || !jsonvalue.MayDiffer(stored, proposed) {
 		return
 	}
-	everything := scope{locked: true}
 	storedMap, proposedMap, areMaps := both[map[string]any](stored, proposed)
 	storedList, proposedList, areLists := both[[]any](stored, proposed)
-	switch {
-	case len(d.at) >= namingDepth:
-		d.record()
-	case areMaps && len(storedMap)+len(proposedMap) > 0:
+	switch goesDeeper := len(d.at) < namingDepth; {
+	case goesDeeper && areMaps && len(storedMap)+len(proposedMap) > 0:
 		for _, key := range differingKeys(storedMap, proposedMap) {
-			d.walkInto(step{key: key}, lookup(storedMap, key), lookup(proposedMap, key), everything)
+			d.recordDifferencesAt(step{key: key}, lookup(storedMap, key), lookup(proposedMap, key))
 		}
-	case areLists && len(storedList) > 0 && slices.EqualFunc(storedList, proposedList, sameName):
+	case goesDeeper && areLists && len(storedList) > 0 && slices.EqualFunc(storedList, proposedList, sameName):
 		for i, item := range storedList {
-			d.walkInto(itemStep(i, item), item, proposedList[i], everything)
+			d.recordDifferencesAt(itemStep(i, item), item, proposedList[i])
 		}
-	default:
+	case !jsonvalue.Equal(stored, proposed):
 		d.record()
 	}
+}
+
+func (d *differ) recordDifferencesAt(next step, stored, proposed any) {
+	d.at = append(d.at, next)
+	d.recordDifferences(stored, proposed)
+	d.at = d.at[:len(d.at)-1]
 }

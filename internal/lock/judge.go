@@ -96,7 +96,7 @@ func (j Judge) Validate(req Request, mayUnlock func() (bool, error)) (Verdict, e
 			"this update changes %s, which was not put back: a later mutating webhook made the change, or Belay's "+
 				"own is not installed", changes)), nil
 	}
-	return req.refuse(RuleCreateOnly, lock, fmt.Sprintf("this update changes %s", changes)), nil
+	return req.refuse(RuleCreateOnly, lock, "this update changes "+changes.String()), nil
 }
 
 // validateLockChange judges an update that touches the lock's own annotations.

@@ -41,20 +41,20 @@ func (r Ref) unlockCommand() string {
 }
 
 func (l OwnLock) describe(object Ref) string {
-	return fmt.Sprintf("%s is create-only (annotation %s)", object, l.Source)
+	return object.String() + " is create-only (annotation " + l.Source + ")"
 }
 
 func (req Request) refuse(rule Rule, lock OwnLock, cause string) Verdict {
 	if lock.BadValue != nil {
 		cause += fmt.Sprintf(". All of it is locked because of a bad value in %v", lock.BadValue)
 	}
-	wayOut := "To unlock it, " + howToUnlock
-	if lock.OnUpdate != Warn {
-		wayOut += `. Both take the RBAC verb "unlock"`
+	wayOut := "To unlock it, " + howToUnlock + `. Both take the RBAC verb "unlock"`
+	if lock.OnUpdate == Warn {
+		wayOut = "To unlock it, " + howToUnlock
 	}
 	return Verdict{
-		Rule: rule, Refusal: fmt.Sprintf("%s: %s. %s: %s", lock.describe(req.Object), cause, wayOut,
-			req.Object.unlockCommand()),
+		Rule: rule, Refusal: lock.describe(req.Object) + ": " + cause + ". " + wayOut + ": " +
+			req.Object.unlockCommand(),
 	}
 }
 
@@ -78,5 +78,12 @@ func sanitize(text string, limit int) string {
 }
 
 // maskImmutable breaks up the words on which force-appliers delete an object and create it again.
-var maskImmutable = strings.NewReplacer(" immutable ", "_immutable_", " immutable", "_immutable", "immutable ",
-	"immutable_").Replace
+func maskImmutable(text string) string {
+	if !strings.Contains(text, "immutable") {
+		return text
+	}
+	return immutableMasker.Replace(text)
+}
+
+var immutableMasker = strings.NewReplacer(" immutable ", "_immutable_", " immutable", "_immutable", "immutable ",
+	"immutable_")

@@ -47,23 +47,24 @@ func scalarAt(item any, key string) (string, bool) {
 	return "", false
 }
 
-// differingKeys returns, in order, the keys whose values may differ. It looks into no container, since doing
-// so at every level would take quadratic time on deep nesting.
+// differingKeys returns, in order, the keys whose values may differ.
 func differingKeys(a, b map[string]any) []string {
 	var keys []string
+	onlyInB := len(b)
 	for key, value := range a {
-		switch value.(type) {
-		case map[string]any, []any:
-		default:
-			if value == lookup(b, key) {
-				continue
-			}
+		other := lookup(b, key)
+		if other != (absent{}) {
+			onlyInB--
 		}
-		keys = append(keys, key)
-	}
-	for key := range b {
-		if _, ok := a[key]; !ok {
+		if jsonvalue.MayDiffer(value, other) {
 			keys = append(keys, key)
+		}
+	}
+	if onlyInB > 0 {
+		for key := range b {
+			if _, ok := a[key]; !ok {
+				keys = append(keys, key)
+			}
 		}
 	}
 	slices.Sort(keys)
