@@ -7,6 +7,7 @@ import (
 	"mime"
 	"net/http"
 	"runtime/debug"
+	"slices"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -92,7 +93,7 @@ func (e *endpoint) answer(ctx context.Context, w http.ResponseWriter, req *admis
 		return reject(w, http.StatusInternalServerError, err)
 	}
 	if decision.refusal != "" {
-		e.log.Info("refused", append(logFields(req), "rule", decision.rule)...)
+		e.log.Info("refused", logFields(req, "rule", decision.rule)...)
 	}
 	w.Header().Set("Content-Type", "application/json")
 	_, _ = w.Write(review) // This fails only if the caller has gone.
@@ -132,12 +133,11 @@ func timeoutOf(r *http.Request) time.Duration {
 	return min(timeout, maxTimeout)
 }
 
-func logFields(req *admissionv1.AdmissionRequest) []any {
-	return []any{
-		"user", req.UserInfo.Username, "operation", string(req.Operation), "resource", resourceName(req), "subresource",
-		req.SubResource,
-		"namespace", req.Namespace, "name", objectName(req), "dryRun", isDryRun(req),
-	}
+func logFields(req *admissionv1.AdmissionRequest, more ...any) []any {
+	return slices.Concat([]any{
+		"user", req.UserInfo.Username, "operation", string(req.Operation), "resource", resourceName(req),
+		"subresource", req.SubResource, "namespace", req.Namespace, "name", objectName(req), "dryRun", isDryRun(req),
+	}, more)
 }
 
 func isDryRun(req *admissionv1.AdmissionRequest) bool { return req.DryRun != nil && *req.DryRun }

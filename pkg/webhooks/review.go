@@ -4,11 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	admissionv1 "k8s.io/api/admission/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 var (
@@ -76,7 +78,28 @@ func decodeReview(body []byte) (*admissionv1.AdmissionRequest, error) {
 }
 
 func encodeReview(response *admissionv1.AdmissionResponse) ([]byte, error) {
+	if response.Result != nil && len(response.Warnings)+len(response.AuditAnnotations) == 0 {
+		return encodeRefusal(response.UID, response.Result), nil
+	}
 	return json.Marshal(&admissionv1.AdmissionReview{TypeMeta: reviewType, Response: response}, lenient)
+}
+
+// encodeRefusal writes what json.Marshal would, without its walk over all the fields that a Status can have.
+func encodeRefusal(uid types.UID, status *metav1.Status) []byte {
+	const roomForTheRest = 256
+	review := make([]byte, 0, len(status.Message)+roomForTheRest)
+	add := func(syntax, text string) {
+		// The only error is invalid UTF-8, which is replaced.
+		review, _ = jsontext.AppendQuote(append(review, syntax...), text)
+	}
+	add(`{"kind":`, reviewType.Kind)
+	add(`,"apiVersion":`, reviewType.APIVersion)
+	add(`,"response":{"uid":`, string(uid))
+	add(`,"allowed":false,"status":{"status":`, status.Status)
+	add(`,"message":`, status.Message)
+	add(`,"reason":`, string(status.Reason))
+	review = strconv.AppendInt(append(review, `,"code":`...), int64(status.Code), 10)
+	return append(review, "}}}"...)
 }
 
 // objectName also finds the name in a deletecollection, whose requests have none.
