@@ -29,10 +29,13 @@ func main() {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(2)
 	}
-	log := setUpLogging(&opts.zap)
+	output := newBatchingWriter(os.Stderr)
+	defer output.flush()
+	log := setUpLogging(&opts.zap, output)
 	log.Info("starting", "version", install.Version())
 	if err := run(signals.SetupSignalHandler(), opts); err != nil {
 		log.Error(err, "stopped")
+		output.flush() // The log level may have dropped that line, and Exit runs nothing deferred.
 		os.Exit(1)
 	}
 }
