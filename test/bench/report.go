@@ -38,12 +38,14 @@ func (f *figures) markdown() string {
 	}
 	goal("update of a locked Deployment, allowed", "%.1f floors", 4, f.lockAllow.floors())
 	goal("the same, refused", "%.1f floors", 4, f.lockDeny.floors())
+	goal("the same, refused, against allowed", "%.2f times", 1.15, f.lockDeny.costOver(&f.lockAllow))
 	goal("Pod create against 20 policies, allowed", "%.1f floors", 10, f.podAllow.floors())
 	goal("the same, refused", "%.1f floors", 10, f.podDeny.floors())
 	goal("the same, allowed, with 180 more policies on other resources", "%+.0f%%",
 		10, 100*(f.podMore.costOver(&f.podAllow)-1))
 	resident, _ := f.podMore.mebibytes()
 	goal("peak resident memory under that load, 200 policies", "%.0f MiB", 80, resident)
+	goal("Pod create with 5 mutations", "%.1f floors", 12, f.mutate.floors())
 	goal("time added to a Pod create by 20 policies", "%.2f of native",
 		0.2, float64(f.added(belayValidates))/float64(f.added(nativeValidates)))
 	goal("time added to a Pod create by 5 mutations", "%.2f of native",
