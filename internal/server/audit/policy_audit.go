@@ -64,12 +64,15 @@ func (a *policyAudit) runs() bool { return a.spec.Enabled && a.skipped == scanFa
 
 func (a *policyAudit) patches() bool { return len(a.spec.Patches) > 0 }
 
-// updateCoverage follows the resources that the cluster serves.
-func (a *policyAudit) updateCoverage(ctx context.Context) {
+// updateCoverage follows the resources that the cluster serves, and reports whether they may have changed.
+func (a *policyAudit) updateCoverage(ctx context.Context) (changed bool) {
 	awaitsMissing := slices.ContainsFunc(a.failures, func(f scanFailure) bool {
 		return f.reason == kindNotFound || f.reason == noStatusSubresource
 	})
-	a.served.Update(ctx, awaitsMissing, func(lookup apiresources.Lookup) { a.coverage = a.cover(lookup) })
+	a.served.Update(ctx, awaitsMissing, func(lookup apiresources.Lookup) {
+		a.coverage, changed = a.cover(lookup), true
+	})
+	return changed
 }
 
 // plan brings the job up to date. It takes a number from nextRun if a full run is due.
@@ -102,7 +105,7 @@ func (a *policyAudit) plan(ctx context.Context, index *dependencyIndex, dataChan
 		a.firstRun = cmp.Or(a.firstRun, next.run)
 	}
 	if a.job == nil || next.run != a.job.run || next.data != a.job.data || next.set != a.job.set {
-		a.job = &next
+		a.job = new(next)
 	}
 }
 
@@ -140,7 +143,8 @@ func (a *policyAudit) summary() *summary {
 	if a.runs() && !a.complete {
 		return nil
 	}
-	if last := a.lastSummary; last == nil || !last.lastRun.Equal(a.lastRun) || !slices.Equal(last.failures, a.failures) {
+	if last := a.lastSummary; last == nil || !last.lastRun.Equal(a.lastRun) ||
+		!slices.Equal(last.failures, a.failures) {
 		a.lastSummary = &summary{
 			policy: a.policy.Source(), enabled: a.spec.Enabled, patches: a.patches(), skipped: a.skipped,
 			lastRun: a.lastRun, failures: a.failures, lacksData: len(a.dataFailures) > 0,

@@ -46,7 +46,9 @@ type runner struct {
 	scanners     map[source]*scanner
 	namespaces   map[string]*corev1.Namespace // nil until they have loaded
 	seen         changeCounts
-	runs         int64
+	// complete is set if every policy's results are, and inRun if any run is under way.
+	complete, inRun bool
+	runs            int64
 }
 
 // changeCounts say how often each input of the runner has changed.
@@ -83,12 +85,12 @@ func Run(
 		if state == nil || policies.Namespaces.Loading() || now == r.seen && time.Now().Before(idleUntil) {
 			continue
 		}
-		complete, inRun := r.plan(ctx, state, now)
+		r.plan(ctx, state, now)
 		r.seen, idleUntil = now, time.Now()
-		if !inRun {
+		if !r.inRun {
 			idleUntil = idleUntil.Add(idlePlanEvery)
 		}
-		if complete || time.Since(began) > maxReportDelay {
+		if r.complete || time.Since(began) > maxReportDelay {
 			startReports()
 		}
 	}
@@ -99,14 +101,16 @@ func (r *runner) nextRun() int64 {
 	return r.runs
 }
 
-// plan assigns the jobs to scanners. It reports whether every policy's results are complete, and whether any run is
-// under way.
-func (r *runner) plan(ctx context.Context, state *catalog.State, now changeCounts) (complete, inRun bool) {
+// plan assigns the jobs to scanners, and notes how far they are.
+func (r *runner) plan(ctx context.Context, state *catalog.State, now changeCounts) {
 	var namespaces []string
 	if r.namespaces == nil || now.data != r.seen.data {
 		namespaces = r.changedNamespaces()
 	}
-	running := r.updateAudits(ctx, state, now.data != r.seen.data || now.policies != r.seen.policies)
+	running, changed := r.updateAudits(ctx, state, now.data != r.seen.data || now.policies != r.seen.policies)
+	if !changed && !r.inRun && now == r.seen {
+		return
+	}
 	r.emergency.needed.Store(slices.ContainsFunc(running, (*policyAudit).patches))
 
 	assignments := map[source][]*job{}
@@ -122,10 +126,10 @@ func (r *runner) plan(ctx context.Context, state *catalog.State, now changeCount
 			r.scanners[from] = r.startScanner(ctx, &from, jobs)
 		}
 	}
-	complete = true
+	r.complete, r.inRun = true, false
 	for _, a := range running {
 		a.updateProgress(r.scanners)
-		complete, inRun = complete && a.complete, inRun || a.inRun()
+		r.complete, r.inRun = r.complete && a.complete, r.inRun || a.inRun()
 	}
 	// A scanner drops the verdicts of the jobs that it loses, so the status writer must first know why.
 	r.publish(now.readFailures)
@@ -137,11 +141,14 @@ func (r *runner) plan(ctx context.Context, state *catalog.State, now changeCount
 			delete(r.scanners, from)
 		}
 	}
-	return complete, inRun
 }
 
-// updateAudits brings each policy's resources and job up to date, and returns those that have runs, by name.
-func (r *runner) updateAudits(ctx context.Context, state *catalog.State, dataChanged bool) (running []*policyAudit) {
+// updateAudits brings each policy's resources and job up to date. It returns those that have runs, by name, and
+// whether anything has changed.
+func (r *runner) updateAudits(
+	ctx context.Context, state *catalog.State, dataChanged bool,
+) (running []*policyAudit, changed bool) {
+	changed = state != r.dependencies.state
 	maps.DeleteFunc(r.audits, func(name string, _ *policyAudit) bool { return state.Policies[name] == nil })
 	r.dependencies.update(state, time.Now())
 	for _, p := range state.Set.Policies() {
@@ -151,12 +158,13 @@ func (r *runner) updateAudits(ctx context.Context, state *catalog.State, dataCha
 			r.audits[p.Name()] = a
 		}
 		if a.runs() {
-			a.updateCoverage(ctx)
+			coverageChanged, before := a.updateCoverage(ctx), a.job
 			a.plan(ctx, &r.dependencies, dataChanged, r.nextRun)
+			changed = changed || coverageChanged || a.job != before
 			running = append(running, a)
 		}
 	}
-	return running
+	return running, changed
 }
 
 func (r *runner) publish(readFailureChanges int64) {

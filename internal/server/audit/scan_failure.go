@@ -29,7 +29,10 @@ const (
 type scanFailure struct{ reason, message string }
 
 var (
-	switchIsOn      = scanFailure{switchOn, "the emergency switch is on: objects are judged, but patches wait until it is off"}
+	switchIsOn = scanFailure{
+		switchOn,
+		"the emergency switch is on: objects are judged, but patches wait until it is off",
+	}
 	switchIsUnknown = scanFailure{
 		switchUnknown, "the API server does not say whether the emergency switch is on, so patches wait: " +
 			"Belay's log has the cause",

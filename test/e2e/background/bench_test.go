@@ -135,7 +135,10 @@ func awaitTotals(b *testing.B, verdicts, failures int) {
 func startRun(b *testing.B) (finish func()) {
 	last := statusOf(b, len(rules)-1).LastRunTime
 	exception := &v1alpha1.PolicyException{
-		Spec: v1alpha1.PolicyExceptionSpec{Reason: "a benchmark", Images: []string{fmt.Sprint("unused:", time.Now().UnixNano())}},
+		Spec: v1alpha1.PolicyExceptionSpec{
+			Reason: "a benchmark",
+			Images: []string{fmt.Sprint("unused:", time.Now().UnixNano())},
+		},
 	}
 	exception.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(v1alpha1.PolicyExceptionKind))
 	exception.Name = "nothing"
