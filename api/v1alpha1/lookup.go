@@ -31,4 +31,17 @@ type Lookup struct {
 	// metadataOnly keeps only each object's metadata, which saves memory.
 	// +optional
 	MetadataOnly bool `json:"metadataOnly,omitempty"`
+
+	// fields keeps only these paths of each object, such as spec.rules[*].host,
+	// with its name and namespace. By default all of it is kept.
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=128
+	// +optional
+	Fields []string `json:"fields,omitempty"`
+
+	// index is a CEL expression that reads each listed object as "object", and
+	// gives a key or a list of keys. indexes.NAME is then a map from each key to
+	// the list of objects that gave it.
+	// +optional
+	Index string `json:"index,omitempty"`
 }

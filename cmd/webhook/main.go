@@ -49,6 +49,7 @@ func run(terminated context.Context, opts options) error {
 	}
 	policies, err := server.Setup(mgr, server.Options{
 		Namespace: opts.namespace, ExemptNamespaces: opts.exemptNamespaces,
+		DataMemoryLimit: opts.dataMemoryLimit.Value(),
 	})
 	if err != nil {
 		return err

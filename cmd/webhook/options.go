@@ -8,10 +8,12 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/log/zap"
 
 	"github.com/belay-k8s/belay/internal/install"
+	"github.com/belay-k8s/belay/internal/server/clusterdata"
 )
 
 const (
@@ -20,6 +22,8 @@ const (
 
 	// minCertLifetime leaves room to renew, given that X.509 counts in whole seconds.
 	minCertLifetime = 10 * time.Second
+	// minDataMemoryLimit catches a number with no unit, or with m for Mi.
+	minDataMemoryLimit = 1 << 10
 )
 
 // options holds every flag of the server but --kubeconfig, which controller-runtime declares.
@@ -34,6 +38,7 @@ type options struct {
 	shutdownDelay      time.Duration
 	lifecycleLockedFor []string
 	exemptNamespaces   namespaces
+	dataMemoryLimit    resource.QuantityValue
 	printVersion       bool
 	zap                zap.Options
 }
@@ -63,6 +68,9 @@ func (o *options) register(flags *flag.FlagSet) {
 	o.exemptNamespaces = install.DefaultExemptNamespaces()
 	flags.Var(&o.exemptNamespaces, "exempt-namespaces",
 		"Comma-separated `names` of the namespaces that no policy applies in, besides Belay's own.")
+	o.dataMemoryLimit.Quantity = *resource.NewQuantity(clusterdata.DefaultMemoryLimit, resource.BinarySI)
+	flags.Var(&o.dataMemoryLimit, "data-memory-limit",
+		"The `quantity` of memory that the parameters and lookups of all policies may take between them.")
 	flags.BoolVar(&o.printVersion, "version", false, "Print the version and exit.")
 	o.zap.BindFlags(flags)
 }
@@ -73,6 +81,8 @@ func (o *options) validate(arguments []string) error {
 		return fmt.Errorf("unexpected argument %q", arguments[0])
 	case o.certs != certsSelfManaged && o.certs != certsFiles:
 		return fmt.Errorf("--certs: want %s or %s, found %q", certsSelfManaged, certsFiles, o.certs)
+	case o.dataMemoryLimit.Value() < minDataMemoryLimit:
+		return fmt.Errorf("--data-memory-limit: want at least 1Ki, as in 128Mi, found %s", &o.dataMemoryLimit)
 	case o.certLifetime < minCertLifetime:
 		return fmt.Errorf("--cert-lifetime: want at least %s, found %s", minCertLifetime, o.certLifetime)
 	}

@@ -267,6 +267,21 @@ spec:
                       description: apiVersion of the objects, such as networking.k8s.io/v1.
                       minLength: 1
                       type: string
+                    fields:
+                      description: |-
+                        fields keeps only these paths of each object, such as spec.rules[*].host,
+                        with its name and namespace. By default all of it is kept.
+                      items:
+                        type: string
+                      maxItems: 128
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    index:
+                      description: |-
+                        index is a CEL expression that reads each listed object as "object", and
+                        gives a key or a list of keys. indexes.NAME is then a map from each key to
+                        the list of objects that gave it.
+                      type: string
                     kind:
                       description: kind of the objects, such as Ingress.
                       minLength: 1

@@ -11,9 +11,9 @@ const (
 	controllerManagerUser = "system:kube-controller-manager"
 	schedulerUser         = "system:kube-scheduler"
 	apiServerUser         = "system:apiserver"
-	controllerPrefix      = "system:serviceaccount:kube-system:"
+	serviceAccountPrefix  = "system:serviceaccount:"
+	controllerPrefix      = serviceAccountPrefix + "kube-system:"
 	nodesGroup            = "system:nodes"
-	bootstrappersGroup    = "system:bootstrappers"
 
 	// An API server denies a request on which a condition errs, so fields are read as optionals.
 	username   = `request.userInfo.?username.orValue('')`
@@ -36,15 +36,3 @@ func IsControlPlane(user authenticationv1.UserInfo) bool {
 const NotControlPlaneCondition = `!(` + username +
 	` in ['` + controllerManagerUser + `', '` + schedulerUser + `', '` + apiServerUser + `']) && ` +
 	`!` + username + `.startsWith('` + controllerPrefix + `') && ` + NotNodeCondition
-
-// IsUpkeep reports whether a request is the cluster keeping itself running: giving a Service its IPAddress, signing
-// a new node's certificate, or lifting its taint. A wildcard rule skips such requests. If it stopped them while
-// Belay is down, no node could join for Belay to come back on.
-func IsUpkeep(user authenticationv1.UserInfo, namespace string) bool {
-	return user.Username == apiServerUser ||
-		namespace == "" && (slices.Contains(user.Groups, bootstrappersGroup) || IsControlPlane(user))
-}
-
-// NotUpkeepCondition is the opposite of IsUpkeep.
-const NotUpkeepCondition = username + ` != '` + apiServerUser + `' && (request.?namespace.orValue('') != '' || ` +
-	`!('` + bootstrappersGroup + `' in ` + userGroups + `) && ` + NotControlPlaneCondition + `)`

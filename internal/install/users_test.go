@@ -5,11 +5,15 @@ import (
 
 	"github.com/google/cel-go/cel"
 	authenticationv1 "k8s.io/api/authentication/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/belay-k8s/belay/internal/install"
 )
 
-func evaluate(t *testing.T, condition string, user authenticationv1.UserInfo, namespace string) bool {
+// A target is what a request is for.
+type target struct{ group, resource, subresource, namespace string }
+
+func evaluate(t *testing.T, condition string, user authenticationv1.UserInfo, to target) bool {
 	t.Helper()
 	env, err := cel.NewEnv(cel.OptionalTypes(), cel.Variable("request", cel.DynType))
 	if err != nil {
@@ -25,15 +29,20 @@ func evaluate(t *testing.T, condition string, user authenticationv1.UserInfo, na
 	}
 	// An API server leaves out the fields that are empty.
 	userInfo := map[string]any{}
-	request := map[string]any{"userInfo": userInfo}
+	request := map[string]any{
+		"userInfo": userInfo, "resource": map[string]any{"group": to.group, "resource": to.resource},
+	}
 	if user.Username != "" {
 		userInfo["username"] = user.Username
 	}
 	if user.Groups != nil {
 		userInfo["groups"] = user.Groups
 	}
-	if namespace != "" {
-		request["namespace"] = namespace
+	if to.namespace != "" {
+		request["namespace"] = to.namespace
+	}
+	if to.subresource != "" {
+		request["subResource"] = to.subresource
 	}
 	value, _, err := program.Eval(map[string]any{"request": request})
 	if err != nil {
@@ -53,16 +62,28 @@ func TestEachExemptionOfAUserIsTheSameInGoAndInCEL(t *testing.T) {
 		{Username: "system:serviceaccount:kube-system-2:job-controller"},
 		{Username: "system:node:a", Groups: []string{"system:nodes"}},
 		{Username: "system:bootstrap:a", Groups: []string{"system:bootstrappers"}},
+		{Username: "kubelet-bootstrap"},
+		{Username: "kubelet-nodepool-bootstrap"},
+		{Username: "system:serviceaccount:calico-system:calico-node"},
+		{Username: "system:serviceaccount:cilium:agent"},
+		{Username: "system:serviceaccount:belay-system:belay"},
 	} {
-		for _, namespace := range []string{"", "shop"} {
+		for _, to := range []target{
+			{"", "nodes", "", ""}, {"", "pods", "", "shop"}, {"", "pods", "status", "shop"},
+			{"cilium.io", "identities", "", ""}, {"cilium.io", "endpoints", "", "shop"},
+			{"rbac.authorization.k8s.io", "clusterroles", "", ""},
+		} {
+			exemptNamespaces := []string{install.Namespace, "cilium"}
 			for condition, exempt := range map[string]bool{
 				install.NotNodeCondition:         install.IsNode(user),
 				install.NotControlPlaneCondition: install.IsControlPlane(user),
-				install.NotUpkeepCondition:       install.IsUpkeep(user, namespace),
+				install.NotUpkeepCondition:       install.IsUpkeep(user, to.namespace),
+				install.NotNetworkPluginCondition(exemptNamespaces): install.IsNetworkPlugin(user,
+					schema.GroupResource{Group: to.group, Resource: to.resource}, to.subresource, to.namespace,
+					exemptNamespaces),
 			} {
-				if evaluate(t, condition, user, namespace) == exempt {
-					t.Errorf("%v in namespace %q: exempt is %v in Go, but not by %s", user, namespace, exempt,
-						condition)
+				if evaluate(t, condition, user, to) == exempt {
+					t.Errorf("%v on %v: exempt is %v in Go, but not by %s", user, to, exempt, condition)
 				}
 			}
 		}

@@ -6,10 +6,11 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/managedfields"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
+
+	"github.com/belay-k8s/belay/internal/policy/lookup"
 )
 
 // A Cluster is what policies can read beside the request. Any field may be left out: a policy that needs a
@@ -22,7 +23,7 @@ type Cluster struct {
 	Authorizer authorizer.UnconditionalAuthorizer
 	// Serves says whether a version of a resource exists, and so is equivalent to its other versions. By
 	// default all do.
-	Serves func(schema.GroupVersionResource) bool
+	Serves func(context.Context, schema.GroupVersionResource) bool
 	// ExemptNamespaces are those, beside belay-system, to which no policy applies.
 	ExemptNamespaces []string
 	// Now is the time by which exceptions expire. The default is time.Now.
@@ -36,34 +37,13 @@ type Namespaces interface {
 	Namespace(ctx context.Context, name string) (*corev1.Namespace, error)
 }
 
-// Objects reads parameters and lookups.
+// Objects reads parameters and lookups. If none match, that is no error.
 type Objects interface {
-	Namespaced(kind schema.GroupVersionKind) (bool, error)
-	// Find returns no error, and no objects, if none match.
+	Namespaced(ctx context.Context, kind schema.GroupVersionKind) (bool, error)
+	// Find is for parameters.
 	Find(ctx context.Context, query Query) ([]map[string]any, error)
-}
-
-// A Query selects objects of one kind.
-type Query struct {
-	Kind schema.GroupVersionKind
-	// Namespace and Name are empty to select any.
-	Namespace, Name string
-	// Selector is never nil.
-	Selector labels.Selector
-	// MetadataOnly asks for nothing but apiVersion, kind and metadata.
-	MetadataOnly bool
-}
-
-// A QueryKey is a Query in comparable form.
-type QueryKey struct {
-	Kind                      schema.GroupVersionKind
-	Namespace, Name, Selector string
-	MetadataOnly              bool
-}
-
-// Key returns the same key for queries that select the same objects in the same way.
-func (q Query) Key() QueryKey {
-	return QueryKey{q.Kind, q.Namespace, q.Name, q.Selector.String(), q.MetadataOnly}
+	// LookUp returns a table of the query's Items.
+	LookUp(ctx context.Context, query Query) (*lookup.Table, error)
 }
 
 // Parents reads the object behind a /scale request. Its metadata is enough, unless a lock's match
@@ -77,7 +57,7 @@ type Parents interface {
 // Schemas tells an ApplyConfiguration how the lists of a kind merge.
 type Schemas interface {
 	// GetTypeConverter returns nil for a kind that it does not know.
-	GetTypeConverter(kind schema.GroupVersionKind) managedfields.TypeConverter
+	GetTypeConverter(ctx context.Context, kind schema.GroupVersionKind) managedfields.TypeConverter
 }
 
 func (c *Cluster) now() time.Time {

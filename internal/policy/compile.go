@@ -36,7 +36,7 @@ func Compile(source *v1alpha1.Policy) (*Policy, field.ErrorList) {
 	p.lookups = c.lookups(spec.Lookups, path.Child("lookups"))
 	p.lock = c.lock(spec.Lock, p.scope, path.Child("lock"))
 
-	c.cel = expr.NewCompiler(p.lookupNames(), nil)
+	c.cel = expr.NewCompiler(p.declaredLookups(), nil)
 	c.allowed = expr.Declarations{Params: p.hasParams(), Authorizer: true, Variables: true}
 	p.variables = c.variables(spec.Variables, p.mutates(), path.Child("variables"))
 	p.conditions = c.conditions(spec.MatchConditions, path.Child("matchConditions"))
@@ -70,12 +70,12 @@ func (p *Policy) hasParams() bool {
 		slices.ContainsFunc(p.overrides, func(o override) bool { return o.params != nil })
 }
 
-func (p *Policy) lookupNames() []string {
-	names := make([]string, len(p.lookups))
-	for i, l := range p.lookups {
-		names[i] = l.name
+func (p *Policy) declaredLookups() []expr.Lookup {
+	var declared []expr.Lookup
+	for _, l := range p.source.Spec.Lookups {
+		declared = append(declared, expr.Lookup{Name: l.Name, Indexed: l.Index != ""})
 	}
-	return names
+	return declared
 }
 
 // A compiler gathers all that is wrong with a spec, rather than the first thing.

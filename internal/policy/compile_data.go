@@ -2,7 +2,9 @@ package policy
 
 import (
 	"slices"
+	"strings"
 
+	"github.com/google/cel-go/common/types"
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -11,6 +13,8 @@ import (
 
 	"github.com/belay-k8s/belay/api/v1alpha1"
 	"github.com/belay-k8s/belay/internal/jsonvalue"
+	"github.com/belay-k8s/belay/internal/lock"
+	"github.com/belay-k8s/belay/internal/policy/expr"
 )
 
 func (c *compiler) settings(actions []Action, params *runtime.RawExtension, path *field.Path) settings {
@@ -87,19 +91,38 @@ func (c *compiler) paramRef(spec *v1alpha1.PolicySpec, path *field.Path) *paramR
 	return compiled
 }
 
-func (c *compiler) lookups(lookups []v1alpha1.Lookup, path *field.Path) []lookup {
-	compiled, seen := make([]lookup, len(lookups)), map[string]bool{}
+func (c *compiler) lookups(lookups []v1alpha1.Lookup, path *field.Path) []Lookup {
+	compiled, seen := make([]Lookup, len(lookups)), map[string]bool{}
 	for i, source := range lookups {
 		at := path.Index(i)
 		c.name(source.Name, seen, at.Child("name"), content.IsCIdentifier)
-		compiled[i] = lookup{name: source.Name, Query: Query{
+		compiled[i] = Lookup{LookupName: source.Name, Query: Query{
 			Kind:         c.kind(source.APIVersion, source.Kind, at),
 			Namespace:    source.Namespace,
 			Selector:     c.selector(source.LabelSelector, at.Child("labelSelector")),
 			MetadataOnly: source.MetadataOnly,
+			fields:       parseAll(c, source.Fields, at.Child("fields"), lock.ParsePath),
+			index:        c.index(source.Index, at.Child("index")),
+			shape:        strings.Join(append([]string{source.Index}, source.Fields...), "\x00"),
 		}}
 	}
 	return compiled
+}
+
+// index has a compiler of its own, since its "object" is not the request's.
+func (c *compiler) index(source string, path *field.Path) *expr.Program {
+	if source == "" {
+		return nil
+	}
+	own := &compiler{cel: expr.NewCompiler(nil, nil)}
+	program := own.program(source, path, expr.Declarations{OnlyObject: true})
+	c.fail(own.errs...)
+	if program != nil &&
+		!program.MayBe(types.StringKind, types.IntKind, types.BoolKind, types.ListKind, types.OpaqueKind) {
+		c.fail(field.Invalid(path, field.OmitValueType{},
+			"1:1: must evaluate to a key or a list of keys, which are strings, ints or bools"))
+	}
+	return program
 }
 
 func (c *compiler) kind(apiVersion, kind string, path *field.Path) schema.GroupVersionKind {

@@ -5,5 +5,5 @@
 // package jsonvalue has it. None that it is given is ever changed, and those it returns share memory with them.
 //
 // The folders below it are its parts: expr runs CEL, match compares rules with resources, workload and defaults give
-// the Pod that a workload would create, and entries derives webhook entries.
+// the Pod that a workload would create, lookup holds looked-up objects, and entries derives webhook entries.
 package policy

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 
+	"github.com/google/cel-go/common/types"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/belay-k8s/belay/internal/policy/expr"
@@ -24,12 +25,12 @@ type Document struct {
 // CompileDocument compiles an expression that can read all that the policy's validations can, and the extra
 // names, which are of any type. The Document is nil if there are errors.
 func (p *Policy) CompileDocument(source string, path *field.Path, extraNames ...string) (*Document, field.ErrorList) {
-	c := &compiler{cel: expr.NewCompiler(p.lookupNames(), p.variables).ForDocuments(extraNames...)}
+	c := &compiler{cel: expr.NewCompiler(p.declaredLookups(), p.variables).ForDocuments(extraNames...)}
 	program := c.program(source, path, expr.Declarations{Params: p.hasParams(), Authorizer: true, Variables: true})
 	if program == nil {
 		return nil, c.errs
 	}
-	if !program.MayBeMap() {
+	if !program.MayBe(types.MapKind) {
 		return nil, field.ErrorList{field.Invalid(path, field.OmitValueType{}, "1:1: must evaluate to a map")}
 	}
 	return &Document{policy: p, program: program}, nil

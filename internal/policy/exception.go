@@ -24,6 +24,8 @@ type Exception struct {
 	matcher    match.Matcher
 	conditions []expression
 	reads      Reads
+	// requirements let an exceptionIndex pass over the exception.
+	requirements []requirement
 }
 
 // CompileException checks and compiles an exception, which it keeps and which must not change afterwards.
@@ -52,6 +54,9 @@ func CompileException(source *v1alpha1.PolicyException) (*Exception, field.Error
 		c.warn(path, "with no matchResources, matchConditions or images, this lifts its policies everywhere")
 	}
 	e.reads, e.warnings, e.invalid = c.reads, c.warnings, len(c.errs) > 0
+	if !e.invalid {
+		e.requirements = e.findRequirements(c.cel)
+	}
 	return e, c.errs
 }
 
@@ -79,14 +84,28 @@ func (e *Exception) ExpiresSoon(now time.Time) bool {
 
 // applyExceptions records the exceptions that cover the subject, and reports whether one lifts the policy whole.
 func (in *invocation) applyExceptions() (lifted bool) {
-	for _, e := range in.set.exceptions[in.policy.Name()] {
-		now, images := in.cluster.now(), e.source.Spec.Images
-		if e.invalid || e.Expired(now) || len(images) > 0 && !in.subject.hasImage(images) {
-			continue
-		}
-		// A workload's Pod is also covered by an exception for the workload.
-		isTemplate := in.pods != nil && in.subject.AdmissionRequest == in.pods.attributes
-		if !in.covers(e, in.subject) && (!isTemplate || !in.covers(e, in.session.subject)) {
+	indexOf := in.set.exceptionsOf[in.policy.Name()]
+	if indexOf == nil {
+		return false
+	}
+	defer in.forgetFactsIfLate()
+	subjects := []*subjectFacts{in.factsOf(in.subject)}
+	// A workload's Pod is also covered by an exception for the workload.
+	if in.pods != nil && in.subject.AdmissionRequest == in.pods.attributes {
+		subjects = append(subjects, in.factsOf(in.session.subject))
+	}
+	var candidates []int
+	for _, facts := range subjects {
+		candidates = indexOf().appendCandidates(candidates, in.session, facts)
+	}
+	slices.Sort(candidates)
+	now := in.cluster.now()
+	for _, place := range slices.Compact(candidates) {
+		e := in.set.exceptions[place]
+		images := e.source.Spec.Images
+		isCovered := func(facts *subjectFacts) bool { return facts.isCoveredBy(in.session, place) }
+		if e.Expired(now) || len(images) > 0 && !in.subject.hasImage(images) ||
+			!slices.ContainsFunc(subjects, isCovered) {
 			continue
 		}
 		lifted = lifted || len(images) == 0
@@ -106,8 +125,8 @@ func (in *invocation) applyExceptions() (lifted bool) {
 
 // covers returns false if anything errs. Unlike a policy's, the object selector sees only the labels that
 // the object will have, or an update could drop the label and keep the exception.
-func (in *invocation) covers(e *Exception, on subject) bool {
-	request := on.forRules(in.cluster)
+func (s *session) covers(e *Exception, on subject) bool {
+	request := on.forRules(s.ctx, s.cluster)
 	if !e.matcher.Selects(&request) || !e.matcher.Objects.Matches(labelsOf(on.current())) {
 		return false
 	}
@@ -115,13 +134,13 @@ func (in *invocation) covers(e *Exception, on subject) bool {
 	if on.Namespace == "" && !on.isCore("namespaces") && !e.matcher.Namespaces.Empty() {
 		return false
 	}
-	if selected, _ := in.selectsNamespace(e.matcher.Namespaces, on); !selected {
+	if selected, _ := s.selectsNamespace(e.matcher.Namespaces, on); !selected {
 		return false
 	}
-	run := expr.Run{Inputs: &inputs{session: in.session, subject: on}, Deadline: in.deadline}
+	run := expr.Run{Inputs: &inputs{session: s, subject: on}, Deadline: s.deadline}
 	run.Start(expr.ConditionBudget)
 	return !slices.ContainsFunc(e.conditions, func(condition expression) bool {
-		value, err := run.Eval(in.ctx, condition.Program)
+		value, err := run.Eval(s.ctx, condition.Program)
 		return err != nil || value.Value() != true
 	})
 }

@@ -1,6 +1,7 @@
 package policy_test
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"strings"
@@ -117,7 +118,7 @@ var builtInConverter = sync.OnceValue(func() managedfields.TypeConverter {
 	return applyconfigurations.NewTypeConverter(scheme.Scheme)
 })
 
-func (builtInSchemas) GetTypeConverter(schema.GroupVersionKind) managedfields.TypeConverter {
+func (builtInSchemas) GetTypeConverter(context.Context, schema.GroupVersionKind) managedfields.TypeConverter {
 	return builtInConverter()
 }
 

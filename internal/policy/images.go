@@ -24,10 +24,14 @@ func (s subject) containerLists() [][]string {
 	return paths
 }
 
+func imageOf(container any) string {
+	fields, _ := container.(map[string]any)
+	return jsonvalue.At[string](fields, "image")
+}
+
 func runsImage(patterns []string) func(container any) bool {
 	return func(container any) bool {
-		fields, _ := container.(map[string]any)
-		image := jsonvalue.At[string](fields, "image")
+		image := imageOf(container)
 		return slices.ContainsFunc(patterns, func(pattern string) bool {
 			prefix, isPrefix := strings.CutSuffix(pattern, match.Wildcard)
 			return image == pattern || isPrefix && strings.HasPrefix(image, prefix)

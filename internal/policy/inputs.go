@@ -11,7 +11,6 @@ import (
 	plugincel "k8s.io/apiserver/pkg/admission/plugin/cel"
 	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/apiserver/pkg/cel/common"
-	"k8s.io/apiserver/pkg/cel/lazy"
 	"k8s.io/apiserver/pkg/cel/library"
 
 	"github.com/belay-k8s/belay/internal/policy/expr"
@@ -24,7 +23,7 @@ type inputs struct {
 	params  map[string]any
 	// paramsKind is nil unless params is an object from the cluster.
 	paramsKind *schema.GroupVersionKind
-	lookups    []lookup
+	lookups    []Lookup
 	// masked hides the values of Secrets that lookups find.
 	masked bool
 	// built starts with any names that a Document declares.
@@ -90,29 +89,10 @@ func (in *inputs) build(name string) ref.Val {
 			return library.NewAuthorizerVal(attributes.GetUserInfo(), in.cachingAuthorizer())
 		}
 		return library.NewResourceAuthorizerVal(attributes.GetUserInfo(), in.cachingAuthorizer(), attributes)
-	case expr.Lookups:
-		values := lazy.NewMapValue(types.NewObjectType("kubernetes.lookups"))
-		for _, l := range in.lookups {
-			values.Append(l.name, func(*lazy.MapValue) ref.Val { return in.lookUp(l) })
-		}
-		return values
+	case expr.Lookups, expr.Indexes:
+		return in.lookupValues(name)
 	}
 	return nil
-}
-
-func (in *inputs) lookUp(l lookup) ref.Val {
-	found, err := in.find(l.Query, true)
-	if err != nil {
-		return types.NewErr("lookup %s: %w", l.name, err)
-	}
-	items := make([]any, len(found))
-	for i, object := range found {
-		items[i] = object
-		if in.masked && l.Kind == secretKind {
-			items[i] = maskSecret(object)
-		}
-	}
-	return types.NewDynamicList(types.DefaultTypeAdapter, items)
 }
 
 // attributes are the request as the API server's libraries take it, without its objects.

@@ -147,7 +147,9 @@ func (in *invocation) collectParams(inline map[string]any) ([]map[string]any, er
 		return nil, fmt.Errorf("parameters %w", errNoReader)
 	}
 	query := ref.Query
-	switch namespaced, err := in.cluster.Objects.Namespaced(query.Kind); {
+	ctx, cancel := in.policyContext()
+	defer cancel()
+	switch namespaced, err := in.cluster.Objects.Namespaced(ctx, query.Kind); {
 	case err != nil:
 		return nil, err
 	case namespaced && query.Namespace == "":
@@ -156,7 +158,8 @@ func (in *invocation) collectParams(inline map[string]any) ([]map[string]any, er
 			return nil, errors.New("it needs a namespace, since the parameters have one and this object has none")
 		}
 	}
-	found, err := in.find(query, false)
+	found, err := in.cluster.Objects.Find(ctx, query)
+	found = in.paramsBeforeRequest(query, found)
 	if err == nil && len(found) == 0 && ref.required {
 		return nil, fmt.Errorf("no parameters were found (%s), and parameterNotFoundAction is Deny", query.describe())
 	}
@@ -164,17 +167,6 @@ func (in *invocation) collectParams(inline map[string]any) ([]map[string]any, er
 	return slices.SortedFunc(slices.Values(found), func(a, b map[string]any) int {
 		return strings.Compare(nameOf(a), nameOf(b))
 	}), err
-}
-
-func (q Query) describe() string {
-	text := q.Kind.Kind + " " + q.Name
-	if q.Name == "" {
-		text = fmt.Sprintf("%s with labels %q", q.Kind.Kind, q.Selector)
-	}
-	if q.Namespace != "" {
-		text += " in namespace " + q.Namespace
-	}
-	return text
 }
 
 // conditionsMet works as for native policies: if any condition is false, errors of the others are ignored.

@@ -27,7 +27,7 @@ func (s *session) ifLocks(p *Policy, result *Result, body func(*invocation)) boo
 	attributes.SubResource, attributes.RequestSubResource = "", ""
 	attributes.Name = on.name()
 	stored := subject{AdmissionRequest: &attributes, object: on.old, old: on.old}
-	if stored.match(&p.lock.scope, s.cluster) != match.Yes {
+	if stored.match(s.ctx, &p.lock.scope, s.cluster) != match.Yes {
 		return false
 	}
 	if on.SubResource == "scale" {

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"cmp"
+	"context"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -13,7 +14,7 @@ import (
 )
 
 // forRules returns what a policy's rules can see of the subject.
-func (s subject) forRules(cluster *Cluster) match.Request {
+func (s subject) forRules(ctx context.Context, cluster *Cluster) match.Request {
 	return match.Request{
 		Resource: match.Resource{
 			GroupVersionResource: schema.GroupVersionResource(s.Resource),
@@ -23,13 +24,22 @@ func (s subject) forRules(cluster *Cluster) match.Request {
 		Operation:        match.Operation(s.Operation),
 		Name:             s.name(),
 		SkippedByWildcards: slices.Contains(install.SkippedByWildcards, s.groupResource()) ||
-			install.IsUpkeep(s.UserInfo, s.Namespace),
-		Serves: cluster.Serves,
+			install.IsUpkeep(s.UserInfo, s.Namespace) ||
+			install.IsNetworkPlugin(
+				s.UserInfo,
+				s.groupResource(),
+				s.SubResource,
+				s.Namespace,
+				cluster.ExemptNamespaces,
+			),
+		Serves: func(resource schema.GroupVersionResource) bool {
+			return cluster.Serves == nil || cluster.Serves(ctx, resource)
+		},
 	}
 }
 
-func (s subject) match(scope *match.Scope, cluster *Cluster) match.Result {
-	request := s.forRules(cluster)
+func (s subject) match(ctx context.Context, scope *match.Scope, cluster *Cluster) match.Result {
+	request := s.forRules(ctx, cluster)
 	return scope.Match(&request)
 }
 

@@ -53,7 +53,7 @@ func (s *session) mutateAll(policies []*Policy, on subject, verdict *Verdict) ma
 			if !p.mutates() {
 				continue
 			}
-			matches := on.match(p.scope, s.cluster)
+			matches := on.match(s.ctx, p.scope, s.cluster)
 			if matches == match.AfterConversion {
 				verdict.Unconverted = append(verdict.Unconverted, p.Name())
 			}

@@ -1,6 +1,7 @@
 package policy_test
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
@@ -105,7 +106,7 @@ func newAPIServer(t *testing.T) *apiServer {
 		}
 	}
 	cluster := clusterOf(objects...)
-	cluster.Serves = func(resource schema.GroupVersionResource) bool { return resource.Version == "v1" }
+	cluster.Serves = func(_ context.Context, resource schema.GroupVersionResource) bool { return resource.Version == "v1" }
 	return &apiServer{
 		matcher: matching.NewMatcher(listers.NewNamespaceLister(store), nil), cluster: cluster,
 		compiler:   plugincel.NewConditionCompiler(environment.MustBaseEnvSet(version.MajorMinor(1, 29))),
@@ -158,30 +159,33 @@ func (a *apiServer) matches(t *testing.T, match admissionregistrationv1.MatchRes
 // sends reports whether Kubernetes 1.30 would call one of the policy's validating entries.
 func (a *apiServer) sends(t *testing.T, p *policy.Policy, w write) bool {
 	return slices.ContainsFunc(p.Webhooks(), func(hook entries.Webhook) bool {
-		match := admissionregistrationv1.MatchResources{
-			NamespaceSelector: hook.NamespaceSelector, ObjectSelector: hook.ObjectSelector,
-		}
-		for _, rule := range hook.Rules {
-			match.ResourceRules = append(match.ResourceRules, admissionregistrationv1.NamedRuleWithOperations{
-				RuleWithOperations: rule,
-			})
-		}
-		return !hook.Mutating && a.matches(t, match, w) &&
-			!slices.ContainsFunc(hook.MatchConditions, func(c admissionregistrationv1.MatchCondition) bool {
-				if a.conditions[c.Expression] == nil {
-					a.conditions[c.Expression] = matchconditions.NewMatcher(
-						a.compiler.CompileCondition([]plugincel.ExpressionAccessor{
-							(*matchconditions.MatchCondition)(&c),
-						},
-							plugincel.OptionalVariableDeclarations{}, environment.NewExpressions), nil, "", "", "")
-				}
-				result := a.conditions[c.Expression].Match(t.Context(), w.versioned(), nil, nil)
-				if result.Error != nil {
-					t.Fatal(result.Error)
-				}
-				return !result.Matches
-			})
+		return !hook.Mutating && a.calls(t, hook, w)
 	})
+}
+
+// calls reports whether Kubernetes 1.30 would call an entry.
+func (a *apiServer) calls(t *testing.T, hook entries.Webhook, w write) bool {
+	match := admissionregistrationv1.MatchResources{
+		NamespaceSelector: hook.NamespaceSelector, ObjectSelector: hook.ObjectSelector,
+	}
+	for _, rule := range hook.Rules {
+		match.ResourceRules = append(match.ResourceRules, admissionregistrationv1.NamedRuleWithOperations{
+			RuleWithOperations: rule,
+		})
+	}
+	return a.matches(t, match, w) &&
+		!slices.ContainsFunc(hook.MatchConditions, func(c admissionregistrationv1.MatchCondition) bool {
+			if a.conditions[c.Expression] == nil {
+				a.conditions[c.Expression] = matchconditions.NewMatcher(
+					a.compiler.CompileCondition([]plugincel.ExpressionAccessor{(*matchconditions.MatchCondition)(&c)},
+						plugincel.OptionalVariableDeclarations{}, environment.NewExpressions), nil, "", "", "")
+			}
+			result := a.conditions[c.Expression].Match(t.Context(), w.versioned(), nil, nil)
+			if result.Error != nil {
+				t.Fatal(result.Error)
+			}
+			return !result.Matches
+		})
 }
 
 func (a *apiServer) denies(t *testing.T, p *policy.Policy, w write) bool {

@@ -2,6 +2,7 @@ package policy_test
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"flag"
 	"fmt"
@@ -67,7 +68,7 @@ func newMutationOracle(t *testing.T, expression string, converter managedfields.
 // oneSchema gives its converter for every kind.
 type oneSchema struct{ managedfields.TypeConverter }
 
-func (s oneSchema) GetTypeConverter(schema.GroupVersionKind) managedfields.TypeConverter {
+func (s oneSchema) GetTypeConverter(context.Context, schema.GroupVersionKind) managedfields.TypeConverter {
 	return s.TypeConverter
 }
 

@@ -1,6 +1,10 @@
 package policy
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/belay-k8s/belay/internal/policy/lookup"
+)
 
 // InReader says in which state Cluster.Objects holds the object of a request.
 //
@@ -20,16 +24,36 @@ const (
 	AlreadyApplied
 )
 
-// asBeforeRequest corrects what a query found, where the reader is ahead of the request.
-func (s *session) asBeforeRequest(query Query, isLookup bool, found []map[string]any) ([]map[string]any, error) {
-	isAhead := s.inReader == AlreadyApplied || s.inReader == AlreadyStored && isLookup
-	if !isAhead || query.Kind.Group != s.subject.Kind.Group || query.Kind.Kind != s.subject.Kind.Kind {
-		return found, nil
+func (s *session) isOfKind(query Query) bool {
+	return query.Kind.Group == s.subject.Kind.Group && query.Kind.Kind == s.subject.Kind.Kind
+}
+
+func (s *session) selectsOld(query Query) bool {
+	return s.subject.old != nil && query.selects(s.subject.old)
+}
+
+// viewBeforeRequest corrects what a lookup found, where the reader is ahead of the request.
+func (s *session) viewBeforeRequest(query Query, table *lookup.Table) lookup.View {
+	view := lookup.View{Table: table}
+	if s.inReader != AsBeforeRequest && s.isOfKind(query) {
+		view.Hidden = new(lookup.NameOf(s.subject.current()))
+		if s.selectsOld(query) {
+			view.Added = query.Item(s.subject.old)
+		}
 	}
-	own := s.subject.current()
-	others := slices.DeleteFunc(slices.Clone(found), func(object map[string]any) bool {
-		return nameOf(object) == nameOf(own) && namespaceOf(object) == namespaceOf(own)
+	return view
+}
+
+// paramsBeforeRequest does the same for parameters.
+func (s *session) paramsBeforeRequest(query Query, found []map[string]any) []map[string]any {
+	if s.inReader != AlreadyApplied || !s.isOfKind(query) {
+		return found
+	}
+	found = slices.DeleteFunc(slices.Clone(found), func(object map[string]any) bool {
+		return lookup.NameOf(object) == lookup.NameOf(s.subject.current())
 	})
-	old, err := NewSnapshot(s.subject.old).Find(s.ctx, query)
-	return append(others, old...), err
+	if s.selectsOld(query) {
+		found = append(found, s.subject.old)
+	}
+	return found
 }

@@ -49,10 +49,7 @@ func (in *invocation) applyJSONPatch(result ref.Val) (map[string]any, error) {
 }
 
 func (in *invocation) applyConfiguration(result ref.Val) (map[string]any, error) {
-	var converter managedfields.TypeConverter
-	if in.cluster.Schemas != nil {
-		converter = in.cluster.Schemas.GetTypeConverter(schema.GroupVersionKind(in.subject.Kind))
-	}
+	converter := in.typeConverter(schema.GroupVersionKind(in.subject.Kind))
 	if converter == nil {
 		return nil, fmt.Errorf("an ApplyConfiguration needs the schema of %s, which is not known yet",
 			in.subject.Kind.Kind)

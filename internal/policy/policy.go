@@ -32,7 +32,7 @@ type Policy struct {
 	defaults  settings
 	overrides []override
 	paramRef  *paramRef
-	lookups   []lookup
+	lookups   []Lookup
 
 	ignoresErrors, reinvoked, podTemplates bool
 	reads                                  Reads
@@ -81,11 +81,6 @@ type override struct {
 type paramRef struct {
 	Query
 	required bool
-}
-
-type lookup struct {
-	name string
-	Query
 }
 
 // Name returns the policy's name.

@@ -20,14 +20,14 @@ var (
 
 func (in *inputs) seesSecrets() bool {
 	return in.subject.isCore("secrets") || in.paramsKind != nil && *in.paramsKind == secretKind ||
-		slices.ContainsFunc(in.lookups, func(l lookup) bool { return l.Kind == secretKind })
+		slices.ContainsFunc(in.lookups, func(l Lookup) bool { return l.Kind == secretKind })
 }
 
 // withoutSecrets returns the inputs with every value of a Secret masked. Text that is computed from these
 // cannot give one away, however an expression cuts or encodes it.
 func (in *inputs) withoutSecrets() *inputs {
 	masked := *in
-	masked.masked, masked.built = true, jsonvalue.Without(in.built, expr.Lookups)
+	masked.masked, masked.built = true, jsonvalue.Without(in.built, expr.Lookups, expr.Indexes)
 	if in.subject.isCore("secrets") {
 		masked.subject.object, masked.subject.old = maskSecret(in.subject.object), maskSecret(in.subject.old)
 	}

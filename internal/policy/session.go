@@ -9,6 +9,8 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/managedfields"
 	admissionauthorizer "k8s.io/apiserver/pkg/admission/plugin/authorizer"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 
@@ -30,6 +32,7 @@ type session struct {
 	authorizer authorizer.UnconditionalAuthorizer
 	parent     func() (map[string]any, error)
 	pods       *templatePods
+	facts      []*subjectFacts
 }
 
 func newSession(ctx context.Context, set *Set, cluster *Cluster, request *Request) *session {
@@ -87,17 +90,14 @@ func (s *session) selectsNamespace(selector labels.Selector, on subject) (bool, 
 	return selector.Matches(labels.Set(namespace.Labels)), nil
 }
 
-func (s *session) find(query Query, isLookup bool) ([]map[string]any, error) {
-	if s.cluster.Objects == nil {
-		return nil, fmt.Errorf("%s objects %w", query.Kind.Kind, errNoReader)
+// typeConverter returns nil if the kind's schema is not known.
+func (s *session) typeConverter(kind schema.GroupVersionKind) managedfields.TypeConverter {
+	if s.cluster.Schemas == nil {
+		return nil
 	}
 	ctx, cancel := s.policyContext()
 	defer cancel()
-	found, err := s.cluster.Objects.Find(ctx, query)
-	if err != nil {
-		return nil, err
-	}
-	return s.asBeforeRequest(query, isLookup, found)
+	return s.cluster.Schemas.GetTypeConverter(ctx, kind)
 }
 
 func (s *session) cachingAuthorizer() authorizer.UnconditionalAuthorizer {

@@ -3,6 +3,7 @@ package policy
 import (
 	"slices"
 	"strings"
+	"sync"
 
 	admissionv1 "k8s.io/api/admission/v1"
 
@@ -12,9 +13,13 @@ import (
 
 // A Set is policies and exceptions, indexed. It never changes, so a request that holds one sees one state.
 type Set struct {
-	policies   []*Policy
-	exceptions map[string][]*Exception
-	entries    []entries.Entry
+	policies []*Policy
+	// exceptions are those that compile, by name. exceptionsOf builds a policy's index of them when it is first needed.
+	exceptions   []*Exception
+	exceptionsOf map[string]func() *exceptionIndex
+	// readManagedFields names the policies that may read them, or have an exception that may.
+	readManagedFields map[string]bool
+	entries           []entries.Entry
 	// validating is in the order of names, and mutating in the order of entries.
 	validating, mutating index
 	// only is nil in a set that is not a view.
@@ -27,15 +32,14 @@ func NewSet(policies []*Policy, exceptions []*Exception) *Set {
 		policies: slices.SortedFunc(slices.Values(policies), func(a, b *Policy) int {
 			return strings.Compare(a.Name(), b.Name())
 		}),
-		exceptions: map[string][]*Exception{},
+		readManagedFields: map[string]bool{},
 	}
-	for _, exception := range slices.SortedFunc(slices.Values(exceptions), func(a, b *Exception) int {
-		return strings.Compare(a.Name(), b.Name())
-	}) {
-		for _, name := range match.Sorted(exception.source.Spec.Policies) {
-			s.exceptions[name] = append(s.exceptions[name], exception)
+	for _, p := range policies {
+		if p.reads.ManagedFields {
+			s.readManagedFields[p.Name()] = true
 		}
 	}
+	s.addExceptions(exceptions)
 	s.entries = entries.Group(s.policies, (*Policy).Name, (*Policy).Webhooks)
 	var mutating []*Policy
 	for _, entry := range s.entries {
@@ -47,6 +51,24 @@ func NewSet(policies []*Policy, exceptions []*Exception) *Set {
 	}
 	s.validating, s.mutating = newIndex(s.policies, false), newIndex(mutating, true)
 	return s
+}
+
+func (s *Set) addExceptions(exceptions []*Exception) {
+	s.exceptions = slices.DeleteFunc(slices.Clone(exceptions), func(e *Exception) bool { return e.invalid })
+	slices.SortFunc(s.exceptions, func(a, b *Exception) int { return strings.Compare(a.Name(), b.Name()) })
+	placesOf := map[string][]int{}
+	for place, exception := range s.exceptions {
+		for _, name := range exception.source.Spec.Policies {
+			placesOf[name] = append(placesOf[name], place)
+			if exception.reads.ManagedFields {
+				s.readManagedFields[name] = true
+			}
+		}
+	}
+	s.exceptionsOf = make(map[string]func() *exceptionIndex, len(placesOf))
+	for name, places := range placesOf {
+		s.exceptionsOf[name] = sync.OnceValue(func() *exceptionIndex { return newExceptionIndex(s.exceptions, places) })
+	}
 }
 
 // Only returns a view that runs just the named policies, such as those of one Entry. Locks, and the Pod
@@ -74,7 +96,7 @@ func (s *Set) Policy(name string) *Policy {
 	return s.policies[i]
 }
 
-// Entries returns the webhook entries that the policies need, in the order in which they must be registered.
+// Entries returns the webhook entries that the policies need, in order, before entries.Layouts merges any.
 func (s *Set) Entries() []entries.Entry { return s.entries }
 
 func (s *Set) runs(p *Policy) bool { return s.only == nil || s.only[p.Name()] }
@@ -82,11 +104,8 @@ func (s *Set) runs(p *Policy) bool { return s.only == nil || s.only[p.Name()] }
 // decodingFor returns how much of a request's objects these policies and their exceptions may read.
 func (s *Set) decodingFor(lists ...[]*Policy) decoding {
 	for _, policies := range lists {
-		for _, p := range policies {
-			if p.reads.ManagedFields ||
-				slices.ContainsFunc(s.exceptions[p.Name()], func(e *Exception) bool { return e.reads.ManagedFields }) {
-				return whole
-			}
+		if slices.ContainsFunc(policies, func(p *Policy) bool { return s.readManagedFields[p.Name()] }) {
+			return whole
 		}
 	}
 	return withoutManagedFields

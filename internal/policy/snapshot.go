@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/belay-k8s/belay/internal/jsonvalue"
+	"github.com/belay-k8s/belay/internal/policy/lookup"
 )
 
 // A Snapshot is Namespaces and Objects for a fixed list of objects, where there is no cluster.
@@ -40,7 +41,7 @@ func (s *Snapshot) Namespace(_ context.Context, name string) (*corev1.Namespace,
 }
 
 // Namespaced reports whether a listed object of the kind has a namespace.
-func (s *Snapshot) Namespaced(kind schema.GroupVersionKind) (bool, error) {
+func (s *Snapshot) Namespaced(_ context.Context, kind schema.GroupVersionKind) (bool, error) {
 	return slices.ContainsFunc(s.byKind[kind], func(object map[string]any) bool {
 		return namespaceOf(object) != ""
 	}), nil
@@ -50,17 +51,15 @@ func (s *Snapshot) Namespaced(kind schema.GroupVersionKind) (bool, error) {
 func (s *Snapshot) Find(_ context.Context, query Query) ([]map[string]any, error) {
 	var found []map[string]any
 	for _, object := range s.byKind[query.Kind] {
-		if query.Name != "" && query.Name != nameOf(object) ||
-			query.Namespace != "" && query.Namespace != namespaceOf(object) ||
-			!query.Selector.Matches(labelsOf(object)) {
-			continue
+		if query.selects(object) {
+			found = append(found, query.trim(object))
 		}
-		if query.MetadataOnly {
-			object = map[string]any{
-				"apiVersion": object["apiVersion"], "kind": object["kind"], "metadata": object["metadata"],
-			}
-		}
-		found = append(found, object)
 	}
 	return found, nil
+}
+
+// LookUp implements Objects.
+func (s *Snapshot) LookUp(ctx context.Context, query Query) (*lookup.Table, error) {
+	found, err := s.Find(ctx, query)
+	return query.Table(found), err
 }

@@ -94,7 +94,7 @@ func (s *Set) JudgeStored(
 	}
 	session := newSession(ctx, s, cluster, request)
 	result.Policy = p.Name()
-	matched = p.SelectsItself(request, cluster) && session.validateRequest(p, &result)
+	matched = p.SelectsItself(ctx, request, cluster) && session.validateRequest(p, &result)
 	switch {
 	case !p.podTemplates:
 	case !request.CopiesOwnersTemplate():
@@ -108,8 +108,8 @@ func (s *Set) JudgeStored(
 }
 
 // SelectsItself reports whether the policy's rules select a request's object, and not only its Pod template.
-func (p *Policy) SelectsItself(request *Request, cluster *Cluster) bool {
-	return p.scope != nil && request.match(p.scope, cluster) == match.Yes
+func (p *Policy) SelectsItself(ctx context.Context, request *Request, cluster *Cluster) bool {
+	return p.scope != nil && request.match(ctx, p.scope, cluster) == match.Yes
 }
 
 // SelectsNamespace reports whether the namespace selectors accept a namespace with these labels. If not, JudgeStored

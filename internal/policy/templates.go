@@ -69,7 +69,7 @@ func (s *session) validateTemplate(p *Policy, result *Result) bool {
 	}
 	selects := func(pod templatePod) bool {
 		on := subject{AdmissionRequest: s.pods.attributes, object: pod.declared}
-		return pod.declared != nil && on.match(p.scope, s.cluster) == match.Yes && on.hasSelectedLabels(p.scope)
+		return pod.declared != nil && on.match(s.ctx, p.scope, s.cluster) == match.Yes && on.hasSelectedLabels(p.scope)
 	}
 	if !selects(s.pods.proposed) {
 		return false

@@ -14,6 +14,9 @@ import (
 	"github.com/belay-k8s/belay/internal/policy/match"
 )
 
+// usualResults is room for the policies that match one request, which are few even where the candidates are many.
+const usualResults = 32
+
 // Validate runs validations, audit annotations and locks. If a view from Only denies, the other policies' denials
 // are added, so that the answer does not depend on which entry carried the request. It errs only if an object
 // is not JSON.
@@ -23,7 +26,7 @@ func (s *Set) Validate(ctx context.Context, request *Request, cluster *Cluster) 
 	if session == nil {
 		return Verdict{}, err
 	}
-	verdict := Verdict{Results: make([]Result, 0, len(candidates)), object: session.subject.ref()}
+	verdict := Verdict{Results: make([]Result, 0, min(len(candidates), usualResults)), object: session.subject.ref()}
 	for _, p := range candidates {
 		if s.runs(p) {
 			session.validate(p, &verdict)
@@ -70,7 +73,7 @@ func (s *Set) open(ctx context.Context, request *Request, cluster *Cluster, cand
 func (s *session) validate(p *Policy, verdict *Verdict) {
 	result, matched := verdict.begin(p), false
 	if p.validates() {
-		switch s.subject.match(p.scope, s.cluster) {
+		switch s.subject.match(s.ctx, p.scope, s.cluster) {
 		case match.Yes:
 			matched = s.validateRequest(p, result)
 		case match.AfterConversion:

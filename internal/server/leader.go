@@ -63,11 +63,11 @@ func reconcile(
 	ctx context.Context, policies *catalog.Catalog, state *catalog.State, webhooks *registrar.Registrar,
 	unserved *status.UnservedRules,
 ) (time.Duration, error) {
-	unregistered, registerErr := webhooks.Register(ctx, state)
+	outcome, registerErr := webhooks.Register(ctx, state)
 	if apierrors.IsConflict(registerErr) {
 		return 0, registerErr // The watch will deliver the other write, which starts another pass.
 	}
-	policiesErr := status.WritePolicies(ctx, policies, state, unregistered, unserved)
+	policiesErr := status.WritePolicies(ctx, policies, state, outcome, unserved)
 	wait, exceptionsErr := status.WriteExceptions(ctx, policies, state, time.Now())
 	return wait, errors.Join(registerErr, policiesErr, exceptionsErr)
 }

@@ -17,6 +17,9 @@ var (
 		"1 if the Policy's condition Ready is true, and 0 otherwise.", []string{"policy"}, nil)
 	policyWarning = prometheus.NewDesc("belay_policy_warning",
 		"1 for each Policy that has the condition Warning, with its reason.", []string{"policy", "reason"}, nil)
+	dataMemory = prometheus.NewDesc("belay_data_memory_bytes",
+		"The memory that this replica's parameters and lookups take.", nil, nil)
+	dataMemoryLimit = prometheus.NewDesc("belay_data_memory_limit_bytes", "The flag --data-memory-limit.", nil, nil)
 	exceptionExpiry = prometheus.NewDesc("belay_policy_exception_expiry_timestamp_seconds",
 		"When the PolicyException expires, for those that do.", []string{"exception"}, nil)
 	exceptionExpiring = prometheus.NewDesc("belay_policy_exception_expiring",
@@ -37,7 +40,7 @@ type collector struct{ catalog *catalog.Catalog }
 func (c collector) Describe(out chan<- *prometheus.Desc) {
 	for _, metric := range []*prometheus.Desc{
 		policyReady, policyWarning, exceptionExpiry, exceptionExpiring, backgroundObjects, backgroundLastRun,
-		backgroundScanned,
+		backgroundScanned, dataMemory, dataMemoryLimit,
 	} {
 		out <- metric
 	}
@@ -47,6 +50,9 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	gauge := func(metric *prometheus.Desc, value int64, labels ...string) {
 		out <- prometheus.MustNewConstMetric(metric, prometheus.GaugeValue, float64(value), labels...)
 	}
+	used, limit := c.catalog.Watcher.Memory()
+	gauge(dataMemory, used)
+	gauge(dataMemoryLimit, limit)
 	oneIf := map[bool]int64{true: 1}
 	for _, stored := range c.catalog.Policies.List("") {
 		gauge(policyReady, oneIf[meta.IsStatusConditionTrue(stored.Status.Conditions, v1alpha1.ConditionReady)],

@@ -22,6 +22,8 @@ type Options struct {
 	Namespace string
 	// ExemptNamespaces are those that no policy applies in.
 	ExemptNamespaces []string
+	// DataMemoryLimit is how many bytes all parameters and lookups may take.
+	DataMemoryLimit int64
 }
 
 // Setup adds the catalog and the leader's tasks to the manager.
@@ -34,7 +36,8 @@ func Setup(mgr manager.Manager, options Options) (*catalog.Catalog, error) {
 	if err != nil {
 		return nil, err
 	}
-	policies := catalog.New(clients, append([]string{options.Namespace}, options.ExemptNamespaces...))
+	exemptNamespaces := append([]string{options.Namespace}, options.ExemptNamespaces...)
+	policies := catalog.New(clients, exemptNamespaces, options.DataMemoryLimit)
 	resources := apiresources.NewCache(clients)
 	election, err := newElection(mgr, options.Namespace,
 		func(ctx context.Context) { lead(ctx, policies, resources) },

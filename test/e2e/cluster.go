@@ -28,6 +28,8 @@ const ControllerManager = "kube-controller-manager"
 type Options struct {
 	// APIServerFlags are added to the API server's own.
 	APIServerFlags []string
+	// EtcdFlags are added to etcd's own.
+	EtcdFlags []string
 	// MutatingPolicies turns on native MutatingAdmissionPolicies, if the release has them in beta.
 	MutatingPolicies bool
 	// NoControllers leaves the controller manager out.
@@ -120,10 +122,11 @@ func (c *Cluster) start(ctx context.Context, options Options) error {
 
 	etcdURL := "http://" + FreeAddress()
 	c.EtcdURL = etcdURL
-	c.etcd, err = startProcess(c.path("etcd.log"), nil, c.Program("etcd"),
+	c.etcd, err = startProcess(c.path("etcd.log"), nil, c.Program("etcd"), append([]string{
 		"--data-dir", c.path("etcd"), "--unsafe-no-fsync",
 		"--listen-client-urls", etcdURL, "--advertise-client-urls", etcdURL,
-		"--listen-peer-urls", "http://"+FreeAddress())
+		"--listen-peer-urls", "http://" + FreeAddress(),
+	}, options.EtcdFlags...)...)
 	if err != nil {
 		return err
 	}

@@ -17,6 +17,8 @@ spec:
   - name: ingresses
     apiVersion: networking.k8s.io/v1
     kind: Ingress
+    index: object.spec.?rules.orValue([]).map(rule, rule.?host.orValue('')).filter(host, host != '')
+    fields: [metadata.name]
   params:
     shareWithinNamespace: true
     sharedHosts: []
@@ -27,11 +29,9 @@ spec:
       .filter(host, host != '' && !(host in params.?sharedHosts.orValue([]))).distinct()
   - name: taken
     expression: >-
-      size(variables.wanted) == 0 ? [] : lookups.ingresses
-      .filter(other, other.spec.?rules.orValue([]).exists(rule, rule.?host.orValue('') in variables.wanted) &&
-      (other.metadata.namespace != request.namespace ||
+      variables.wanted.filter(host, indexes.ingresses[?host].orValue([]).exists(other,
+      other.metadata.namespace != request.namespace ||
       !params.?shareWithinNamespace.orValue(true) && other.metadata.name != object.metadata.name))
-      .map(other, other.spec.rules.map(rule, rule.?host.orValue(''))).flatten().filter(host, host in variables.wanted).distinct()
   validations:
   - expression: size(variables.taken) == 0
     messageExpression: >-

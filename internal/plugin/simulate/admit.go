@@ -20,7 +20,7 @@ import (
 func (j *Judge) Mutate(ctx context.Context, request Request) (Decision, error) {
 	decision := Decision{Object: request.Object}
 	for _, group := range []policyGroup{j.nativeMutating, j.belay} {
-		reader := &requestReader{Judge: j, ctx: ctx}
+		reader := &requestReader{Judge: j}
 		mutation, err := group.set.Mutate(ctx, j.engineRequest(request, j.attributes(request), decision.Object),
 			reader.cluster(group))
 		if err != nil || reader.failedRead != nil {
@@ -45,7 +45,7 @@ func (j *Judge) Validate(ctx context.Context, request Request) (Decision, error)
 		object = jsonvalue.With(object, attributes.Name, "metadata", "name")
 	}
 	for _, group := range []policyGroup{j.nativeValidating, j.belay} {
-		reader := &requestReader{Judge: j, ctx: ctx}
+		reader := &requestReader{Judge: j}
 		verdict, err := group.set.Validate(ctx, j.engineRequest(request, attributes, object), reader.cluster(group))
 		if err != nil || reader.failedRead != nil {
 			return Decision{}, cmp.Or(err, reader.failedRead)
@@ -103,7 +103,7 @@ func (j *Judge) ValidateLock(ctx context.Context, request Request) (Decision, er
 		return decision, nil
 	}
 	write := j.lockRequest(request)
-	reader := &requestReader{Judge: j, ctx: ctx}
+	reader := &requestReader{Judge: j}
 	verdict, err := j.locks.Validate(write, func() (bool, error) {
 		answer, _, err := reader.Authorize(ctx, authorizer.AttributesRecord{
 			User: &user.DefaultInfo{Name: j.user.Username, UID: j.user.UID, Groups: j.user.Groups},

@@ -16,6 +16,7 @@ import (
 	"github.com/belay-k8s/belay/internal/plugin/kube"
 	"github.com/belay-k8s/belay/internal/plugin/memo"
 	"github.com/belay-k8s/belay/internal/policy"
+	"github.com/belay-k8s/belay/internal/policy/lookup"
 )
 
 var namespaceKind = corev1.SchemeGroupVersion.WithKind("Namespace")
@@ -47,6 +48,7 @@ type Cluster struct {
 	deleted sets.Set[identity]
 
 	found      memo.Map[policy.QueryKey, []map[string]any]
+	tables     memo.Map[policy.QueryKey, *lookup.Table]
 	namespaces memo.Map[string, *corev1.Namespace]
 	schemas    memo.Map[schema.GroupVersionKind, *kindSchema]
 

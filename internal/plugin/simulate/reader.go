@@ -16,13 +16,13 @@ import (
 	rbacvalidation "k8s.io/component-helpers/auth/rbac/validation"
 
 	"github.com/belay-k8s/belay/internal/policy"
+	"github.com/belay-k8s/belay/internal/policy/lookup"
 )
 
 // A requestReader serves the engine's reads for one request. The engine turns any failed read into a policy's error.
 // The reader records why reads failed, so that a read which would work in the cluster is not blamed on the policy.
 type requestReader struct {
 	*Judge
-	ctx context.Context
 	// unseenRead is set after an *UnseenError, and unseenAuthorizer is that error if it came from the authorizer.
 	unseenRead       bool
 	unseenAuthorizer error
@@ -35,9 +35,9 @@ func (r *requestReader) cluster(group policyGroup) *policy.Cluster {
 	if group.nativeKind == "" {
 		cluster.ExemptNamespaces = r.exemptNamespaces
 	}
-	cluster.Serves = func(resource schema.GroupVersionResource) bool {
+	cluster.Serves = func(ctx context.Context, resource schema.GroupVersionResource) bool {
 		_, served := r.bundle.servedByCRD(resource)
-		return served || r.source.serves(r.ctx, resource)
+		return served || r.source.serves(ctx, resource)
 	}
 	return cluster
 }
@@ -57,8 +57,8 @@ func (r *requestReader) Namespace(ctx context.Context, name string) (*corev1.Nam
 	return namespace, r.record(err)
 }
 
-func (r *requestReader) Namespaced(kind schema.GroupVersionKind) (bool, error) {
-	found, known, err := r.Kind(r.ctx, kind)
+func (r *requestReader) Namespaced(ctx context.Context, kind schema.GroupVersionKind) (bool, error) {
+	found, known, err := r.Kind(ctx, kind)
 	if err == nil && !known {
 		return false, fmt.Errorf("there is no kind %s in %s", kind.Kind, kind.GroupVersion())
 	}
@@ -70,8 +70,19 @@ func (r *requestReader) Find(ctx context.Context, query policy.Query) ([]map[str
 	return found, r.record(err)
 }
 
-func (r *requestReader) GetTypeConverter(kind schema.GroupVersionKind) managedfields.TypeConverter {
-	s, err := r.schemaOf(r.ctx, kind)
+func (r *requestReader) LookUp(ctx context.Context, query policy.Query) (*lookup.Table, error) {
+	table, err := r.tables.Get(query.Key(), func() (*lookup.Table, error) {
+		found, err := r.Cluster.Find(ctx, query)
+		return query.Table(found), err
+	})
+	return table, r.record(err)
+}
+
+func (r *requestReader) GetTypeConverter(
+	ctx context.Context,
+	kind schema.GroupVersionKind,
+) managedfields.TypeConverter {
+	s, err := r.schemaOf(ctx, kind)
 	if r.record(err) != nil {
 		return nil
 	}

@@ -24,7 +24,7 @@ func (j *Judge) JudgeStored(
 	if j.bundle.byName[identify(object)] != nil {
 		request.InReader = policy.AlreadyApplied
 	}
-	reader := &requestReader{Judge: j, ctx: ctx}
+	reader := &requestReader{Judge: j}
 	result, matched, err = group.set.JudgeStored(ctx, p, request, reader.cluster(group))
 	return result, matched && reader.whyUnchecked(p, result) == "", cmp.Or(err, reader.failedRead)
 }
@@ -34,7 +34,7 @@ func (j *Judge) LockingPolicies(
 	ctx context.Context, resource schema.GroupVersionResource, stored map[string]any,
 ) ([]string, error) {
 	request := Request{Resource: resource, Object: stored, Old: stored}
-	reader := &requestReader{Judge: j, ctx: ctx}
+	reader := &requestReader{Judge: j}
 	names, err := j.belay.set.Locking(ctx, j.engineRequest(request, j.attributes(request), stored),
 		reader.cluster(j.belay))
 	return names, cmp.Or(err, reader.failedRead)

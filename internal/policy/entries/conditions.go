@@ -22,30 +22,31 @@ const MaxConditions = 64
 // maxPolicyConditions is how many of a policy's own conditions go into an entry. The rest of the room is Belay's.
 const maxPolicyConditions = MaxConditions - 12
 
-// nonEmpty leaves out the conditions that have no expression.
-func nonEmpty(all ...condition) []condition {
-	return slices.DeleteFunc(all, func(c condition) bool { return c.Expression == "" })
+// requestTerms say what an entry's rules cannot, and repeat the policy's own conditions.
+func (p Policy) requestTerms() terms {
+	return append(p.nameTerms(subresourceOfRequest), p.portableTerms(false)...)
 }
 
-// requestConditions say what an entry's rules cannot, and repeat the policy's own conditions.
-func (p Policy) requestConditions() []condition {
-	found := nonEmpty(
+// lockTerms is requestTerms for a lock, whose rules are for the object and not for its subresources.
+func (p Policy) lockTerms() terms { return append(p.nameTerms("''"), p.portableTerms(true)...) }
+
+func (p Policy) nameTerms(subresource string) terms {
+	return fixedTerms(
 		condition{Name: "resource-names", Expression: namesExpression(p.Scope)},
-		condition{Name: "not-excluded", Expression: excludesExpression(p.Scope, subresourceOfRequest)})
-	return append(found, p.portableConditions(false)...)
+		condition{Name: "not-excluded", Expression: excludesExpression(p.Scope, subresource)})
 }
 
 var mayReadSecretValues = regexp.MustCompile(`\bdata\b|last-applied-configuration`)
 
-// portableConditions returns those of the policy's conditions that an API server can evaluate.
+// portableTerms returns those of the policy's conditions that an API server can evaluate.
 //
 // A lock's conditions see the stored object as "object", and a request with no subresource. With forLock, "object"
 // is bound to match, and conditions that read the request are left out, since it cannot be made to match.
-func (p Policy) portableConditions(forLock bool) []condition {
+func (p Policy) portableTerms(forLock bool) terms {
 	reachesSecrets := slices.ContainsFunc(p.Scope.Constraints.Rules, func(rule match.NamedRule) bool {
 		return match.Reaches(rule.Rule, "", "secrets")
 	})
-	var found []condition
+	var found terms
 	for _, c := range p.Conditions {
 		source := c.Source
 		// If such a condition erred, the API server's message could quote a Secret's values.
@@ -58,9 +59,9 @@ func (p Policy) portableConditions(forLock bool) []condition {
 			}
 			source = "[oldObject].all(object, " + source + "\n)"
 		}
-		if len(found) < maxPolicyConditions && expr.Portable(source) {
+		if portable := expr.NewPortable(source); portable != nil && len(found) < maxPolicyConditions {
 			// The names are Belay's own, so that policies which differ only in them share an entry.
-			found = append(found, condition{Name: fmt.Sprintf("policy-%d", len(found)), Expression: source})
+			found = append(found, term{fmt.Sprintf("policy-%d", len(found)), portable})
 		}
 	}
 	return found
@@ -82,24 +83,27 @@ func (p Policy) lockConditions() []condition {
 	lockable := fmt.Sprintf("request.resource.group != %q && (%s || %s && (%s))", install.Leases.Group,
 		among(subresourceOfRequest, carryObject), among(subresourceOfRequest, lock.Subresources),
 		strings.Join(changes, " || "))
-	found := nonEmpty(notControlPlane,
-		condition{Name: "lockable", Expression: lockable},
-		condition{Name: "resource-names", Expression: namesExpression(p.Scope)},
-		condition{Name: "not-excluded", Expression: excludesExpression(p.Scope, "''")})
-	return append(found, p.portableConditions(true)...)
+	return []condition{notControlPlane, {Name: "lockable", Expression: lockable}}
 }
 
-// templateConditions send a workload only if its Pod template is new or changed, and has the selected labels.
-func (p Policy) templateConditions() []condition {
-	template, oldTemplate := templateOf(expr.Object), templateOf(expr.OldObject)
-	selected := condition{Name: "template-labels"}
+// templateConditions send a workload only if its Pod template is new or changed.
+var templateConditions = []condition{notControlPlane, {
+	Name: "new-template",
+	Expression: fmt.Sprintf("request.operation == 'CREATE' || %s != %s",
+		templateOf(expr.Object), templateOf(expr.OldObject)),
+}}
+
+// templateTerms send a workload only if its Pod template has the selected labels.
+func (p Policy) templateTerms() terms {
 	selector := joinSelectors(p.Scope.Constraints.Objects, p.Scope.Resources.Objects)
-	if len(selector.MatchExpressions) > 0 {
-		selected.Expression = fmt.Sprintf("[%s].all(t, [t.?metadata.?labels.orValue({})].all(l, %s))",
-			template, selectorExpression(selector, "l"))
+	if len(selector.MatchExpressions) == 0 {
+		return nil
 	}
-	changed := fmt.Sprintf("request.operation == 'CREATE' || %s != %s", template, oldTemplate)
-	return nonEmpty(notControlPlane, selected, condition{Name: "new-template", Expression: changed})
+	return fixedTerms(condition{
+		Name: "template-labels",
+		Expression: fmt.Sprintf("[%s].all(t, [t.?metadata.?labels.orValue({})].all(l, %s))",
+			templateOf(expr.Object), selectorExpression(selector, "l")),
+	})
 }
 
 func templateOf(workload string) string {

@@ -3,6 +3,11 @@
 package entries
 
 import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"slices"
+
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -27,12 +32,43 @@ type Webhook struct {
 	MatchConditions []admissionregistrationv1.MatchCondition
 	// Key is fit for a DNS label.
 	Key string `json:"-"`
+
+	// MatchConditions are made of these. A request must meet all that are required, and one of the alternatives.
+	required     []condition
+	alternatives []terms
+	parts        parts
+}
+
+// parts are a Webhook as text, by which those that can be merged are found.
+type parts struct{ fixed, rules, namespaces, objects, alternatives string }
+
+// sealed fills in the fields that follow from the others.
+func (w Webhook) sealed() Webhook {
+	w.alternatives = slices.DeleteFunc(slices.Clone(w.alternatives), func(t terms) bool { return len(t) == 0 })
+	narrowing := narrowingConditions(w.alternatives)
+	w.MatchConditions = slices.Concat(w.required, narrowing)
+	w.Key = digest(asJSON(w))
+	w.parts = parts{
+		fixed: fmt.Sprint(w.Mutating, w.FailClosed, w.Reinvoke, w.MatchPolicy, asJSON(w.required)),
+		rules: asJSON(w.Rules), namespaces: asJSON(w.NamespaceSelector), objects: asJSON(w.ObjectSelector),
+		alternatives: asJSON(narrowing),
+	}
+	return w
+}
+
+func digest(text string) string { return fmt.Sprintf("%.8x", sha256.Sum256([]byte(text))) }
+
+func asJSON[T Webhook | []condition | []match.Rule | *metav1.LabelSelector](value T) string {
+	text, _ := json.Marshal(value) // API types always marshal.
+	return string(text)
 }
 
 // An Entry is a Webhook with the policies that share it, in order.
 type Entry struct {
 	Webhook
 	Policies []string
+	// Widened is set if, to save room, the entry sends requests that its policies' own entries would not.
+	Widened bool
 }
 
 // Group gives policies that need equal webhooks one entry. Entries are in the order of their first policy.

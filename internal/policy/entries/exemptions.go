@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
+
 	"github.com/belay-k8s/belay/api/v1alpha1"
 	"github.com/belay-k8s/belay/internal/install"
 	"github.com/belay-k8s/belay/internal/policy/match"
@@ -21,7 +23,7 @@ func exemptionConditions(rules []match.Rule) []condition {
 				slices.ContainsFunc(resources, func(name string) bool { return match.NamesResource(rule.Rule, name) })
 		})
 	}
-	var ownObjects, skipped, resources []string
+	var ownObjects, skipped []string
 	for _, object := range install.Objects {
 		if names(object.Group, match.Wildcard, object.Resource) {
 			ownObjects = append(ownObjects, object.Group+"/"+object.Resource+"/"+object.Name)
@@ -31,9 +33,6 @@ func exemptionConditions(rules []match.Rule) []condition {
 		if names(resource.Group, match.Wildcard) && !names(resource.Group, resource.Resource) {
 			skipped = append(skipped, resource.Group+"/"+resource.Resource)
 		}
-	}
-	for _, rule := range rules {
-		resources = append(resources, match.NamedResources(rule.Rule)...)
 	}
 
 	found := []condition{{Name: "not-a-node", Expression: install.NotNodeCondition}}
@@ -48,8 +47,24 @@ func exemptionConditions(rules []match.Rule) []condition {
 	if len(skipped) > 0 {
 		add("not-beyond-wildcards", "!("+resourceOfRequest+" in "+celList(skipped)+")")
 	}
-	if slices.Contains(resources, match.Wildcard) {
-		add("not-upkeep", "request.resource.resource in "+celList(resources)+" || "+install.NotUpkeepCondition)
+	return append(found, forWildcards(rules, "not-upkeep", install.NotUpkeepCondition)...)
+}
+
+// NetworkPluginConditions are the exemptionConditions that depend on the server's exempt namespaces.
+func NetworkPluginConditions(rules []match.Rule, exemptNamespaces []string) []admissionregistrationv1.MatchCondition {
+	return forWildcards(rules, "belay.dev/not-network-plugin", install.NotNetworkPluginCondition(exemptNamespaces))
+}
+
+// forWildcards returns a condition on the requests that the rules select by a wildcard alone, if there can be any.
+func forWildcards(rules []match.Rule, name, expression string) []condition {
+	var resources []string
+	for _, rule := range rules {
+		resources = append(resources, match.NamedResources(rule.Rule)...)
 	}
-	return found
+	if !slices.Contains(resources, match.Wildcard) {
+		return nil
+	}
+	return []condition{
+		{Name: name, Expression: "request.resource.resource in " + celList(resources) + " || " + expression},
+	}
 }

@@ -75,11 +75,7 @@ func asExpression(rules []match.Rule, conditions []condition) string {
 	for _, rule := range rules {
 		either = append(either, ruleExpression(rule, subresourceOfRequest))
 	}
-	all := []string{anyOf(either)}
-	for _, c := range conditions {
-		all = append(all, "("+c.Expression+"\n)") // It may end in a comment.
-	}
-	return allOf(all...)
+	return allOf(append([]string{anyOf(either)}, bracketed(conditions)...)...)
 }
 
 // selectorExpression tests the labels that are in a variable.

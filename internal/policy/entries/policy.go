@@ -2,9 +2,6 @@ package entries
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"encoding/json"
-	"fmt"
 	"slices"
 
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
@@ -50,13 +47,13 @@ func (p Policy) Webhooks() []Webhook {
 func (p Policy) validating() (webhooks []Webhook) {
 	closed := p.FailClosed && p.Denies
 	if p.Validates {
-		webhooks = []Webhook{{FailClosed: closed, Rules: p.Scope.Rules(), MatchConditions: p.requestConditions()}}
+		webhooks = []Webhook{{FailClosed: closed, Rules: p.Scope.Rules(), alternatives: []terms{p.requestTerms()}}}
 	}
 	if p.PodTemplates {
 		// The policy's object selector is for the template's labels, which only a condition can read.
 		webhooks = append(webhooks, Webhook{
 			FailClosed: closed, Rules: workload.Rules(), ObjectSelector: &metav1.LabelSelector{},
-			MatchConditions: p.templateConditions(),
+			required: templateConditions, alternatives: []terms{p.templateTerms()},
 		})
 	}
 	return webhooks
@@ -68,7 +65,8 @@ func (p Policy) locking() []Webhook {
 	}
 	objects := Webhook{
 		FailClosed: p.FailClosed && p.Denies && p.Lock.Refuses,
-		Rules:      p.Lock.writeRules(p.Lock.PreventDelete), MatchConditions: p.lockConditions(),
+		Rules:      p.Lock.writeRules(p.Lock.PreventDelete),
+		required:   p.lockConditions(), alternatives: []terms{p.lockTerms()},
 	}
 	return []Webhook{objects, p.forNamespaces(objects), p.Lock.scaleWebhook()}
 }
@@ -76,7 +74,7 @@ func (p Policy) locking() []Webhook {
 // scaleWebhook fails open. A Scale has no labels to select by, and an outage must not stop all scaling.
 func (l *Lock) scaleWebhook() Webhook {
 	return Webhook{
-		Rules: l.scaleRules(), ObjectSelector: &metav1.LabelSelector{}, MatchConditions: []condition{notControlPlane},
+		Rules: l.scaleRules(), ObjectSelector: &metav1.LabelSelector{}, required: []condition{notControlPlane},
 	}
 }
 
@@ -85,7 +83,7 @@ func (l *Lock) scaleWebhook() Webhook {
 // it sees the old labels too.
 func (p Policy) forNamespaces(objects Webhook) Webhook {
 	webhook := Webhook{
-		FailClosed: objects.FailClosed, MatchConditions: objects.MatchConditions,
+		FailClosed: objects.FailClosed, required: objects.required, alternatives: objects.alternatives,
 		NamespaceSelector: &metav1.LabelSelector{}, ObjectSelector: p.namespaceSelector(),
 	}
 	if len(webhook.ObjectSelector.MatchExpressions) == 0 {
@@ -109,17 +107,19 @@ func (p Policy) mutating() []Webhook {
 	var mutated []match.Rule
 	if p.Mutates {
 		mutated = withoutDeletes(p.Scope.Rules())
-		webhook.Rules, webhook.MatchConditions = mutated, p.requestConditions()
+		webhook.Rules, webhook.alternatives = mutated, []terms{p.requestTerms()}
 	}
 	if p.Lock == nil || !p.Lock.Restores {
 		return []Webhook{webhook}
 	}
 	restored := p.Lock.writeRules(false)
 	if p.Mutates {
-		either := asExpression(mutated, webhook.MatchConditions) + " || " + asExpression(restored, p.lockConditions())
-		webhook.MatchConditions = []condition{{Name: "mutated-or-locked", Expression: either}}
+		const half = expressionBudget / 2
+		either := asExpression(mutated, p.requestTerms().conditionsWithin(half)) + " || " +
+			asExpression(restored, append(p.lockConditions(), p.lockTerms().conditionsWithin(half)...))
+		webhook.required, webhook.alternatives = []condition{{Name: "mutated-or-locked", Expression: either}}, nil
 	} else {
-		webhook.Reinvoke, webhook.MatchConditions = true, p.lockConditions()
+		webhook.Reinvoke, webhook.required, webhook.alternatives = true, p.lockConditions(), []terms{p.lockTerms()}
 	}
 	webhook.Rules = slices.Concat(mutated, restored)
 	if slices.ContainsFunc(mutated, reachesScale) {
@@ -138,8 +138,9 @@ func (p Policy) completed(webhook Webhook) Webhook {
 	}
 	webhook.NamespaceSelector = cmp.Or(webhook.NamespaceSelector, p.namespaceSelector())
 	webhook.ObjectSelector = cmp.Or(webhook.ObjectSelector, p.objectSelector())
-	webhook.MatchConditions = slices.Concat(exemptionConditions(webhook.Rules), webhook.MatchConditions)
-	text, _ := json.Marshal(webhook) // API types always marshal.
-	webhook.Key = fmt.Sprintf("%.8x", sha256.Sum256(text))
-	return webhook
+	webhook.required = slices.Concat(exemptionConditions(webhook.Rules), webhook.required)
+	for i, alternative := range webhook.alternatives {
+		webhook.alternatives[i] = alternative.within(entryBudget)
+	}
+	return webhook.sealed()
 }

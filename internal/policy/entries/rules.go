@@ -6,6 +6,7 @@ import (
 
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 
+	"github.com/belay-k8s/belay/internal/install"
 	"github.com/belay-k8s/belay/internal/policy/match"
 )
 
@@ -75,4 +76,17 @@ func reachesScale(rule match.Rule) bool {
 	return slices.ContainsFunc(rule.Resources, func(pattern string) bool {
 		return strings.HasSuffix(pattern, "/scale") || strings.HasSuffix(pattern, "/*")
 	})
+}
+
+// commonNamespaced are the built-in resources that policies mutate most. Their names alone show their scope.
+var commonNamespaced = strings.Fields(`pods services configmaps secrets serviceaccounts persistentvolumeclaims
+	deployments replicasets statefulsets daemonsets jobs cronjobs ingresses`)
+
+// onlyNamespaced reports whether a rule is known to select no cluster-scoped object, which every namespace selector
+// would match.
+func onlyNamespaced(rule match.Rule) bool {
+	isOther := func(resource string) bool { return !slices.Contains(commonNamespaced, resource) }
+	isCustom := func(group string) bool { return group == match.Wildcard || install.IsCustomGroup(group) }
+	return match.ScopeOf(rule.Rule) == admissionregistrationv1.NamespacedScope ||
+		!slices.ContainsFunc(rule.APIGroups, isCustom) && !slices.ContainsFunc(match.NamedResources(rule.Rule), isOther)
 }

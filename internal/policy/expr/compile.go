@@ -24,9 +24,9 @@ type Program struct {
 	tracked   func() (cel.Program, error)
 }
 
-// MayBeMap reports whether the result can be a map.
-func (p *Program) MayBeMap() bool {
-	return p.resultType.Kind() == types.MapKind || p.resultType.Kind() == types.DynKind
+// MayBe reports whether the result can be of one of these kinds.
+func (p *Program) MayBe(kinds ...types.Kind) bool {
+	return p.resultType.Kind() == types.DynKind || slices.Contains(kinds, p.resultType.Kind())
 }
 
 // Declarations say what an expression may use beyond what all may.
@@ -36,6 +36,14 @@ type Declarations struct {
 	Variables  bool
 	// PatchTypes are Object and JSONPatch.
 	PatchTypes bool
+	// OnlyObject takes away every input but object.
+	OnlyObject bool
+}
+
+// A Lookup is a field of the input lookups and, if it is Indexed, of indexes.
+type Lookup struct {
+	Name    string
+	Indexed bool
 }
 
 // A Variable is a named expression.
@@ -54,14 +62,18 @@ type Compiler struct {
 }
 
 // NewCompiler returns a compiler for a policy with these lookups and the variables compiled so far.
-func NewCompiler(lookups []string, variables []Variable) *Compiler {
-	lists := map[string]*types.Type{}
-	for _, name := range lookups {
-		lists[name] = types.NewListType(types.DynType)
+func NewCompiler(lookups []Lookup, variables []Variable) *Compiler {
+	lists, indexes := map[string]*types.Type{}, map[string]*types.Type{}
+	for _, lookup := range lookups {
+		lists[lookup.Name] = types.NewListType(types.DynType)
+		if lookup.Indexed {
+			indexes[lookup.Name] = types.NewMapType(types.DynType, lists[lookup.Name])
+		}
 	}
 	c := &Compiler{envs: map[*cel.Env]*cel.Env{}, fields: map[string]map[string]*types.Type{
-		recordType(Variables).TypeName(): {},
-		recordType(Lookups).TypeName():   lists,
+		RecordType(Variables).TypeName(): {},
+		RecordType(Lookups).TypeName():   lists,
+		RecordType(Indexes).TypeName():   indexes,
 	}}
 	for _, variable := range variables {
 		c.Declare(variable)
@@ -85,7 +97,7 @@ func (c *Compiler) Declare(variable Variable) {
 	if variable.Program != nil {
 		declared = variableType(variable.Program.resultType)
 	}
-	c.fields[recordType(Variables).TypeName()][variable.Name] = declared
+	c.fields[RecordType(Variables).TypeName()][variable.Name] = declared
 	c.variables = append(c.variables, variable)
 }
 
@@ -129,7 +141,8 @@ func (c *Compiler) env(source string, allowed Declarations) (*cel.Env, error) {
 	if allowed.PatchTypes {
 		base = patchEnv()
 	}
-	if len(c.extra) == 0 && !strings.Contains(source, Variables) && !strings.Contains(source, Lookups) {
+	mentions := func(name string) bool { return strings.Contains(source, name) }
+	if len(c.extra) == 0 && !mentions(Variables) && !mentions(Lookups) && !mentions(Indexes) {
 		return base, nil
 	}
 	if env, ok := c.envs[base]; ok {
@@ -137,8 +150,9 @@ func (c *Compiler) env(source string, allowed Declarations) (*cel.Env, error) {
 	}
 	env, err := base.Extend(append(slices.Clip(c.extra),
 		cel.CustomTypeProvider(recordProvider{Provider: base.CELTypeProvider(), fields: c.fields}),
-		cel.Variable(Variables, recordType(Variables)),
-		cel.Variable(Lookups, recordType(Lookups)))...)
+		cel.Variable(Variables, RecordType(Variables)),
+		cel.Variable(Lookups, RecordType(Lookups)),
+		cel.Variable(Indexes, RecordType(Indexes)))...)
 	if err != nil {
 		return nil, err
 	}

@@ -31,7 +31,12 @@ const (
 	RequestResource = plugincel.RequestResourceAuthorizerVarName
 	Variables       = plugincel.VariableVarName
 	Lookups         = "lookups"
+	Indexes         = "indexes"
 )
+
+var inputNames = []string{
+	Object, OldObject, Params, Request, NamespaceObject, Authorizer, RequestResource, Variables, Lookups, Indexes,
+}
 
 var (
 	// newest has every library that k8s.io/apiserver knows.
@@ -71,19 +76,14 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-// Portable reports whether every supported API server accepts the expression as a webhook's match condition.
-func Portable(source string) bool {
-	checked, issues := webhookEnv().Compile(source)
-	return issues.Err() == nil && checked.OutputType().IsExactType(cel.BoolType)
-}
-
 // recordProvider gives the type checker the fields of variables and lookups, which differ from policy to policy.
 type recordProvider struct {
 	types.Provider
 	fields map[string]map[string]*types.Type
 }
 
-func recordType(name string) *types.Type { return types.NewObjectType("kubernetes." + name) }
+// RecordType is the type of the input variables, lookups or indexes.
+func RecordType(name string) *types.Type { return types.NewObjectType("kubernetes." + name) }
 
 func (r recordProvider) FindStructType(name string) (*types.Type, bool) {
 	if _, ok := r.fields[name]; ok {

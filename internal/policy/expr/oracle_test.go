@@ -298,7 +298,7 @@ func TestPortableKnowsWhatKubernetes130Lacks(t *testing.T) {
 		"object.?metadata.name.orValue('') == request.name && authorizer.path('/').check('get').allowed()": true,
 		"params.on == true": false, "namespaceObject == null": false, "isIP('a')": false, "[1].all(i, v, true)": false,
 	} {
-		if Portable(source) != want {
+		if (NewPortable(source) != nil) != want {
 			t.Errorf("%s: want %v", source, want)
 		}
 	}

@@ -51,7 +51,7 @@ func readsOf(checked *ast.AST, source string) Reads {
 			reads.NamespaceObject = true
 		case Authorizer, RequestResource:
 			reads.Authorizer = true
-		case Lookups:
+		case Lookups, Indexes:
 			reads.Lookups = true
 		}
 	}
@@ -147,6 +147,8 @@ func refuseUndeclared(checked *ast.AST, allowed Declarations) error {
 	for _, ident := range inputs(checked) {
 		var why string
 		switch name := inputName(ident); {
+		case allowed.OnlyObject && name != Object && slices.Contains(inputNames, name):
+			why = name + " cannot be read in an index, which is computed from each object alone"
 		case name == Params && !allowed.Params:
 			why = "params is not defined: it needs a Policy's params or paramKind"
 		case (name == Authorizer || name == RequestResource) && !allowed.Authorizer:

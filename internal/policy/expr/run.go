@@ -135,7 +135,7 @@ func Interrupt() {
 func (r *Run) pastDeadline() bool { return !r.Deadline.IsZero() && time.Now().After(r.Deadline) }
 
 func (r *Run) lazyVariables(ctx context.Context) *lazy.MapValue {
-	values := lazy.NewMapValue(recordType(Variables))
+	values := lazy.NewMapValue(RecordType(Variables))
 	for _, variable := range r.Variables {
 		started := false
 		values.Append(variable.Name, func(*lazy.MapValue) ref.Val {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"hash/maphash"
 
-	"github.com/belay-k8s/belay/internal/jsonvalue"
 	"github.com/belay-k8s/belay/internal/policy"
 	"github.com/belay-k8s/belay/internal/server/clusterdata"
 )
@@ -16,17 +15,14 @@ func readData(
 	var hash maphash.Hash
 	hash.SetSeed(hashSeed)
 	for _, query := range p.Queries() {
-		if unavailable := objects.Unavailable(query); unavailable != nil {
-			loading = loading || unavailable.Reason == "Loading"
+		table, unavailable := objects.Table(query)
+		if unavailable != nil {
+			loading = loading || unavailable.Reason == clusterdata.Loading
 			failures = append(failures, scanFailure{unavailable.Reason, unavailable.Message})
 			hash.WriteString(unavailable.Reason)
 			continue
 		}
-		found, _ := objects.Find(ctx, query) // If the watch has failed since the check above, plan is called again.
-		for _, object := range found {
-			hash.WriteString(jsonvalue.At[string](object, "metadata", "resourceVersion"))
-			hash.WriteString(",")
-		}
+		maphash.WriteComparable(&hash, table.Revision())
 	}
 	return hash.Sum64(), failures, loading
 }

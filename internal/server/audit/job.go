@@ -61,7 +61,7 @@ func createRequest(from *source, object *unstructured.Unstructured) *policy.Requ
 }
 
 func (j *job) judge(ctx context.Context, request *policy.Request) (found finding, matched bool) {
-	if request.CopiesOwnersTemplate() && !j.SelectsItself(request, j.cluster) {
+	if request.CopiesOwnersTemplate() && !j.SelectsItself(ctx, request, j.cluster) {
 		return finding{}, false // Reports count its owner instead.
 	}
 	ctx, cancel := context.WithTimeout(ctx, judgeTimeout)

@@ -122,7 +122,7 @@ func (p *patcher) judgeAndPatch(
 			delete(o.history.resultTimes, j.Name())
 		case !isDue && o.history.resultTimes[j.Name()].finding == found.digest():
 			continue
-		case j.SelectsItself(request, j.cluster):
+		case j.SelectsItself(ctx, request, j.cluster):
 			o.applyPatches(ctx, j, request, &found)
 		}
 		ran.Insert(j.Name())

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/http"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sync/singleflight"
 	"k8s.io/utils/lru"
@@ -34,31 +35,33 @@ type Catalog struct {
 	Policies   *mirror.Mirror[*v1alpha1.Policy]
 	Exceptions *mirror.Mirror[*v1alpha1.PolicyException]
 	Namespaces *clusterdata.Namespaces
+	Watcher    *clusterdata.Watcher
 	// Changed fires when Current is replaced, a stored object changes, or a policy's data comes or goes.
 	Changed mirror.Signal
 	// DataChanged fires when a namespace, a parameter or a looked-up object changes.
 	DataChanged mirror.Signal
 
-	watcher clusterdata.Watcher
 	cluster policy.Cluster // each State copies this, and adds its own Objects
 
-	stored   mirror.Signal
+	// stale fires when Current may need to be rebuilt.
+	stale    mirror.Signal
 	current  atomic.Pointer[State]
 	wasReady atomic.Bool
 
-	knownRoutes *lru.Cache // routes for which this replica is known not to be behind
+	knownRoutes *lru.Cache // the routeAge of routes for which this replica is known not to be behind
 	catchingUp  singleflight.Group
 }
 
-// New returns a Catalog that has nothing until it is started. No policy applies in the exempt namespaces.
-func New(clients clusterdata.Clients, exemptNamespaces []string) *Catalog {
+// New returns a Catalog that has nothing until it is started. No policy applies in the exempt namespaces. Parameters
+// and lookups may take dataMemoryLimit bytes.
+func New(clients clusterdata.Clients, exemptNamespaces []string, dataMemoryLimit int64) *Catalog {
 	c := &Catalog{Clients: clients, knownRoutes: lru.New(rememberedRoutes)}
 	c.Policies = mirror.Typed[v1alpha1.Policy]("policies", clients.Dynamic.Resource(PolicyResource), mirror.Filter{},
-		c.stored.Notify)
+		c.stale.Notify)
 	c.Exceptions = mirror.Typed[v1alpha1.PolicyException]("policyexceptions",
-		clients.Dynamic.Resource(ExceptionResource), mirror.Filter{}, c.stored.Notify)
+		clients.Dynamic.Resource(ExceptionResource), mirror.Filter{}, c.stale.Notify)
 	c.Namespaces = clusterdata.NewNamespaces(clients, c.DataChanged.Notify)
-	c.watcher = clusterdata.Watcher{Clients: clients, OnErrChange: c.Changed.Notify, OnChange: c.DataChanged.Notify}
+	c.Watcher = clusterdata.NewWatcher(clients, dataMemoryLimit, c.stale.Notify, c.DataChanged.Notify)
 	c.cluster = policy.Cluster{
 		Namespaces: c.Namespaces, Schemas: clusterdata.NewSchemas(clients), Serves: clusterdata.Serves(clients),
 		ExemptNamespaces: exemptNamespaces,
@@ -79,7 +82,7 @@ func (c *Catalog) Start(ctx context.Context) error {
 	go c.Exceptions.Run(ctx)
 	go c.Namespaces.Run(ctx)
 	for {
-		changed := c.stored.Next()
+		changed := c.stale.Next()
 		// Once loaded, the last known policies stay in force even if the watches fail.
 		if c.Current() != nil || c.loadError() == nil {
 			c.rebuild(ctx)
@@ -103,6 +106,10 @@ func (c *Catalog) loadError() error {
 	return nil
 }
 
+// maxDataWait is how long a new replica waits for the policies' data, so that an API which hangs keeps only its own
+// policies from being judged.
+const maxDataWait = 30 * time.Second
+
 // Ready is the readiness check. It fails until the policies have loaded, and their data has loaded or
 // failed to. It never fails again: a later policy whose data is missing must not take the replica out of service.
 func (c *Catalog) Ready(*http.Request) error {
@@ -113,7 +120,7 @@ func (c *Catalog) Ready(*http.Request) error {
 	if state == nil {
 		return errors.Join(errors.New("the policies have not loaded"), c.loadError())
 	}
-	if c.Namespaces.Loading() || state.Objects.Loading() {
+	if c.Namespaces.Loading() || state.Objects.Loading() && time.Since(state.since) < maxDataWait {
 		return errors.New("the policies' data has not loaded")
 	}
 	c.wasReady.Store(true)

@@ -18,7 +18,7 @@ import (
 
 const (
 	// rememberedRoutes bounds the memory of old routes. A request by a forgotten one costs two list calls.
-	rememberedRoutes = 2048
+	rememberedRoutes = 8192
 	catchUpTimeout   = 10 * time.Second
 	relistAfter      = 500 * time.Millisecond
 )
@@ -33,6 +33,20 @@ type Entry struct {
 	Route string
 }
 
+// A Layout is the entries of one webhook configuration, in order.
+type Layout []Entry
+
+// A routeAge says what is known of a route that Current lacks.
+type routeAge int
+
+const (
+	// formerRoute is one that this replica has had, and has moved on from.
+	formerRoute routeAge = iota
+	// foreignRoute is one that it never had, though it has every policy's latest generation. The leader may have loaded
+	// data that this replica is still loading.
+	foreignRoute
+)
+
 func (s *State) addRoutes() {
 	s.ExceptionsOf = map[string][]*policy.Exception{}
 	exceptionRevisions := map[string][]revision{}
@@ -43,20 +57,39 @@ func (s *State) addRoutes() {
 			exceptionRevisions[lifted] = append(exceptionRevisions[lifted], revisionOf(exception.Source))
 		}
 	}
-	s.routes = map[string]*policy.Set{}
-	for _, entry := range s.Set.Entries() {
-		digest := sha256.New()
-		fmt.Fprintln(digest, entry.Key)
-		for _, name := range entry.Policies {
-			fmt.Fprintln(digest, revisionOf(s.Policies[name].Source), exceptionRevisions[name])
-		}
-		route := hex.EncodeToString(digest.Sum(nil)[:8])
-		if entry.Mutating {
-			route += "/" + strings.Join(entry.Policies, "/")
-		}
-		s.Entries = append(s.Entries, Entry{Entry: entry, Route: route})
-		s.routes[route] = s.Set.Only(entry.Policies...)
+	revisions := make(map[string]string, len(s.inForce))
+	for name, compiled := range s.inForce {
+		revisions[name] = fmt.Sprintln(revisionOf(compiled.Source), exceptionRevisions[name])
 	}
+	s.routes = map[string]*policy.Set{}
+	layoutsOf := func(mutating bool) (layouts []Layout) {
+		ofOtherKind := func(entry entries.Entry) bool { return entry.Mutating != mutating }
+		for _, merged := range entries.Layouts(slices.DeleteFunc(slices.Clone(s.inForceSet.Entries()), ofOtherKind)) {
+			layout := make(Layout, len(merged))
+			for i, entry := range merged {
+				layout[i] = Entry{Entry: entry, Route: routeOf(entry, revisions)}
+				if s.routes[layout[i].Route] == nil {
+					s.routes[layout[i].Route] = s.inForceSet.Only(entry.Policies...)
+				}
+			}
+			layouts = append(layouts, layout)
+		}
+		return layouts
+	}
+	s.Validating, s.Mutating = layoutsOf(false), layoutsOf(true)
+}
+
+func routeOf(entry entries.Entry, revisions map[string]string) string {
+	digest := sha256.New()
+	fmt.Fprintln(digest, entry.Key)
+	for _, name := range entry.Policies {
+		fmt.Fprint(digest, revisions[name])
+	}
+	route := hex.EncodeToString(digest.Sum(nil)[:8])
+	if entry.Mutating {
+		route += "/" + strings.Join(entry.Policies, "/")
+	}
+	return route
 }
 
 // Resolve returns the policies to run for a request that came by a route, and what they may read. If the route is
@@ -65,7 +98,8 @@ func (c *Catalog) Resolve(ctx context.Context, route string) (*policy.Set, polic
 	if state := c.Current(); state != nil && state.routes[route] != nil {
 		return state.routes[route], state.Cluster, nil
 	}
-	if _, known := c.knownRoutes.Get(route); !known {
+	age, known := c.knownRoutes.Get(route)
+	if !known {
 		select {
 		case <-ctx.Done():
 			return nil, policy.Cluster{}, fmt.Errorf("this replica has not loaded the latest policies: %w", ctx.Err())
@@ -81,11 +115,16 @@ func (c *Catalog) Resolve(ctx context.Context, route string) (*policy.Set, polic
 	if set := state.routes[route]; set != nil {
 		return set, state.Cluster, nil
 	}
-	// The entry is out of date, and its policies may have moved to one that is not registered yet.
-	if _, names, mutating := strings.Cut(route, "/"); mutating {
-		return state.Set.Only(strings.Split(names, "/")...), state.Cluster, nil
+	// The entry is out of date, and its policies may have moved to one that is not registered yet. Or it is ahead, and
+	// requests for a policy that awaits its data must wait with it.
+	set := state.Set
+	if age == formerRoute {
+		set = state.inForceSet
 	}
-	return state.Set, state.Cluster, nil
+	if _, names, mutating := strings.Cut(route, "/"); mutating {
+		set = set.Only(strings.Split(names, "/")...)
+	}
+	return set, state.Cluster, nil
 }
 
 // catchUp returns when Current has the route, or has all that the API server listed after the call began.
@@ -115,7 +154,7 @@ func (c *Catalog) catchUp(route string) error {
 				listed = time.Now()
 			}
 			if hasLoaded(state.Policies, policies.Items) && hasLoaded(state.Exceptions, exceptions.Items) {
-				c.knownRoutes.Add(route, nil)
+				c.knownRoutes.Add(route, foreignRoute)
 				return nil
 			}
 		}

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sync/singleflight"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -64,13 +65,12 @@ const (
 )
 
 // Serves returns a test of whether the cluster has a version of a resource, which matchPolicy: Equivalent needs when a
-// request comes in another version. If discovery fails, the answer is yes.
-func Serves(clients Clients) func(schema.GroupVersionResource) bool {
+// request comes in another version. If discovery fails or ctx ends first, the answer is yes.
+func Serves(clients Clients) func(context.Context, schema.GroupVersionResource) bool {
 	answers := cache.NewExpiring()
-	return func(resource schema.GroupVersionResource) bool {
-		if served, ok := answers.Get(resource); ok {
-			return served.(bool)
-		}
+	var asking singleflight.Group
+	ask := func(resource schema.GroupVersionResource) bool {
+		// Requests share this call, so none of their deadlines may end it.
 		ctx, cancel := context.WithTimeout(context.Background(), servedTimeout)
 		defer cancel()
 		all, err := clients.Resources(ctx, resource.GroupVersion())
@@ -78,5 +78,16 @@ func Serves(clients Clients) func(schema.GroupVersionResource) bool {
 			slices.ContainsFunc(all, func(r metav1.APIResource) bool { return r.Name == resource.Resource })
 		answers.Set(resource, served, servedLifetime)
 		return served
+	}
+	return func(ctx context.Context, resource schema.GroupVersionResource) bool {
+		if served, ok := answers.Get(resource); ok {
+			return served.(bool)
+		}
+		select {
+		case <-ctx.Done():
+			return true
+		case answer := <-asking.DoChan(resource.String(), func() (any, error) { return ask(resource), nil }):
+			return answer.Val.(bool)
+		}
 	}
 }

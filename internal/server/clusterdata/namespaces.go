@@ -8,7 +8,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/tools/cache"
 
 	"github.com/belay-k8s/belay/internal/server/mirror"
 )
@@ -25,10 +24,8 @@ type Namespaces struct {
 func NewNamespaces(clients Clients, onChange func()) *Namespaces {
 	live := clients.Dynamic.Resource(corev1.SchemeGroupVersion.WithResource("namespaces"))
 	return &Namespaces{live: live, Mirror: mirror.New(mirror.Config[*corev1.Namespace]{
-		Name: "namespaces",
-		Open: func(context.Context) (cache.ListerWatcherWithContext, error) {
-			return mirror.Source(live, mirror.Filter{}), nil
-		},
+		Name:     "namespaces",
+		Source:   mirror.Source(live, mirror.Filter{}),
 		Convert:  asNamespace,
 		OnChange: onChange,
 	})}

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/singleflight"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -22,6 +23,8 @@ const (
 	// gives its own mutating policies the same 5 s.
 	schemaLifetime = 5 * time.Second
 	schemaTimeout  = 5 * time.Second
+	// maxCheckWait is how long a request waits for that check, before it goes on with the schema that there is.
+	maxCheckWait = time.Second
 )
 
 // Schemas gives ApplyConfiguration the cluster's own schemas. It fetches a group and version when a
@@ -29,13 +32,17 @@ const (
 type Schemas struct {
 	client   openapi.ClientWithContext
 	versions sync.Map // schema.GroupVersion to *versionSchema
+	fetching singleflight.Group
 }
 
+// A versionSchema is the result of one fetch.
 type versionSchema struct {
-	mu        sync.Mutex
+	// converter is nil if no fetch has worked.
 	converter managedfields.TypeConverter
 	url       string // holds the schema's hash
 	checked   time.Time
+	// knownKinds saves a conversion in each call of knows.
+	knownKinds sync.Map
 }
 
 // NewSchemas returns an empty cache.
@@ -43,35 +50,55 @@ func NewSchemas(clients Clients) *Schemas {
 	return &Schemas{client: openapi.NewClientWithContext(clients.Discovery.RESTClient())}
 }
 
-// GetTypeConverter returns nil if the cluster publishes no schema for the kind's group and version.
-func (s *Schemas) GetTypeConverter(kind schema.GroupVersionKind) managedfields.TypeConverter {
-	entry, _ := s.versions.LoadOrStore(kind.GroupVersion(), &versionSchema{})
-	version := entry.(*versionSchema)
-	asked := time.Now()
-
-	version.mu.Lock()
-	defer version.mu.Unlock()
-	checkedMeanwhile := version.checked.After(asked)
-	if !checkedMeanwhile && (asked.Sub(version.checked) > schemaLifetime || !version.knows(kind)) {
-		if err := version.refresh(s.client, kind.GroupVersion()); err != nil {
-			log.Log.Error(err, "cannot load a schema", "apiVersion", kind.GroupVersion().String())
+// GetTypeConverter returns nil if the cluster publishes no schema for the kind's group and version, or ctx ends first.
+func (s *Schemas) GetTypeConverter(ctx context.Context, kind schema.GroupVersionKind) managedfields.TypeConverter {
+	version := kind.GroupVersion()
+	var patience <-chan time.Time
+	if last := s.last(version); last.knows(kind) {
+		if time.Since(last.checked) <= schemaLifetime {
+			return last.converter
 		}
-		version.checked = time.Now()
+		patience = time.After(maxCheckWait)
 	}
-	return version.converter
+	select {
+	case <-ctx.Done():
+	case <-patience:
+	case <-s.fetching.DoChan(version.String(), func() (any, error) {
+		last := s.last(version)
+		next := &versionSchema{converter: last.converter, url: last.url}
+		if err := next.refresh(s.client, version); err != nil {
+			log.Log.Error(err, "cannot load a schema", "apiVersion", version.String())
+		}
+		next.checked = time.Now()
+		s.versions.Store(version, next)
+		return nil, nil
+	}):
+	}
+	return s.last(version).converter
+}
+
+func (s *Schemas) last(version schema.GroupVersion) *versionSchema {
+	if last, ok := s.versions.Load(version); ok {
+		return last.(*versionSchema)
+	}
+	return &versionSchema{}
 }
 
 func (v *versionSchema) knows(kind schema.GroupVersionKind) bool {
-	if v.converter == nil {
-		return false
+	if _, known := v.knownKinds.Load(kind.Kind); known || v.converter == nil {
+		return known
 	}
 	empty := &unstructured.Unstructured{}
 	empty.SetGroupVersionKind(kind)
 	_, err := v.converter.ObjectToTyped(empty)
+	if err == nil {
+		v.knownKinds.Store(kind.Kind, true)
+	}
 	return err == nil
 }
 
 func (v *versionSchema) refresh(client openapi.ClientWithContext, version schema.GroupVersion) error {
+	// Requests share this fetch, so none of their deadlines may end it.
 	ctx, cancel := context.WithTimeout(context.Background(), schemaTimeout)
 	defer cancel()
 	published, err := client.PathsWithContext(ctx)

@@ -3,109 +3,202 @@ package clusterdata
 import (
 	"context"
 	"errors"
-	"fmt"
 	"sync/atomic"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/tools/cache"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/watch"
 
-	"github.com/belay-k8s/belay/internal/install"
+	"github.com/belay-k8s/belay/internal/jsonvalue"
 	"github.com/belay-k8s/belay/internal/policy"
+	"github.com/belay-k8s/belay/internal/policy/lookup"
 	"github.com/belay-k8s/belay/internal/server/mirror"
+	"github.com/belay-k8s/belay/internal/server/stream"
 )
 
-// maxLoadWait is how long after a watch starts that requests wait for it to load. After that they follow the policy's
-// failurePolicy at once, so that a kind that is slow to list holds up no other policy.
-const maxLoadWait = 3 * time.Second
+// Data that was too large is listed again after relistRest times as long as that took, within these bounds.
+const (
+	relistRest    = 30
+	minRelistWait = 3 * time.Second
+	maxRelistWait = 10 * time.Minute
 
-// A queryWatch mirrors the objects that one query selects.
+	findKindTimeout = 10 * time.Second
+)
+
+// A queryWatch keeps the objects that one query selects. It packs each as it arrives, so that no list is ever held
+// whole, and one that is too large is given up as soon as it passes the budget.
 type queryWatch struct {
-	*mirror.Mirror[map[string]any]
-	key      policy.QueryKey
-	resource atomic.Pointer[metav1.APIResource] // nil until the kind is found
-	started  time.Time
-	stop     context.CancelFunc
+	*mirror.Loop
+	watcher *Watcher
+	query   policy.Query
+	stop    context.CancelFunc
+
+	resource   atomic.Pointer[metav1.APIResource] // nil until the kind is found
+	table      atomic.Pointer[lookup.Table]       // nil unless it has loaded
+	superseded atomic.Bool
+
+	// The rest belongs to the watch's goroutine. held is nil while no memory is.
+	held        *heldTable
+	wasTooLarge bool
+	listTime    time.Duration
+}
+
+// A heldTable is a table with its share of the budget.
+type heldTable struct {
+	lookup.Table
+	share *share
+	// ctx ends when the share is evicted.
+	ctx context.Context
+	// unindexed is what Unindexed returned when the listeners were last told.
+	unindexed *lookup.Item
+}
+
+func (w *queryWatch) run(ctx context.Context) {
+	w.Run(ctx)
+	if w.held != nil {
+		w.watcher.budget.close(w.held.share) // The table stays readable, for the requests in progress.
+		w.watcher.budget.freed.Notify()
+	}
+}
+
+func (w *queryWatch) attempt(ctx context.Context, loaded func()) error {
+	if w.Err() != nil {
+		w.release()
+	}
+	if w.held == nil {
+		w.held = &heldTable{}
+		w.held.share, w.held.ctx = w.watcher.budget.open(ctx, w.wasTooLarge, w.superseded.Load)
+	}
+	freed := w.watcher.budget.freed.Next()
+	err := w.listAndWatch(w.held.ctx, loaded)
+	if !errors.Is(context.Cause(w.held.ctx), errTooLarge) {
+		if w.table.Load() == nil {
+			w.release()
+		}
+		return err
+	}
+	w.wasTooLarge = true
+	w.Fail(ctx, errTooLarge)
+	w.release()
+	select {
+	case <-ctx.Done():
+	case <-freed:
+	case <-time.After(min(max(relistRest*w.listTime, minRelistWait), maxRelistWait)):
+	}
+	return errTooLarge
+}
+
+func (w *queryWatch) release() {
+	if w.held != nil {
+		w.table.Store(nil)
+		w.watcher.budget.close(w.held.share)
+		w.held = nil
+	}
+}
+
+func (w *queryWatch) listAndWatch(ctx context.Context, loaded func()) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	objects, err := w.open(ctx)
+	if err != nil {
+		return err
+	}
+	version, err := w.list(ctx, objects)
+	if err != nil {
+		return err
+	}
+	events, err := objects.Watch(ctx, version)
+	if err != nil {
+		return err
+	}
+	if w.table.Swap(&w.held.Table) == nil {
+		w.wasTooLarge, w.held.unindexed = false, w.held.Unindexed()
+		w.watcher.budget.loaded(w.held.share)
+	}
+	loaded()
+	for err == nil {
+		select {
+		case <-ctx.Done():
+			err = ctx.Err()
+		case event := <-events:
+			err = w.handle(event)
+		}
+	}
+	return err
 }
 
 var errClusterScoped = errors.New("is cluster-scoped: remove the namespace from the policy")
 
-func (w *queryWatch) open(ctx context.Context, clients Clients) (cache.ListerWatcherWithContext, error) {
-	found, err := clients.ResourceFor(ctx, w.key.Kind)
+func (w *queryWatch) open(ctx context.Context) (stream.Stream, error) {
+	ctx, cancel := context.WithTimeout(ctx, findKindTimeout)
+	defer cancel()
+	found, err := w.watcher.clients.ResourceFor(ctx, w.query.Kind)
 	if err != nil {
-		return nil, err
+		return stream.Stream{}, err
 	}
 	w.resource.Store(&found)
-	if w.key.Namespace != "" && !found.Namespaced {
-		return nil, errClusterScoped
+	if w.query.Namespace != "" && !found.Namespaced {
+		return stream.Stream{}, errClusterScoped
 	}
-	resource := w.key.Kind.GroupVersion().WithResource(found.Name)
-	filter := mirror.Filter{Name: w.key.Name, LabelSelector: w.key.Selector}
-	if w.key.MetadataOnly {
-		return mirror.Source(clients.Metadata.Resource(resource).Namespace(w.key.Namespace), filter), nil
+	objects := w.watcher.clients.Stream(w.query.Kind.GroupVersion().WithResource(found.Name))
+	objects.Selection = stream.Selection{
+		Namespace: w.query.Namespace, Name: w.query.Name, LabelSelector: w.query.Selector.String(),
+		MetadataOnly: w.query.MetadataOnly,
 	}
-	return mirror.Source(clients.Dynamic.Resource(resource).Namespace(w.key.Namespace), filter), nil
+	return objects, nil
 }
 
-func (w *queryWatch) convert(object runtime.Object) (map[string]any, error) {
-	// kubectl's annotation would bring a Secret's data into a list of metadata.
-	mirror.Trim(object)
-	if whole, ok := object.(*unstructured.Unstructured); ok {
-		return whole.Object, nil
-	}
-	object.GetObjectKind().SetGroupVersionKind(w.key.Kind)
-	return runtime.DefaultUnstructuredConverter.ToUnstructured(object)
-}
-
-// await returns why the objects cannot be read, after giving a new watch a moment to load.
-func (w *queryWatch) await(ctx context.Context) error {
-	if w.Loading() {
-		select {
-		case <-w.Settled():
-		case <-ctx.Done():
-		case <-time.After(maxLoadWait - time.Since(w.started)):
+// list changes the table in place, since a second one would double its memory.
+func (w *queryWatch) list(ctx context.Context, objects stream.Stream) (version string, err error) {
+	defer func(began time.Time) { w.listTime = time.Since(began) }(time.Now())
+	listed := sets.New[lookup.Name]()
+	version, err = objects.List(ctx, func(time.Time) {}, func(text []byte) error {
+		object, err := jsonvalue.DecodeLean(text)
+		if err != nil {
+			return err
 		}
+		listed.Insert(lookup.NameOf(object))
+		w.noteIf(w.held.Set(w.query.Item(object)))
+		return ctx.Err()
+	})
+	if err != nil {
+		return "", err
 	}
-	if unavailable := w.unavailable(); unavailable != nil {
-		return unavailable
+	for _, item := range w.held.Items("") {
+		w.noteIf(!listed.Has(item.Name) && w.held.Delete(item.Name))
+	}
+	return version, nil
+}
+
+func (w *queryWatch) handle(event stream.Event) error {
+	if event.Err != nil {
+		return event.Err
+	}
+	object, err := jsonvalue.DecodeLean(event.Object)
+	if err != nil {
+		return err
+	}
+	if event.Type == watch.Deleted {
+		w.noteIf(w.held.Delete(lookup.NameOf(object)))
+	} else {
+		w.noteIf(w.held.Set(w.query.Item(object)))
 	}
 	return nil
 }
 
-// Unavailable says why objects cannot be read, and what to do about it.
-type Unavailable struct {
-	// Reason suits a condition: Loading, KindNotFound, PermissionMissing or LoadFailed.
-	Reason  string
-	Message string
-}
-
-func (u *Unavailable) Error() string { return u.Message }
-
-func (w *queryWatch) unavailable() *Unavailable {
-	err := w.Err()
-	if err == nil {
-		return nil
+// noteIf tells the budget and the listeners of a change to the table.
+func (w *queryWatch) noteIf(changed bool) {
+	if !changed {
+		return
 	}
-	kind := fmt.Sprintf("%s (%s)", w.key.Kind.Kind, w.key.Kind.GroupVersion())
-	resource := w.resource.Load()
-	switch {
-	case errors.Is(err, mirror.ErrLoading):
-		return &Unavailable{"Loading", "Belay is still loading the objects of kind " + kind}
-	case meta.IsNoMatchError(err) || apierrors.IsNotFound(err):
-		return &Unavailable{
-			"KindNotFound", "the cluster has no kind " + kind +
-				": install its CRD, or correct apiVersion and kind in the policy",
-		}
-	case apierrors.IsForbidden(err) && resource != nil:
-		return &Unavailable{"PermissionMissing", fmt.Sprintf(
-			"Belay may not read %s: grant list and watch on resource %q in API group %q with %s",
-			kind, resource.Name, w.key.Kind.Group, install.AggregatedRole)}
-	case errors.Is(err, errClusterScoped):
-		return &Unavailable{"LoadFailed", fmt.Sprintf("the kind %s %v", kind, err)}
+	w.watcher.budget.resize(w.held.share, w.held.Bytes())
+	if w.table.Load() == nil {
+		return
 	}
-	return &Unavailable{"LoadFailed", fmt.Sprintf("Belay cannot load the objects of kind %s: %v", kind, err)}
+	w.watcher.onChange()
+	if unindexed := w.held.Unindexed(); unindexed != w.held.unindexed {
+		w.held.unindexed = unindexed
+		w.watcher.onStatusChange()
+	}
 }

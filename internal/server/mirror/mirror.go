@@ -6,8 +6,6 @@ package mirror
 
 import (
 	"cmp"
-	"context"
-	"errors"
 	"maps"
 	"slices"
 	"sync"
@@ -16,15 +14,11 @@ import (
 	"k8s.io/client-go/tools/cache"
 )
 
-// ErrLoading is a Mirror's error until its first attempt to load has ended.
-var ErrLoading = errors.New("still loading")
-
 // Config says what a Mirror copies.
 type Config[T any] struct {
 	// Name describes the objects in logs.
-	Name string
-	// Open is called before each attempt to list and watch.
-	Open func(context.Context) (cache.ListerWatcherWithContext, error)
+	Name   string
+	Source cache.ListerWatcherWithContext
 	// Convert turns an object into what is stored.
 	Convert func(runtime.Object) (T, error)
 	// OnChange, if set, is called after any change to the objects. It must not block.
@@ -35,34 +29,20 @@ type Config[T any] struct {
 
 // Mirror is a copy of some objects. Callers must not modify what it returns.
 type Mirror[T any] struct {
-	config  Config[T]
-	settled chan struct{}
+	*Loop
+	config Config[T]
 
 	mu     sync.RWMutex
 	items  map[cache.ObjectName]T
 	sorted func() ([]cache.ObjectName, []T) // calls sort at most once after each change
-	err    error
 }
 
 // New returns a Mirror that is empty until Run has loaded it.
 func New[T any](config Config[T]) *Mirror[T] {
-	m := &Mirror[T]{config: config, settled: make(chan struct{}), items: map[cache.ObjectName]T{}, err: ErrLoading}
+	m := &Mirror[T]{config: config, items: map[cache.ObjectName]T{}}
+	m.Loop = NewLoop(config.Name, m.listAndWatch, config.OnErrChange)
 	m.sorted = sync.OnceValues(m.sort)
 	return m
-}
-
-// Settled is closed once the first attempt to load has succeeded or failed.
-func (m *Mirror[T]) Settled() <-chan struct{} { return m.settled }
-
-// Loading reports whether the first attempt to load is still under way.
-func (m *Mirror[T]) Loading() bool { return errors.Is(m.Err(), ErrLoading) }
-
-// Err says why the copy cannot be relied on. It stays nil while the API server is merely
-// unreachable: the last known objects are then the best answer.
-func (m *Mirror[T]) Err() error {
-	m.mu.RLock()
-	defer m.mu.RUnlock()
-	return m.err
 }
 
 // Get returns one object.
@@ -110,21 +90,4 @@ func (m *Mirror[T]) edit(change func()) {
 	if m.config.OnChange != nil {
 		m.config.OnChange()
 	}
-}
-
-// setErr stores the error, and reports whether it differs from the last.
-func (m *Mirror[T]) setErr(err error) bool {
-	m.mu.Lock()
-	before := m.err
-	m.err = err
-	if errors.Is(before, ErrLoading) {
-		close(m.settled)
-	}
-	m.mu.Unlock()
-
-	changed := (before == nil) != (err == nil) || (err != nil && before.Error() != err.Error())
-	if changed && m.config.OnErrChange != nil {
-		m.config.OnErrChange()
-	}
-	return changed
 }

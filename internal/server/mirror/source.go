@@ -21,12 +21,10 @@ type Resource[List runtime.Object] interface {
 
 // Filter keeps a Mirror to some of a resource's objects. The API server applies it.
 type Filter struct {
-	Name          string
-	LabelSelector string
+	Name string
 }
 
 func (f Filter) apply(options metav1.ListOptions) metav1.ListOptions {
-	options.LabelSelector = f.LabelSelector
 	if f.Name != "" {
 		options.FieldSelector = fields.OneTermEqualSelector("metadata.name", f.Name).String()
 	}
@@ -45,14 +43,14 @@ func Source[List runtime.Object](resource Resource[List], filter Filter) cache.L
 	}
 }
 
-// Typed returns a Mirror of objects as their Go type T, after Trim, which halves their size. It calls notify, if that
+// Typed returns a Mirror of objects as their Go type T, after trim, which halves their size. It calls notify, if that
 // is set, after any change to the objects or to Err.
 func Typed[T any, List runtime.Object](name string, resource Resource[List], filter Filter, notify func()) *Mirror[*T] {
 	return New(Config[*T]{
-		Name: name,
-		Open: func(context.Context) (cache.ListerWatcherWithContext, error) { return Source(resource, filter), nil },
+		Name:   name,
+		Source: Source(resource, filter),
 		Convert: func(object runtime.Object) (*T, error) {
-			Trim(object)
+			trim(object)
 			if typed, ok := any(object).(*T); ok {
 				return typed, nil
 			}
@@ -65,8 +63,8 @@ func Typed[T any, List runtime.Object](name string, resource Resource[List], fil
 	})
 }
 
-// Trim removes managedFields and kubectl's copy of the object.
-func Trim(object runtime.Object) {
+// trim removes managedFields and kubectl's copy of the object.
+func trim(object runtime.Object) {
 	accessor, err := meta.Accessor(object)
 	if err != nil {
 		return

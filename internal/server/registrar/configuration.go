@@ -4,15 +4,18 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/dynamic"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/belay-k8s/belay/internal/install"
+	"github.com/belay-k8s/belay/internal/server/catalog"
 	"github.com/belay-k8s/belay/internal/server/mirror"
 )
 
@@ -36,32 +39,102 @@ func (c *configuration) stored() (*admissionregistrationv1.MutatingWebhookConfig
 	return stored, nil
 }
 
-// write stores as much of the entries as the API server accepts, and reports whether it changed anything.
-func (c *configuration) write(
-	ctx context.Context, stored *admissionregistrationv1.MutatingWebhookConfiguration, wanted []webhook,
-) (bool, error) {
-	c.refusals.expire()
+// An update brings one stored configuration in line with the policies.
+type update struct {
+	*configuration
+	before  *admissionregistrationv1.MutatingWebhookConfiguration
+	target  target
+	layouts []catalog.Layout
+
+	// wanted is the layout that was tried last, and kept is the part of it that was sent.
+	wanted, kept catalog.Layout
+}
+
+// write stores as much of the entries as the API server accepts, and reports whether it changed anything. Each new try
+// leaves out more than the last.
+func (u *update) write(ctx context.Context) (bool, error) {
+	u.refusals.expire()
+	storedNames := sets.New[string]()
+	for _, hook := range u.before.Webhooks {
+		storedNames.Insert(hook.Name)
+	}
 	for {
-		hooks := c.refusals.filter(wanted)
-		if equality.Semantic.DeepEqual(hooks, stored.Webhooks) {
+		room := newRoom(u.refusals.room, u.target.clientConfig.CABundle)
+		u.wanted = room.choose(u.layouts)
+		u.kept = room.fill(slices.DeleteFunc(slices.Clone(u.wanted), u.refusals.isRefused),
+			func(entry catalog.Entry) bool { return storedNames.Has(nameOf(entry)) })
+		var hooks []webhook
+		for _, entry := range u.kept {
+			hooks = append(hooks, u.refusals.withoutConditions(u.target.webhookFor(entry)))
+		}
+		if equality.Semantic.DeepEqual(hooks, u.before.Webhooks) {
 			return false, nil
 		}
-		// The patch replaces all entries. With the resourceVersion, it fails instead of undoing a new caBundle.
-		patch, err := json.Marshal(map[string]any{
-			"metadata": metav1.ObjectMeta{ResourceVersion: stored.ResourceVersion}, "webhooks": hooks,
-		})
-		if err != nil {
-			return false, err
-		}
-		_, err = c.client.Patch(ctx, c.name, types.MergePatchType, patch, metav1.PatchOptions{
-			FieldManager: install.FieldManager,
-		})
-		if err == nil {
-			log.FromContext(ctx).Info("registered", "kind", c.kind, "entries", len(hooks))
+		err := u.patch(ctx, hooks)
+		switch {
+		case err == nil:
+			log.FromContext(ctx).Info("registered", "kind", u.kind, "entries", len(hooks))
 			return true, nil
-		}
-		if !c.refusals.record(ctx, err, hooks) {
-			return false, fmt.Errorf("writing the %s %s: %w", c.kind, c.name, err)
+		case isTooLarge(err) && len(hooks) > 0:
+			u.refusals.room = room.sizeOf(u.kept...) * 3 / 4
+			log.FromContext(ctx).Info("the configuration is too large; trying a smaller one", "kind", u.kind)
+		case u.refusals.record(ctx, err, hooks):
+		case isRejection(err) && u.refusals.search(ctx, hooks, storedNames, u.dryRun):
+		default:
+			return false, fmt.Errorf("writing the %s %s: %w", u.kind, u.name, err)
 		}
 	}
+}
+
+func (u *update) dryRun(ctx context.Context, hooks []webhook) error {
+	return u.patch(ctx, hooks, metav1.DryRunAll)
+}
+
+// patch replaces all entries. With the resourceVersion, it fails instead of undoing a new caBundle.
+func (u *update) patch(ctx context.Context, hooks []webhook, dryRun ...string) error {
+	patch, err := json.Marshal(map[string]any{
+		"metadata": metav1.ObjectMeta{ResourceVersion: u.before.ResourceVersion}, "webhooks": hooks,
+	})
+	if err == nil {
+		_, err = u.client.Patch(ctx, u.name, types.MergePatchType, patch, metav1.PatchOptions{
+			FieldManager: install.FieldManager, DryRun: dryRun,
+		})
+	}
+	return err
+}
+
+// report adds what became of each policy's entries. err is why nothing was written.
+func (u *update) report(outcome *Outcome, err error) {
+	kept := sets.New[string]()
+	for _, entry := range u.kept {
+		kept.Insert(entry.Key)
+	}
+	for _, entry := range u.wanted {
+		var cause error
+		switch {
+		case err != nil && hasRoute(u.before, u.target.webhookFor(entry)):
+			// A policy whose entry is already stored stays registered, even though this write failed.
+		case err != nil:
+			cause = err
+		case u.refusals.isRefused(entry):
+			cause = u.refusals.entries[nameOf(entry)]
+		case !kept.Has(entry.Key):
+			cause = errNoRoom
+		}
+		for _, name := range entry.Policies {
+			if cause != nil {
+				outcome.Unregistered[name] = cause
+			} else if entry.Widened {
+				outcome.Widened.Insert(name)
+			}
+		}
+	}
+}
+
+// hasRoute reports whether a stored entry calls the same address and path as hook.
+func hasRoute(stored *admissionregistrationv1.MutatingWebhookConfiguration, hook webhook) bool {
+	return stored != nil && slices.ContainsFunc(stored.Webhooks, func(have webhook) bool {
+		have.ClientConfig.CABundle = hook.ClientConfig.CABundle
+		return have.Name == hook.Name && equality.Semantic.DeepEqual(have.ClientConfig, hook.ClientConfig)
+	})
 }

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/belay-k8s/belay/internal/install"
+	"github.com/belay-k8s/belay/internal/policy/entries"
 	"github.com/belay-k8s/belay/internal/policy/match"
 	"github.com/belay-k8s/belay/internal/server/catalog"
 )
@@ -25,25 +26,35 @@ const (
 // A webhook is an entry of either configuration. A validating one has no reinvocationPolicy.
 type webhook = admissionregistrationv1.MutatingWebhook
 
+// A target is what all entries have in common: where Belay is, and the namespaces that it leaves alone.
+type target struct {
+	clientConfig     admissionregistrationv1.WebhookClientConfig
+	exemptNamespaces []string
+}
+
+func nameOf(entry catalog.Entry) string { return entry.Key + install.PolicyEntrySuffix }
+
 // webhookFor spells out every default, so that the result equals what the API server stores.
-func webhookFor(
-	entry catalog.Entry, clientConfig admissionregistrationv1.WebhookClientConfig, exemptNamespaces []string,
-) webhook {
+func (t target) webhookFor(entry catalog.Entry) webhook {
 	hook := webhook{
-		Name:              entry.Key + install.PolicyEntrySuffix,
+		Name:              nameOf(entry),
 		Rules:             entry.Rules,
 		MatchPolicy:       new(entry.MatchPolicy),
 		NamespaceSelector: entry.NamespaceSelector.DeepCopy(),
 		ObjectSelector:    entry.ObjectSelector,
-		MatchConditions: append([]admissionregistrationv1.MatchCondition{
-			{Name: "belay.dev/enforcing", Expression: install.EnforcingCondition},
-		}, entry.MatchConditions...),
+		MatchConditions: slices.Concat(
+			[]admissionregistrationv1.MatchCondition{
+				{Name: "belay.dev/enforcing", Expression: install.EnforcingCondition},
+			},
+			entry.MatchConditions,
+			entries.NetworkPluginConditions(entry.Rules, t.exemptNamespaces),
+		),
 		FailurePolicy:           new(admissionregistrationv1.Ignore),
 		TimeoutSeconds:          new(int32(failOpenTimeoutSeconds)),
 		SideEffects:             new(admissionregistrationv1.SideEffectClassNone),
 		AdmissionReviewVersions: []string{"v1"},
 	}
-	exempt(&hook, sets.List(sets.New(exemptNamespaces...)))
+	exempt(&hook, sets.List(sets.New(t.exemptNamespaces...)))
 	if entry.FailClosed {
 		hook.FailurePolicy = new(admissionregistrationv1.Fail)
 		hook.TimeoutSeconds = new(int32(timeoutSeconds))
@@ -56,7 +67,7 @@ func webhookFor(
 			hook.ReinvocationPolicy = new(admissionregistrationv1.IfNeededReinvocationPolicy)
 		}
 	}
-	hook.ClientConfig = withPath(clientConfig, path+entry.Route)
+	hook.ClientConfig = withPath(t.clientConfig, path+entry.Route)
 	return hook
 }
 

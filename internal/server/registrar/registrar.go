@@ -3,7 +3,6 @@
 package registrar
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,7 +10,7 @@ import (
 	"time"
 
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/dynamic"
 
 	"github.com/belay-k8s/belay/internal/install"
@@ -79,53 +78,40 @@ func (r *Registrar) clientConfig() (admissionregistrationv1.WebhookClientConfig,
 	return admissionregistrationv1.WebhookClientConfig{}, err
 }
 
-// Register brings both configurations up to date. It returns, by policy name, why a policy's entries are
-// not all in place. Its error is that of a write.
-func (r *Registrar) Register(ctx context.Context, state *catalog.State) (map[string]error, error) {
+// An Outcome says what became of the policies' entries.
+type Outcome struct {
+	// Unregistered says, by policy name, why a policy's entries are not all in place.
+	Unregistered map[string]error
+	// Widened names the policies whose entry, to save room, sends more than they match.
+	Widened sets.Set[string]
+}
+
+// Register brings both configurations up to date. Its error is that of a write.
+func (r *Registrar) Register(ctx context.Context, state *catalog.State) (Outcome, error) {
 	clientConfig, clientConfigErr := r.clientConfig()
-	unregistered := map[string]error{}
+	outcome := Outcome{Unregistered: map[string]error{}, Widened: sets.New[string]()}
 	var writeErrs error
 	var wrote bool
-	for _, configuration := range []*configuration{r.validating, r.mutating} {
-		var entries []catalog.Entry
-		var hooks []webhook
-		for _, entry := range state.Entries {
-			if entry.Mutating == (configuration == r.mutating) {
-				entries = append(entries, entry)
-				hooks = append(hooks, webhookFor(entry, clientConfig, state.Cluster.ExemptNamespaces))
-			}
-		}
-		stored, err := configuration.stored()
-		if err == nil && len(hooks) > 0 {
+	for _, u := range []update{
+		{configuration: r.validating, layouts: state.Validating},
+		{configuration: r.mutating, layouts: state.Mutating},
+	} {
+		u.target, u.wanted = target{clientConfig, state.Cluster.ExemptNamespaces}, u.layouts[0]
+		var err error
+		u.before, err = u.stored()
+		if err == nil && len(u.wanted) > 0 {
 			err = clientConfigErr
 		}
 		if err == nil {
 			var changed bool
-			changed, err = configuration.write(ctx, stored, hooks)
+			changed, err = u.write(ctx)
 			wrote = wrote || changed
 			writeErrs = errors.Join(writeErrs, err)
 		}
-		for i, entry := range entries {
-			cause := configuration.refusals.entries[hooks[i].Name]
-			// A policy whose entry is already stored stays registered, even though this write failed.
-			if err != nil && !hasRoute(stored, hooks[i]) {
-				cause = err
-			}
-			for _, name := range entry.Policies {
-				unregistered[name] = cmp.Or(unregistered[name], cause)
-			}
-		}
+		u.report(&outcome, err)
 	}
 	if wrote {
 		time.Sleep(propagationDelay)
 	}
-	return unregistered, writeErrs
-}
-
-// hasRoute reports whether a stored entry calls the same address and path as hook.
-func hasRoute(stored *admissionregistrationv1.MutatingWebhookConfiguration, hook webhook) bool {
-	return stored != nil && slices.ContainsFunc(stored.Webhooks, func(have webhook) bool {
-		have.ClientConfig.CABundle = hook.ClientConfig.CABundle
-		return equality.Semantic.DeepEqual(have.ClientConfig, hook.ClientConfig)
-	})
+	return outcome, writeErrs
 }

@@ -1,8 +1,13 @@
 package registrar
 
 import (
+	"bytes"
 	"context"
+	"errors"
 	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
 	"slices"
 	"strings"
 	"testing"
@@ -10,7 +15,10 @@ import (
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/yaml"
 
+	"github.com/belay-k8s/belay/api/v1alpha1"
 	"github.com/belay-k8s/belay/internal/install"
 	"github.com/belay-k8s/belay/internal/policy"
 	"github.com/belay-k8s/belay/internal/policy/entries"
@@ -20,7 +28,14 @@ import (
 
 var cluster *e2e.Cluster
 
-func TestMain(m *testing.M) { e2e.Main(m, &cluster, e2e.Start, e2e.Options{NoControllers: true}) }
+// etcdLimit is far under the default, which Belay can only find out by being refused.
+const etcdLimit = 96 << 10
+
+func TestMain(m *testing.M) {
+	e2e.Main(m, &cluster, e2e.Start, e2e.Options{
+		NoControllers: true, EtcdFlags: []string{fmt.Sprint("--max-request-bytes=", etcdLimit)},
+	})
+}
 
 // The entries match only a group that does not exist, so nothing is ever sent to this address.
 const configurations = `
@@ -55,33 +70,58 @@ func entryFor(name, resource string, conditions ...string) catalog.Entry {
 	return catalog.Entry{Entry: entries.Entry{Webhook: hook, Policies: []string{name}}, Route: name}
 }
 
-func TestWhatTheAPIServerRefusesHoldsUpNoOtherPolicy(t *testing.T) {
-	cluster.Kubectl(t.Context(), "# YAML\n"+configurations, "apply", "-f", "-").Succeeds(t)
-	client, err := dynamic.NewForConfig(cluster.Config)
-	e2e.Must(t, err)
-	// Each step starts afresh, as a new leader does, and so reads what the step before it stored.
-	register := func(
-		entries ...catalog.Entry,
-	) (map[string]error, *admissionregistrationv1.ValidatingWebhookConfiguration) {
-		ctx, stop := context.WithCancel(t.Context())
-		defer stop()
-		r := Start(ctx, client)
-		for _, configuration := range r.all() {
-			<-configuration.Settled()
-		}
-		unregistered, _ := r.Register(ctx,
-			&catalog.State{Entries: entries, Cluster: policy.Cluster{ExemptNamespaces: []string{"belay-system"}}})
-		stored, err := cluster.Clientset.AdmissionregistrationV1().ValidatingWebhookConfigurations().Get(ctx,
-			install.PoliciesConfiguration, metav1.GetOptions{})
-		e2e.Must(t, err)
-		return unregistered, stored
-	}
+// providerAdmission refuses a configuration that names a resource, as a managed cluster may, without saying where.
+type providerAdmission struct{ next http.RoundTripper }
 
+func (p providerAdmission) RoundTrip(r *http.Request) (*http.Response, error) {
+	if r.Method == http.MethodPatch {
+		body, _ := r.GetBody() // It is in memory.
+		if text, _ := io.ReadAll(body); bytes.Contains(text, []byte(`"protected"`)) {
+			answer := httptest.NewRecorder()
+			http.Error(answer, "denied by the provider", http.StatusForbidden)
+			return answer.Result(), nil
+		}
+	}
+	return p.next.RoundTrip(r)
+}
+
+// register starts afresh, as a new leader does, and so reads what the call before it stored.
+func register(
+	t *testing.T, layouts ...catalog.Layout,
+) (Outcome, *admissionregistrationv1.ValidatingWebhookConfiguration) {
+	t.Helper()
+	cluster.Kubectl(t.Context(), "# YAML\n"+configurations, "apply", "-f", "-").Succeeds(t)
+	config := rest.CopyConfig(cluster.Config)
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return providerAdmission{next} })
+	client, err := dynamic.NewForConfig(config)
+	e2e.Must(t, err)
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	r := Start(ctx, client)
+	for _, configuration := range r.all() {
+		<-configuration.Settled()
+	}
+	outcome, err := r.Register(ctx, &catalog.State{
+		Validating: layouts, Mutating: []catalog.Layout{nil},
+		Cluster: policy.Cluster{ExemptNamespaces: []string{"belay-system"}},
+	})
+	e2e.Must(t, err)
+	stored, err := cluster.Clientset.AdmissionregistrationV1().ValidatingWebhookConfigurations().Get(ctx,
+		install.PoliciesConfiguration, metav1.GetOptions{})
+	e2e.Must(t, err)
+	return outcome, stored
+}
+
+func TestWhatTheAPIServerRefusesHoldsUpNoOtherPolicy(t *testing.T) {
 	sound := entryFor("sound", "widgets", "true")
-	unregistered, stored := register(entryFor("bad-rule", ""),
-		entryFor("new-cel", "widgets", "futureFunction()", "1 < 2"), sound)
+	outcome, stored := register(t, catalog.Layout{
+		entryFor("bad-rule", ""), entryFor("new-cel", "widgets", "futureFunction()", "1 < 2"),
+		entryFor("denied", "protected"), sound,
+	})
+	unregistered := outcome.Unregistered
 	if unregistered["sound"] != nil || unregistered["new-cel"] != nil ||
-		!strings.Contains(fmt.Sprint(unregistered["bad-rule"]), "rules[0].resources[0]") {
+		!strings.Contains(fmt.Sprint(unregistered["bad-rule"]), "rules[0].resources[0]") ||
+		!strings.Contains(fmt.Sprint(unregistered["denied"]), "denied by the provider") {
 		t.Fatalf("unregistered: %v", unregistered)
 	}
 	var got []string
@@ -93,9 +133,53 @@ func TestWhatTheAPIServerRefusesHoldsUpNoOtherPolicy(t *testing.T) {
 	}; !slices.Equal(got, want) {
 		t.Fatalf("stored %q, want %q", got, want)
 	}
+}
 
-	unregistered, _ = register(sound, entryFor("too-large", strings.Repeat("a", 2<<20)))
-	if unregistered["sound"] != nil || unregistered["too-large"] == nil {
-		t.Fatalf("after a write that was too large, unregistered: %.300v", unregistered)
+// layoutsFor returns the layouts for policies, each of which has one resource and selects namespaces by one label.
+func layoutsFor(t *testing.T, specs map[string][2]string) (layouts []catalog.Layout) {
+	var policies []*policy.Policy
+	for name, spec := range specs {
+		source := &v1alpha1.Policy{ObjectMeta: metav1.ObjectMeta{Name: name}}
+		e2e.Must(t, yaml.Unmarshal(fmt.Appendf(nil, `{validations: [{expression: "false"}], matchConstraints: {
+			resourceRules: [{apiGroups: [absent.example], apiVersions: [v1], operations: [CREATE], resources: [%s]}],
+			namespaceSelector: {matchLabels: {%s: "true"}}}}`, spec[0], spec[1]), &source.Spec))
+		compiled, errs := policy.Compile(source)
+		e2e.Must(t, errs.ToAggregate())
+		policies = append(policies, compiled)
+	}
+	for _, merged := range entries.Layouts(policy.NewSet(policies, nil).Entries()) {
+		var layout catalog.Layout
+		for _, entry := range merged {
+			layout = append(layout, catalog.Entry{Entry: entry, Route: entry.Key})
+		}
+		layouts = append(layouts, layout)
+	}
+	return layouts
+}
+
+func TestAPolicyThatIsTooLargeHoldsUpNoOther(t *testing.T) {
+	for _, size := range []int{2 * etcdLimit, 4 << 20} {
+		added := fmt.Sprint("added-", size)
+		outcome, stored := register(t, layoutsFor(t, map[string][2]string{
+			"too-large": {strings.Repeat("a", size), "a"}, added: {"widgets", added},
+		})...)
+		if len(outcome.Unregistered) != 1 || !errors.Is(outcome.Unregistered["too-large"], errNoRoom) ||
+			len(stored.Webhooks) != 1 || !strings.Contains(stored.Webhooks[0].NamespaceSelector.String(), added) {
+			t.Fatalf("with %d bytes, %d entries are stored, and unregistered: %.300v", size, len(stored.Webhooks),
+				outcome.Unregistered)
+		}
+	}
+}
+
+func TestEntriesThatDoNotFitAreWidened(t *testing.T) {
+	specs := map[string][2]string{"other": {"gadgets", "other"}}
+	for i := range 150 {
+		specs[fmt.Sprint("p", i)] = [2]string{"widgets", fmt.Sprint("team-", i)}
+	}
+	outcome, stored := register(t, layoutsFor(t, specs)...)
+	if len(outcome.Unregistered) > 0 || len(outcome.Widened) != 150 || outcome.Widened.Has("other") ||
+		len(stored.Webhooks) > 3 {
+		t.Fatalf("%d entries are stored, %d policies widened, and unregistered: %v", len(stored.Webhooks),
+			len(outcome.Widened), outcome.Unregistered)
 	}
 }

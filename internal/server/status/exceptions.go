@@ -19,9 +19,10 @@ func WriteExceptions(
 	ctx context.Context, policies *catalog.Catalog, state *catalog.State, now time.Time,
 ) (wait time.Duration, firstErr error) {
 	wait = time.Hour
+	superseded := whenSuperseded(policies, state)
 	for _, stored := range policies.Exceptions.List("") {
 		compiled := state.Exceptions[stored.Name]
-		if !compiled.Describes(stored) {
+		if !compiled.Describes(stored) || superseded() {
 			continue
 		}
 		expiry := catalog.ExpiryOf(stored.Spec.Expires, now)

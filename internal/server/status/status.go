@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -23,6 +24,7 @@ import (
 	"github.com/belay-k8s/belay/internal/policy"
 	"github.com/belay-k8s/belay/internal/server/catalog"
 	"github.com/belay-k8s/belay/internal/server/clusterdata"
+	"github.com/belay-k8s/belay/internal/server/registrar"
 )
 
 // +kubebuilder:rbac:groups=belay.dev,resources=policies/status;policyexceptions/status,verbs=patch
@@ -30,36 +32,51 @@ import (
 // maxMessage keeps a condition well under the 32,768 characters that its schema allows.
 const maxMessage = 4096
 
-// WritePolicies brings each Policy's conditions up to date. unregistered says, by name, why one has no webhook entry.
+// WritePolicies brings each Policy's conditions up to date.
 func WritePolicies(
-	ctx context.Context, policies *catalog.Catalog, state *catalog.State, unregistered map[string]error,
+	ctx context.Context, policies *catalog.Catalog, state *catalog.State, registered registrar.Outcome,
 	unserved *UnservedRules,
 ) (firstErr error) {
 	unserved.Update(ctx, state)
+	superseded := whenSuperseded(policies, state)
 	for _, stored := range policies.Policies.List("") {
 		compiled := state.Policies[stored.Name]
-		if !compiled.Describes(stored) {
-			continue // The Policy has changed since state was built, and another pass will follow.
+		if !compiled.Describes(stored) || superseded() {
+			continue // Another pass will follow, with a newer state.
 		}
 		conditions := notCompiled(compiled.Errors)
 		if conditions == nil {
-			conditions = []metav1.Condition{readiness(compiled.Program, state.Objects, unregistered[stored.Name])}
+			conditions = []metav1.Condition{readiness(compiled.Program, state, registered.Unregistered[stored.Name])}
 		}
-		conditions = append(conditions, warningOf(stored, unserved)...)
+		others := append(indexWarnings(compiled.Program, state.Objects), entryWarnings(stored.Name, registered)...)
+		conditions = append(conditions, warningOf(stored, unserved, others)...)
 		firstErr = cmp.Or(firstErr,
 			writeConditions(ctx, policies.Clients.Dynamic, stored, stored.Status.Conditions, conditions))
 	}
 	return firstErr
 }
 
-func readiness(compiled *policy.Policy, objects *clusterdata.Objects, unregistered error) metav1.Condition {
+// whenSuperseded returns a test of whether a pass should give way. A thousand statuses take many seconds to write, and
+// the next change must not wait that long to be registered.
+func whenSuperseded(policies *catalog.Catalog, state *catalog.State) func() bool {
+	began := time.Now()
+	return func() bool { return policies.Current() != state && time.Since(began) > time.Second }
+}
+
+func readiness(compiled *policy.Policy, state *catalog.State, unregistered error) metav1.Condition {
+	notReady := func(reason, message string) metav1.Condition {
+		return condition(v1alpha1.ConditionReady, metav1.ConditionFalse, reason, message)
+	}
 	for _, query := range compiled.Queries() {
-		if unavailable := objects.Unavailable(query); unavailable != nil {
-			return condition(v1alpha1.ConditionReady, metav1.ConditionFalse, unavailable.Reason, unavailable.Message)
+		if unavailable := state.Objects.Unavailable(query); unavailable != nil {
+			return notReady(unavailable.Reason, unavailable.Message)
 		}
 	}
-	if unregistered != nil {
-		return condition(v1alpha1.ConditionReady, metav1.ConditionFalse, "NotRegistered", unregistered.Error())
+	switch {
+	case state.AwaitsData(compiled.Name()):
+		return notReady(clusterdata.Loading, "the policy's data has loaded, and its entries are about to be registered")
+	case unregistered != nil:
+		return notReady("NotRegistered", unregistered.Error())
 	}
 	return condition(v1alpha1.ConditionReady, metav1.ConditionTrue, "InForce", "the policy is in force")
 }

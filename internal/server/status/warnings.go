@@ -1,12 +1,16 @@
 package status
 
 import (
+	"fmt"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/belay-k8s/belay/api/v1alpha1"
+	"github.com/belay-k8s/belay/internal/policy"
+	"github.com/belay-k8s/belay/internal/server/clusterdata"
+	"github.com/belay-k8s/belay/internal/server/registrar"
 )
 
 // A Warning is something that a Policy's owner should know, though the Policy may be Ready.
@@ -27,11 +31,38 @@ func warningCondition(warnings []Warning) []metav1.Condition {
 }
 
 // warningOf returns the condition Warning that a Policy should have, if any.
-func warningOf(stored *v1alpha1.Policy, unserved *UnservedRules) []metav1.Condition {
+func warningOf(stored *v1alpha1.Policy, unserved *UnservedRules, others []Warning) []metav1.Condition {
 	warnings, pending := unserved.of(stored.Name)
 	// Otherwise each new leader and each edit would remove the condition until discovery answers.
 	if last := meta.FindStatusCondition(stored.Status.Conditions, v1alpha1.ConditionWarning); pending && last != nil {
 		return []metav1.Condition{*last}
 	}
-	return warningCondition(warnings)
+	return warningCondition(append(warnings, others...))
+}
+
+// indexWarnings name only the first object, so that the status does not change with each of the others.
+func indexWarnings(p *policy.Policy, objects *clusterdata.Objects) (warnings []Warning) {
+	for i, lookup := range p.Lookups() {
+		table, unavailable := objects.Table(lookup.Query)
+		if unavailable != nil {
+			continue
+		}
+		if item := table.Unindexed(); item != nil {
+			warnings = append(warnings, Warning{"IndexErrs", fmt.Sprintf(
+				"spec.lookups[%d].index: leaves out the objects on which it errs, first %s %s: %s",
+				i, lookup.Kind.Kind, item.Name, item.IndexError)})
+		}
+	}
+	return warnings
+}
+
+func entryWarnings(name string, registered registrar.Outcome) []Warning {
+	if !registered.Widened.Has(name) {
+		return nil
+	}
+	return []Warning{{
+		"EntryWidened", "the webhook configuration is short of room, so the policy shares an entry that sends Belay " +
+			"more than it matches, and an outage would block that too: give more policies the same rules, and select " +
+			"by the same labels",
+	}}
 }

@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"context"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
@@ -9,6 +10,7 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -26,36 +28,49 @@ const shortLived = "--cert-lifetime=20s"
 // awaitOneCA waits until the Secret's CA, and no other, is trusted and has signed what each replica serves.
 func awaitOneCA(t *testing.T) (ca *x509.Certificate) {
 	t.Helper()
-	e2e.Eventually(t, "all agree on one CA", func() error {
-		secret, err := cluster.Clientset.CoreV1().Secrets(e2e.Namespace).Get(t.Context(),
-			"belay-ca", metav1.GetOptions{})
-		if err != nil {
-			return err
-		}
-		cas, err := certutil.ParseCertsPEM(secret.Data[corev1.TLSCertKey])
-		e2e.Must(t, err)
-		ca = cas[0]
-		if _, bundle, err := cluster.TrustedCAs(t.Context()); err != nil ||
-			bundle != string(secret.Data[corev1.TLSCertKey]) {
-			return errors.Join(errors.New("caBundle is not just that CA"), err)
-		}
-		for _, replica := range cluster.Replicas() {
-			served, err := replica.Certificate()
-			if err == nil {
-				err = served.CheckSignatureFrom(ca)
-			}
-			if err != nil {
-				return fmt.Errorf("a replica's certificate: %w", err)
-			}
-		}
-		return nil
+	e2e.Eventually(t, "all agree on one CA", func() (err error) {
+		ca, err = cluster.SoleCA(t.Context())
+		return err
 	})
 	return ca
 }
 
+// manyPolicies installs more policies than would fit with an entry each and two CAs. Each selects a namespace, and the
+// result is the writes for the one that exists.
+func manyPolicies(t *testing.T) []e2e.Write {
+	s := fixture{t, cluster.NewNamespace(t, nil)}
+	var manifests strings.Builder
+	for i := range 400 {
+		namespace := s.name
+		if i > 0 {
+			namespace += fmt.Sprint("-", i)
+		}
+		fmt.Fprintf(&manifests, `---
+{apiVersion: belay.dev/v1alpha1, kind: Policy, metadata: {name: %s, labels: {many: "true"}}, spec: {
+  podTemplates: true, background: {enabled: false},
+  matchConstraints: {namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %[1]s}},
+    resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods, configmaps]}]},
+  validations: [{expression: "object.metadata.name != 'bad'", message: not in %[1]s}]}}
+`, namespace)
+	}
+	t.Cleanup(func() {
+		e2e.Must(t, cluster.Kubectl(context.Background(), "", "delete", "--raw",
+			"/apis/belay.dev/v1alpha1/policies?labelSelector=many").Err())
+	})
+	cluster.Kubectl(t.Context(), manifests.String(), "create", "--validate=false", "-f", "-").Succeeds(t)
+	e2e.Eventually(t, "all the policies are Ready", func() error {
+		ready := kubectl(t, `get bpol -l many -o=jsonpath={..conditions[?(@.type=="Ready")].reason}`).Stdout
+		if count := strings.Count(ready, "InForce"); count < 400 {
+			return fmt.Errorf("%d are", count)
+		}
+		return nil
+	})
+	return []e2e.Write{s.create("good", ""), s.create("bad", "not in "+s.name+".")}
+}
+
 func TestLeafRenewalAndALostCAFailNoCall(t *testing.T) {
 	replicas := twoReplicas(t, shortLived)
-	traffic := startTraffic(t, cluster.Handshakes())
+	traffic := cluster.StartTraffic(t, append(manyPolicies(t), cluster.Handshakes())...)
 	for _, replica := range replicas {
 		first, err := replica.Certificate()
 		e2e.Must(t, err)

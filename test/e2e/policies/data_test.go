@@ -122,3 +122,33 @@ func TestTheMetricsShowWhatTheCachesCost(t *testing.T) {
 		t.Fatalf("the metrics lack the size of the heap (%v)", err)
 	}
 }
+
+func TestAnIndexFollowsItsObjectsAndSaysWhereItErrs(t *testing.T) {
+	t.Parallel()
+	s := newFixture(t)
+	s.defineWidgets()
+	s.grant("$ID.example", "widgets")
+	first := s.given(widget("first", "hosts: [a, b], size: 1"))
+	policy := s.policy("hosts", onConfigMaps+`
+lookups: [{name: byHost, apiVersion: $ID.example/v1, kind: Widget, index: object.spec.hosts, fields: [spec.size]}]
+validations:
+- expression: "!(object.metadata.name in indexes.byHost)"
+  messageExpression: >-
+    'taken by ' + indexes.byHost[object.metadata.name].map(w, w.metadata.name + ':' + w.spec.map(k, k).join()).join(',')`)
+	s = s.dryRun()
+	s.create(configMap("b", "")).denied("taken by first:size.")
+	s.create(configMap("c", "")).allowed()
+
+	writer := s.as("admin", "system:masters")
+	writer.given(widget("another", "hosts: [b, c]"))
+	s.eventuallyDenied(configMap("b", ""), "taken by another:,first:size.")
+	writer.patch(first, `spec: {hosts: null}`).allowed()
+	s.eventuallyAllowed(configMap("a", ""))
+	e2e.Must(t, containsAll(s.awaitCondition(policy, v1alpha1.ConditionWarning, metav1.ConditionTrue, "IndexErrs"),
+		"spec.lookups[0].index", s.namespace+"/first", "no such key: hosts"))
+	s.awaitReady(policy)
+	s.create(configMap("c", "")).denied("taken by another")
+
+	writer.delete(first).allowed()
+	s.awaitNoWarning(policy)
+}

@@ -207,6 +207,18 @@ func (s fixture) awaitCondition(
 	return message
 }
 
+func (s fixture) awaitNoWarning(policy *unstructured.Unstructured) {
+	s.Helper()
+	e2e.Eventually(s, policy.GetName()+" has no warning", func() error {
+		var stored v1alpha1.Policy
+		s.convert(s.get(policy).Object, &stored)
+		if warning := meta.FindStatusCondition(stored.Status.Conditions, v1alpha1.ConditionWarning); warning != nil {
+			return errors.New(warning.Message)
+		}
+		return nil
+	})
+}
+
 func (s fixture) awaitMetric(name, label string, want int) {
 	s.Helper()
 	sample := s.expand(fmt.Sprintf("%s{%s} %d\n", name, label, want))

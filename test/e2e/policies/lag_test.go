@@ -64,7 +64,7 @@ func TestAReplicaThatIsBehindGivesNoAnswerUntilItHasCaughtUp(t *testing.T) {
 	link := &slowLink{next: transport}
 	clients, err := clusterdata.NewClients(cluster.Config, &http.Client{Transport: link})
 	e2e.Must(t, err)
-	replica := catalog.New(clients, nil)
+	replica := catalog.New(clients, nil, clusterdata.DefaultMemoryLimit)
 
 	wantNoAnswer := func(route string) {
 		t.Helper()

@@ -7,6 +7,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"strings"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -90,6 +91,11 @@ func TestPoliciesThatAreWrittenInAnOutageTakeEffectAfterIt(t *testing.T) {
 
 func TestUnderAWildcardPolicyTheClusterAndBelayCanRecover(t *testing.T) {
 	s := newFixture(t)
+	s.define(s.object(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition,
+		metadata: {name: blocks.$ID.example}, spec: {group: $ID.example, scope: Cluster,
+		names: {kind: Block, plural: blocks},
+		versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]}}`))
+	s.given(pod("starting", "app"))
 	everything := s.draft("everything", addsLabel+`
 matchConstraints: {resourceRules: [{apiGroups: ["*"], apiVersions: ["*"], operations: ["*"], resources: ["*/*"]}]}
 validations: [{expression: "false", message: nothing may change}]`)
@@ -126,7 +132,9 @@ validations: [{expression: "false", message: nothing may change}]`)
 	s.awaitEntries(0)
 }
 
-// checkSystemWritesSucceed makes the writes of a node that joins, of leader elections and of kube-system.
+const addressBlock = `{apiVersion: $ID.example/v1, kind: Block, metadata: {name: addresses}}`
+
+// checkSystemWritesSucceed makes the writes of a joining node, a network plugin, leader elections and kube-system.
 func (s fixture) checkSystemWritesSucceed(name string) {
 	s.Helper()
 	_, key, err := ed25519.GenerateKey(nil)
@@ -136,11 +144,15 @@ func (s fixture) checkSystemWritesSucceed(name string) {
 	e2e.Must(s, err)
 	// system:masters stands in for the roles that each of these has on a real cluster.
 	controller := s.as("system:serviceaccount:kube-system:a-controller", "system:masters")
-	signing := s.as("system:bootstrap:abcdef", "system:bootstrappers", "system:masters").given(fmt.Sprintf(
+	signingRequest := fmt.Sprintf(
 		`{apiVersion: certificates.k8s.io/v1, kind: CertificateSigningRequest, metadata: {name: %s}, spec: {
 		signerName: kubernetes.io/kube-apiserver-client-kubelet, usages: [client auth, digital signature],
 		request: %s}}`,
-		name, base64.StdEncoding.EncodeToString(request)))
+		name, base64.StdEncoding.EncodeToString(request))
+	for _, onGKE := range []string{"kubelet-bootstrap", "kubelet-nodepool-bootstrap"} {
+		s.as(onGKE, "system:masters").dryRun().create(signingRequest).allowed()
+	}
+	signing := s.as("system:bootstrap:abcdef", "system:bootstrappers", "system:masters").given(signingRequest)
 	controller.patchSubresource(signing, "approval", `status: {conditions: [{type: Approved, status: "True"}]}`).
 		allowed()
 
@@ -148,6 +160,17 @@ func (s fixture) checkSystemWritesSucceed(name string) {
 	node := kubelet.given(`{apiVersion: v1, kind: Node, metadata: {name: ` + name + `}}`)
 	kubelet.patchSubresource(node, "status", `status: {conditions: [{type: Ready, status: "True"}]}`).allowed()
 	controller.patch(node, `spec: {taints: null}`).allowed()
+	for _, namespace := range []string{"calico-system", "kube-node-lease"} {
+		plugin := s.as("system:serviceaccount:"+namespace+":network-plugin", "system:masters").dryRun()
+		plugin.create(addressBlock).has(nil, "metadata", "labels", "added")
+		plugin.patch(node, `metadata: {annotations: {address: a}}`).allowed()
+		plugin.patchSubresource(s.object(pod("starting")), "status", `status: {podIP: 127.0.0.1}`).allowed()
+		plugin.create(configMap("other-work", "")).failed("belay.dev")
+	}
+	s.as("system:serviceaccount:shop:network-plugin", "system:masters").
+		dryRun().
+		create(addressBlock).
+		failed("belay.dev")
 	kubelet.delete(node).allowed()
 
 	s = s.dryRun()
@@ -163,8 +186,21 @@ func (s fixture) checkSystemWritesSucceed(name string) {
 
 func TestTheEmergencySwitchLiftsPoliciesWithTheServerUpOrDown(t *testing.T) {
 	s := newFixture(t)
-	s.policy("keys", onConfigMaps+forbidsBad+addsLabel)
-	wrong := configMap("wrong", "bad: x")
+	// Either set of conditions would use up an entry's budget beside the switch's own checks.
+	var checks, patterns []string
+	for i := range 7 {
+		checks = append(checks, fmt.Sprintf(
+			`{name: c%d, expression: "authorizer.group('').resource('r%[1]d').check('get').allowed()"}`, i))
+		patterns = append(patterns, fmt.Sprintf(
+			`{name: c%d, expression: "object.data.bad.matches('^x+$|a pattern that is long enough to cost %[1]d')"}`,
+			i,
+		))
+	}
+	s.installAll(s.draft("keys", onConfigMaps+forbidsBad+addsLabel),
+		s.draft("checks", onConfigMaps+forbidsBad+"matchConditions: ["+strings.Join(checks, ", ")+"]"),
+		s.draft("patterns", onConfigMaps+forbidsBad+"matchConditions: ["+strings.Join(patterns, ", ")+"]"))
+	wrong := configMap("wrong", "bad: "+strings.Repeat("x", 280_000))
+	s.dryRun().create(wrong).denied(s.id+"-keys", s.id+"-checks", s.id+"-patterns")
 	off := s.object(`{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding,
 		metadata: {name: belay-off, namespace: belay-system},
 		roleRef: {kind: Role, name: belay-off},

@@ -47,6 +47,22 @@ var newFields = []newField{
 		writes:    []write{{configMap("any"), "madeUp"}},
 	},
 	{
+		name:   "a Policy that reads an index refuses what it matches",
+		fields: []string{"Policy.spec.lookups[*].index"},
+		manifests: policy(`lookups: [{name: all, apiVersion: v1, kind: Namespace, index: object.metadata.name}]
+  validations: [{expression: "!(object.metadata.name in indexes.all)"}]`),
+		ready:  map[string]string{"bpol/NAMESPACE": "CompileFailed"},
+		writes: []write{{configMap("any"), "indexes"}},
+	},
+	{
+		name:   "a lookup with fields is kept whole",
+		fields: []string{"Policy.spec.lookups[*].fields"},
+		manifests: policy(`lookups: [{name: all, apiVersion: v1, kind: Namespace, fields: [metadata.name]}]
+  validations: [{expression: "lookups.all.all(n, n.metadata.name != object.metadata.name)", message: it is taken}]`),
+		ready:  map[string]string{"bpol/NAMESPACE": "InForce"},
+		writes: []write{{configMap("free"), ""}, {configMap("default"), "it is taken"}},
+	},
+	{
 		name: "an exception that calls an unknown function lifts nothing",
 		manifests: policy(`validations: [{expression: "false", message: no ConfigMaps}]`) +
 			exception(`matchConditions: [{name: unknown, expression: "true || madeUp(object.metadata.name)"}]`),

@@ -1,0 +1,109 @@
+package expr
+
+import (
+	"slices"
+
+	"github.com/google/cel-go/common"
+	"github.com/google/cel-go/common/ast"
+	"github.com/google/cel-go/common/operators"
+	"github.com/google/cel-go/common/types"
+	"github.com/google/cel-go/common/types/ref"
+	"github.com/google/cel-go/common/types/traits"
+)
+
+// A Requirement is something without which a condition is not true: one of the StringsIn the result of Expression is
+// among the Values, or starts with one of the Prefixes. Conditions that test the same Expression can thus be told apart
+// by evaluating it once.
+type Requirement struct {
+	Expression       string
+	Values, Prefixes []string
+	// MayErr is set if the condition can be true although Expression errs.
+	MayErr bool
+}
+
+type requirement struct {
+	Requirement
+	tested ast.Expr
+}
+
+// RequirementsOf finds those of a condition that compare something with literal strings.
+func RequirementsOf(source string) (found []Requirement) {
+	parsed, issues := plainParser().Parse(common.NewTextSource(source))
+	if len(issues.GetErrors()) == 0 {
+		for _, r := range requirementsOf(parsed.Expr()) {
+			found = append(found, r.Requirement)
+		}
+	}
+	return found
+}
+
+func requirementsOf(e ast.Expr) (found []requirement) {
+	c := asPlainCall(e)
+	switch c.function {
+	case operators.LogicalAnd:
+		return append(requirementsOf(c.operands[0]), requirementsOf(c.operands[1])...)
+	case operators.LogicalOr:
+		others := requirementsOf(c.operands[1])
+		for _, r := range requirementsOf(c.operands[0]) {
+			if i := slices.IndexFunc(others, func(o requirement) bool { return o.Expression == r.Expression }); i >= 0 {
+				r.Values, r.Prefixes = append(r.Values, others[i].Values...), append(r.Prefixes, others[i].Prefixes...)
+				r.MayErr = r.MayErr || others[i].MayErr
+				found = append(found, r)
+			}
+		}
+	case operators.Exists:
+		for _, r := range requirementsOf(c.operands[1]) {
+			r.MayErr = true // exists passes over an item that errs, and map does not.
+			each := ast.NewExprFactory().NewMemberCall(0, operators.Map, c.operands[0], c.variable, r.tested)
+			found = append(found, on(each, r.Requirement)...)
+		}
+	case operators.Equals, operators.In:
+		for i, operand := range c.operands {
+			if values := literalStrings(operand); len(values) > 0 {
+				return on(c.operands[1-i], Requirement{Values: values})
+			}
+		}
+	case "startsWith":
+		if prefixes := literalStrings(c.operands[1]); len(prefixes) > 0 {
+			return on(c.operands[0], Requirement{Prefixes: prefixes})
+		}
+	}
+	return found
+}
+
+func on(tested ast.Expr, r Requirement) []requirement {
+	var err error
+	if r.Expression, err = unparse(tested); err != nil {
+		return nil
+	}
+	return []requirement{{r, tested}}
+}
+
+// literalStrings returns none unless e is a literal string, or a list of them.
+func literalStrings(e ast.Expr) (values []string) {
+	items := []ast.Expr{e}
+	if e.Kind() == ast.ListKind {
+		items = e.AsList().Elements()
+	}
+	for _, item := range items {
+		text, ok := item.AsLiteral().(types.String)
+		if !ok {
+			return nil
+		}
+		values = append(values, string(text))
+	}
+	return values
+}
+
+// StringsIn returns a string, or those among a list's items or a map's keys, at any depth.
+func StringsIn(value ref.Val) (found []string) {
+	switch value := value.(type) {
+	case types.String:
+		return []string{string(value)}
+	case traits.Iterable:
+		for it := value.Iterator(); it.HasNext() == types.True; {
+			found = append(found, StringsIn(it.Next())...)
+		}
+	}
+	return found
+}
