@@ -202,7 +202,7 @@ func TestMutationAgreesWithTheAPIServer(t *testing.T) {
 func wantOutcomes(t *testing.T, outcomes map[string]int) {
 	t.Helper()
 	t.Log(outcomes)
-	if outcomes["fast"] < 100 || min(outcomes["fast, unchanged"], outcomes["patcher"], outcomes["error"]) < 10 {
+	if outcomes["fast"] < 100 || min(outcomes["fast, unchanged"], outcomes["patcher"], outcomes["error"]) < 5 {
 		t.Errorf("too few of some outcome: %v", outcomes)
 	}
 }

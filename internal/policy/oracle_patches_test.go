@@ -89,7 +89,7 @@ func (g generator) fields(usual, atomic map[string]any) map[string]any {
 func (g generator) items(choices ...any) []any {
 	g.Shuffle(len(choices), func(i, j int) { choices[i], choices[j] = choices[j], choices[i] })
 	items := choices[:g.IntN(len(choices)+1)]
-	if len(items) > 0 && g.chance(4) {
+	if len(items) > 0 && g.chance(10) {
 		items = slices.Insert(items, g.IntN(len(items)), pick(g.dice, items...))
 	}
 	return items

@@ -63,7 +63,7 @@ func (m merger) defaultOf(item schema.TypeRef, name string) (value any, set bool
 	if atom.Map == nil {
 		return nil, false
 	}
-	field, _ := atom.Map.FindField(name)
+	field, _ := atom.FindField(name)
 	return field.Default, field.Default != nil
 }
 
