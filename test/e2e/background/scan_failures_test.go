@@ -3,6 +3,8 @@ package background
 import (
 	"strings"
 	"testing"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 func TestAMissingPermissionShowsUntilItIsGranted(t *testing.T) {
@@ -81,4 +83,33 @@ func TestAWildcardJudgesWhatBelayMayRead(t *testing.T) {
 		`}], excludeResourceRules: [{apiGroups: ["*"], apiVersions: ["*"], operations: ["*"], resources: [gadgets]}]}`,
 		1)
 	s.scanned(s.policy("most", butGadgets+isSmall), "Completed 0/1/0/0")
+}
+
+func TestCountsAreLeftOutWhenNothingCouldBeJudged(t *testing.T) {
+	t.Parallel()
+	s := newFixture(t)
+	row := func(policy client.Object, want string) {
+		t.Helper()
+		table := cluster.Kubectl(t.Context(), "", "get", "bpol", policy.GetName()).Succeeds(t, "SCANNED")
+		if !strings.Contains(strings.Join(strings.Fields(table.Stdout), " "), `["Audit"] `+want) {
+			t.Errorf("kubectl does not show %q:\n%s", want, table)
+		}
+	}
+	s.pod("a", "trusted/a")
+	noKind := s.policy("no-kind", onWidgets+isSmall)
+	noData := s.policy("no-data", onPods+`lookups: [{name: all, apiVersion: $ID.example/v1, kind: Widget}]
+validations: [{expression: "size(lookups.all) == 0"}]`)
+	partly := s.policy("partly", strings.Replace(onPods, "[pods]", "[pods, absent]", 1)+trustsImages)
+	noMatch := s.policy("no-match", strings.Replace(onPods, "$ID", "none", 1)+trustsImages)
+
+	for _, policy := range []client.Object{noKind, noData} {
+		s.scanned(policy, "KindNotFound")
+		row(policy, "KindNotFound")
+		s.series("belay_background_scanned", policy, 1)
+		s.series("belay_background_objects", policy, 0)
+	}
+	s.scanned(partly, "KindNotFound 1/0/0/0")
+	row(partly, "1 0 0 0 KindNotFound")
+	s.scanned(noMatch, "Completed 0/0/0/0")
+	row(noMatch, "0 0 0 0 Completed")
 }
