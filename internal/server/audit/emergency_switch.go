@@ -83,9 +83,9 @@ func (e *emergencySwitch) review(ctx context.Context, spec authorizationv1.Subje
 func (e *emergencySwitch) set(ctx context.Context, held scanFailure, cause error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	switch {
-	case held == e.held:
-	case held == scanFailure{}:
+	switch held {
+	case e.held:
+	case scanFailure{}:
 		log.FromContext(ctx).Info("patches resume")
 	default:
 		log.FromContext(ctx).Info("patches are held back", "reason", held.reason, "cause", cause)
