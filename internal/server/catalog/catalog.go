@@ -43,10 +43,10 @@ type Catalog struct {
 
 	cluster policy.Cluster // each State copies this, and adds its own Objects
 
-	// stale fires when Current may need to be rebuilt.
-	stale    mirror.Signal
-	current  atomic.Pointer[State]
-	wasReady atomic.Bool
+	// stale fires when Current may need to be rebuilt, and awaited when a request waits for that.
+	stale, awaited mirror.Signal
+	current        atomic.Pointer[State]
+	wasReady       atomic.Bool
 
 	knownRoutes *lru.Cache // the routeAge of routes for which this replica is known not to be behind
 	catchingUp  singleflight.Group
@@ -75,6 +75,13 @@ func (c *Catalog) Current() *State { return c.current.Load() }
 // NeedLeaderElection tells the manager that every replica runs a Catalog.
 func (c *Catalog) NeedLeaderElection() bool { return false }
 
+// After a rebuild, the next waits rebuildRest times as long as that took, unless a request waits for it. Otherwise
+// applying a thousand policies would keep every replica rebuilding for as long as it goes on.
+const (
+	rebuildRest    = 8
+	maxRebuildRest = time.Second
+)
+
 // Start keeps Current up to date until ctx ends.
 func (c *Catalog) Start(ctx context.Context) error {
 	ctx = log.IntoContext(ctx, log.FromContext(ctx).WithName("policies"))
@@ -82,16 +89,21 @@ func (c *Catalog) Start(ctx context.Context) error {
 	go c.Exceptions.Run(ctx)
 	go c.Namespaces.Run(ctx)
 	for {
-		changed := c.stale.Next()
+		changed, awaited, began := c.stale.Next(), c.awaited.Next(), time.Now()
 		// Once loaded, the last known policies stay in force even if the watches fail.
 		if c.Current() != nil || c.loadError() == nil {
 			c.rebuild(ctx)
 			c.Changed.Notify()
 		}
+		rested := time.After(min(rebuildRest*time.Since(began), maxRebuildRest))
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-changed:
+		}
+		select {
+		case <-rested:
+		case <-awaited:
 		}
 	}
 }

@@ -140,6 +140,7 @@ func (c *Catalog) catchUp(route string) error {
 			if state.routes[route] != nil {
 				return nil
 			}
+			c.awaited.Notify()
 			// What was listed may have been deleted since, and would then never arrive.
 			if time.Since(listed) >= relistAfter {
 				var err error
