@@ -32,7 +32,8 @@ func IsUpkeep(user authenticationv1.UserInfo, namespace string) bool {
 
 // NotUpkeepCondition is the opposite of IsUpkeep.
 var NotUpkeepCondition = username + ` != '` + apiServerUser + `' && (!(` + isClusterScoped + `) || ` +
-	`!('` + bootstrappersGroup + `' in ` + userGroups + `) && !(` + username + ` in ` + list(gkeBootstrappers) + `) && ` +
+	`!('` + bootstrappersGroup + `' in ` + userGroups + `) && ` +
+	`!(` + username + ` in ` + list(gkeBootstrappers) + `) && ` +
 	`!` + username + `.startsWith('` + calicoPrefix + `') && ` + NotControlPlaneCondition + `)`
 
 // IsCustomGroup reports whether an API group is someone's own, and not of Kubernetes.

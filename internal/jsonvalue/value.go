@@ -87,3 +87,27 @@ func isSameMap(a, b map[string]any) bool {
 }
 
 func isSameList(a, b []any) bool { return len(a) == len(b) && (len(a) == 0 || &a[0] == &b[0]) }
+
+// Count returns how many values there are in one, at any depth. It stops at one more than the limit.
+func Count(value any, limit int) int { return limit - countDown(value, limit) }
+
+func countDown(value any, left int) int {
+	left--
+	switch value := value.(type) {
+	case map[string]any:
+		for _, field := range value {
+			left = countDown(field, left)
+			if left < 0 {
+				break
+			}
+		}
+	case []any:
+		for _, item := range value {
+			left = countDown(item, left)
+			if left < 0 {
+				break
+			}
+		}
+	}
+	return left
+}

@@ -33,13 +33,15 @@ const byHost = `index: "object.data.hosts.split(',')"`
 func TestIndexesAndFields(t *testing.T) {
 	var scenarios []scenario
 	for _, c := range []struct{ name, options, expression, want string }{
-		{"a key has each object that gave it, once", byHost, "indexes.found.b.map(o, o.metadata.name)", `["api", "web"]`},
+		{"a key has each object that gave it, once", byHost, "indexes.found.b.map(o, o.metadata.name)",
+			`["api", "web"]`},
 		{"a key that none gave is absent", byHost, "['z' in indexes.found, indexes.found[?'z'].hasValue()]",
 			"[false, false]"},
 		{"an object for which the index errs is only in the list", byHost,
 			"[size(lookups.found), size(indexes.found)]", "[3, 3]"},
 		{"the keys can be walked", byHost, "indexes.found.map(k, k).sort()", `["a", "b", "c"]`},
-		{"one key needs no list, and may be optional", `index: "object.?data.?team"`, "indexes.found.map(k, k)", `["one"]`},
+		{"one key needs no list, and may be optional", `index: "object.?data.?team"`, "indexes.found.map(k, k)",
+			`["one"]`},
 		{"a key may be a number", `index: "size(object.metadata.name)"`, "size(indexes.found[3])", "2"},
 		{"fields keep their paths and the names", "fields: [data.team]", "lookups.found[2]",
 			`{"data":{"team":"one"}, "metadata":{"name":"web", "namespace":"shop"}}`},

@@ -176,3 +176,22 @@ func TestADocumentMixesTypesAndReadsThePolicysEnvironment(t *testing.T) {
 		t.Error("a list compiles")
 	}
 }
+
+func TestAMutationThatKeepsDoublingTheObjectIsStopped(t *testing.T) {
+	var copies, additions []string
+	for i := range 20 {
+		copies = append(copies, fmt.Sprintf("JSONPatch{op: 'copy', from: '/spec', path: '/spec/c%d'}", i))
+		additions = append(additions, fmt.Sprintf("[JSONPatch{op: 'add', path: '/spec/c%d', value: object.spec}]", i))
+	}
+	for want, mutations := range map[string]string{
+		"accumulated size increase of copy": patches("[" + strings.Join(copies, ", ") + "]"),
+		"may add at most 100000 values":     patches(additions...),
+	} {
+		mutation := must(
+			setOf(t, on("pods")+mutations).Mutate(t.Context(), create(pod("", "app")).request(), clusterOf()),
+		)
+		if denial := mutation.Denial(); denial == nil || !strings.Contains(denial.Message, want) {
+			t.Errorf("want %q, got %.300v", want, denial)
+		}
+	}
+}

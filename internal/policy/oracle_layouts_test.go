@@ -120,3 +120,29 @@ func TestManyPoliciesNeedFewEntries(t *testing.T) {
 		}
 	}
 }
+
+// A false condition hides another's error, so neither a guard nor the budget may take it away alone. calls fails the
+// test on an error.
+func TestAnEntryErrsOnlyWhereItsPolicyWould(t *testing.T) {
+	server := newAPIServer(t)
+	const errs = "object.metadata.annotations['role'] != 'none'"
+	manyContainers := create(pod("namespace: web", slices.Repeat([]string{"app"}, 200)...))
+	for _, condition := range []string{
+		"object.spec.containers.exists(c, object.spec.containers.exists(d, c.image.matches('^x#') && c != d))",
+		"object.spec.containers.exists_one(c, c.image.contains('x#') || c.name == 'x')",
+		"object.metadata.name.replace('x#', object.kind).contains('x')",
+		"size(object.spec.containers.filter(c, c.gone == 1 && object.spec.containers.exists(d, false))) > # + 1",
+	} {
+		var policies []*policy.Policy
+		for i := range 20 {
+			policies = append(policies, compile(t, fmt.Sprint("p", i), trustedImages+fmt.Sprintf(
+				"matchConditions: [{name: first, expression: %q}, {name: second, expression: %q}]",
+				strings.ReplaceAll(condition, "#", fmt.Sprint(i)), errs)))
+		}
+		for _, count := range []int{1, len(policies)} {
+			layout := entries.Layouts(policy.NewSet(policies[:count], nil).Entries())[0]
+			server.run(t, layout, create(pod("namespace: web", "app")))
+			server.run(t, layout, manyContainers)
+		}
+	}
+}

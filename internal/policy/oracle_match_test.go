@@ -106,7 +106,9 @@ func newAPIServer(t *testing.T) *apiServer {
 		}
 	}
 	cluster := clusterOf(objects...)
-	cluster.Serves = func(_ context.Context, resource schema.GroupVersionResource) bool { return resource.Version == "v1" }
+	cluster.Serves = func(_ context.Context, resource schema.GroupVersionResource) bool {
+		return resource.Version == "v1"
+	}
 	return &apiServer{
 		matcher: matching.NewMatcher(listers.NewNamespaceLister(store), nil), cluster: cluster,
 		compiler:   plugincel.NewConditionCompiler(environment.MustBaseEnvSet(version.MajorMinor(1, 29))),

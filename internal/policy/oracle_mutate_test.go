@@ -234,7 +234,7 @@ func TestWhichMutationsTakeTheFastPath(t *testing.T) {
 		{operation("remove", "/metadata/labels/x~1y", ""), "fast"},
 		{operation("remove", "/kind", ""), "error"},
 		{operation("move", "/spec/containers/1", "from: '/spec/containers/0'"), "fast"},
-		{operation("copy", "/spec/initContainers", "from: '/spec/containers'"), "fast"},
+		{operation("copy", "/spec/initContainers", "from: '/spec/containers'"), "patcher"},
 		{operation("copy", "/spec/a", "from: '/spec/missing'"), "patcher"},
 		{operation("test", "/spec/missing", "value: 'a'"), "fast, unchanged"},
 		{operation("test", "/spec/containers/0/args", "value: ['a', 'b']"), "error"},

@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/google/cel-go/common/types/ref"
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	admissionv1 "k8s.io/api/admission/v1"
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -22,22 +24,46 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/typed"
 	"sigs.k8s.io/structured-merge-diff/v6/value"
 
+	"github.com/belay-k8s/belay/internal/jsonvalue"
 	"github.com/belay-k8s/belay/internal/policy/fastpatch"
 )
 
 var noTypes = admission.NewObjectInterfacesFromScheme(runtime.NewScheme())
 
+// A mutation that adds a part of the object to itself doubles it, and twenty of them would use up the server's memory.
+const (
+	// maxCopiedBytes is the API server's limit for one JSON patch.
+	maxCopiedBytes = 3 << 20
+	maxAddedValues = 100_000
+)
+
+func init() { jsonpatch.AccumulatedCopySizeLimit = maxCopiedBytes }
+
+// hasGrownTooMuch counts the request's object only in the rare case that it matters.
+func hasGrownTooMuch(original, mutated map[string]any) bool {
+	if jsonvalue.Count(mutated, maxAddedValues) <= maxAddedValues {
+		return false
+	}
+	limit := jsonvalue.Count(original, math.MaxInt32) + maxAddedValues
+	return jsonvalue.Count(mutated, limit) > limit
+}
+
 // apply evaluates a mutation, and returns the object with it applied. What fastpatch declines, which includes every
 // error, goes to the API server's patcher.
-func (in *invocation) apply(m mutation) (map[string]any, error) {
+func (in *invocation) apply(m mutation) (patched map[string]any, err error) {
 	result, err := in.eval(m.Program)
 	switch {
 	case err != nil:
 		return nil, err
 	case m.patchType == admissionregistrationv1.PatchTypeApplyConfiguration:
-		return in.applyConfiguration(result)
+		patched, err = in.applyConfiguration(result)
+	default:
+		patched, err = in.applyJSONPatch(result)
 	}
-	return in.applyJSONPatch(result)
+	if err == nil && hasGrownTooMuch(in.session.subject.object, patched) {
+		return nil, fmt.Errorf("mutations may add at most %d values to an object", maxAddedValues)
+	}
+	return patched, err
 }
 
 func (in *invocation) applyJSONPatch(result ref.Val) (map[string]any, error) {

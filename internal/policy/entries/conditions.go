@@ -24,11 +24,22 @@ const maxPolicyConditions = MaxConditions - 12
 
 // requestTerms say what an entry's rules cannot, and repeat the policy's own conditions.
 func (p Policy) requestTerms() terms {
-	return append(p.nameTerms(subresourceOfRequest), p.portableTerms(false)...)
+	return p.withAffordable(p.nameTerms(subresourceOfRequest), p.portableTerms(false))
 }
 
 // lockTerms is requestTerms for a lock, whose rules are for the object and not for its subresources.
-func (p Policy) lockTerms() terms { return append(p.nameTerms("''"), p.portableTerms(true)...) }
+func (p Policy) lockTerms() terms { return p.withAffordable(p.nameTerms("''"), p.portableTerms(true)) }
+
+// withAffordable adds all of the policy's own terms, or none if they could cost too much. A part of them will not do,
+// since one that is left out may be what hides another's error.
+func (p Policy) withAffordable(names, own terms) terms {
+	all := slices.Concat(names, own)
+	if p.sharesExpression() && all.cost(lastLevel) <= halfBudget ||
+		!p.sharesExpression() && (all.areSeparate() || all.cost(lastLevel) <= expressionBudget) {
+		return all
+	}
+	return names
+}
 
 func (p Policy) nameTerms(subresource string) terms {
 	return fixedTerms(

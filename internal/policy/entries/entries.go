@@ -69,6 +69,16 @@ type Entry struct {
 	Policies []string
 	// Widened is set if, to save room, the entry sends requests that its policies' own entries would not.
 	Widened bool
+	// merged has the entries that this one was made of, if it was.
+	merged []Entry
+}
+
+// Unmerged returns the entries of Group that this one stands for.
+func (e Entry) Unmerged() []Entry {
+	if e.merged == nil {
+		return []Entry{e}
+	}
+	return e.merged
 }
 
 // Group gives policies that need equal webhooks one entry. Entries are in the order of their first policy.

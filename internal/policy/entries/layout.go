@@ -45,9 +45,9 @@ func sizeOf(entries []Entry) (total int) {
 
 // Layouts returns ways to register the entries of one configuration, from the best to the smallest. All give the same
 // verdicts, and run mutations in the same order. The first two send just what the entries would, in fewer calls; each
-// of the rest sends more, in about half the room of the one before.
+// of the rest sends more, in at most half the room of the one before if it can.
 func Layouts(entries []Entry) [][]Entry {
-	layouts := [][]Entry{mergeExactly(entries, manyEntries)}
+	layouts := [][]Entry{mergeExactly(entries, worthMerging)}
 	next := func(smaller func([]Entry) []Entry) bool {
 		last := layouts[len(layouts)-1]
 		if sizeOf(last) <= smallLayout {
@@ -60,16 +60,16 @@ func Layouts(entries []Entry) [][]Entry {
 		layouts = append(layouts, layout)
 		return true
 	}
-	next(func(last []Entry) []Entry { return byRules.merge(mergeExactly(last, 2), atLeast(2)) })
+	next(func(last []Entry) []Entry { return byRules.merge(mergeExactly(last, mergeable), mergeable) })
 	for next(func(last []Entry) []Entry { return widen(last, sizeOf(last)/2) }) {
 	}
 	return layouts
 }
 
-func mergeExactly(entries []Entry, least int) []Entry {
-	entries = byValues(entries, namespaceSelector).merge(entries, atLeast(least))
-	entries = byValues(entries, objectSelector).merge(entries, atLeast(least))
-	return byConditions.merge(entries, atLeast(least))
+func mergeExactly(entries []Entry, choose choice) []Entry {
+	entries = byValues(entries, namespaceSelector).merge(entries, choose)
+	entries = byValues(entries, objectSelector).merge(entries, choose)
+	return byConditions.merge(entries, choose)
 }
 
 // widen merges as few entries as bring the size down, and first those that lose the least by it.
@@ -85,10 +85,16 @@ func widen(entries []Entry, size int) []Entry {
 // A choice removes the families that are to stay as they are.
 type choice func(families map[parts][]Entry)
 
-func atLeast(least int) choice {
-	return func(families map[parts][]Entry) {
-		maps.DeleteFunc(families, func(_ parts, members []Entry) bool { return len(members) < least })
-	}
+func mergeable(families map[parts][]Entry) {
+	maps.DeleteFunc(families, func(_ parts, members []Entry) bool { return len(members) < 2 })
+}
+
+// worthMerging leaves out entries that are reinvoked. Belay reinvokes within an entry too, so they would run more
+// often.
+func worthMerging(families map[parts][]Entry) {
+	maps.DeleteFunc(families, func(_ parts, members []Entry) bool {
+		return len(members) < manyEntries || members[0].Reinvoke
+	})
 }
 
 // largest chooses families until widening them would save about so many bytes.

@@ -65,6 +65,7 @@ func (m merger) entryOf(members []Entry) Entry {
 	entry, seen := Entry{Webhook: m.join(members).sealed(), Widened: m.widens}, map[string]bool{}
 	for _, member := range members {
 		entry.Widened = entry.Widened || member.Widened
+		entry.merged = append(entry.merged, member.Unmerged()...)
 		for _, name := range member.Policies {
 			if !seen[name] {
 				seen[name], entry.Policies = true, append(entry.Policies, name)
@@ -92,7 +93,7 @@ func (e Entry) mayOverlap(other Entry) bool {
 	apart := areDisjoint(e.NamespaceSelector, other.NamespaceSelector)
 	return slices.ContainsFunc(e.Rules, func(rule match.Rule) bool {
 		return slices.ContainsFunc(other.Rules, func(otherRule match.Rule) bool {
-			return !(apart && onlyNamespaced(rule)) && len(match.IntersectRules(rule, otherRule)) > 0
+			return (!apart || !onlyNamespaced(rule)) && len(match.IntersectRules(rule, otherRule)) > 0
 		})
 	})
 }

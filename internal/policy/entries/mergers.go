@@ -27,7 +27,7 @@ var byConditions = merger{
 		return family, len(e.alternatives) > 0
 	},
 	share: func(e Entry) float64 {
-		cost := float64(slices.Concat(e.alternatives...).cost(sharedForm)) / expressionBudget
+		cost := float64(slices.Concat(e.alternatives...).cost(sharedLevel)) / expressionBudget
 		return max(cost, shareOf(e.parts.alternatives), float64(len(e.alternatives))/maxAlternatives)
 	},
 	join: func(members []Entry) Webhook {

@@ -17,13 +17,13 @@ const (
 	ownConditionsCost = 50_000
 	entryBudget       = expr.ConditionBudget - switchCost - ownConditionsCost
 	expressionBudget  = celconfig.PerCallLimit - ownConditionsCost
+	halfBudget        = expressionBudget / 2
 )
 
-// The forms, as indexes of expr.ItemLimits, by whose cost it is decided whether a condition can be in an entry, and
-// whether it can share one.
+// The levels of expr.Levels by whose cost it is decided whether conditions can be in an entry, and can share one.
 const (
-	cheapestForm = len(expr.ItemLimits) - 1
-	sharedForm   = cheapestForm - 1
+	lastLevel   = len(expr.Levels) - 1
+	sharedLevel = lastLevel - 1
 )
 
 // A term is a match condition that only spares Belay calls: the engine tests the same again.
@@ -45,62 +45,60 @@ func fixedTerms(conditions ...condition) (all terms) {
 	return all
 }
 
-func (t terms) cost(form int) (total int64) {
+func (t terms) guard() *expr.Guard {
+	conditions := make([]*expr.Portable, len(t))
+	for i, one := range t {
+		conditions[i] = one.Portable
+	}
+	return expr.NewGuard(conditions...)
+}
+
+// cost includes the guard's.
+func (t terms) cost(level int) int64 {
+	total := t.guard().Cost(level)
 	for _, one := range t {
-		total += one.Portable[form].Cost
+		total += one.Costs[level]
 	}
 	return total
 }
 
-func (t terms) fits(form int, budget int64) bool {
-	return t.cost(form) <= budget &&
-		!slices.ContainsFunc(t, func(one term) bool { return one.Portable[form].Cost > expressionBudget })
+// areSeparate reports whether each term can be a condition of its own, with a limit of its own. Terms with a guard
+// cannot: one that it made true would no longer hide another's error.
+func (t terms) areSeparate() bool {
+	isTooCostly := func(one term) bool { return one.Costs[0] > expressionBudget }
+	return t.guard().Cost(0) == 0 && t.cost(0) <= entryBudget && !slices.ContainsFunc(t, isTooCostly)
 }
 
-// within returns the terms without those that the budget has no room for.
-func (t terms) within(budget int64) (kept terms) {
-	for _, one := range t {
-		if more := append(kept, one); more.fits(cheapestForm, budget) {
-			kept = more
-		}
-	}
-	return kept
-}
-
-// exactestForm returns the form with the greatest limits that the budget allows.
-func (t terms) exactestForm(budget int64) (form int) {
-	for form < cheapestForm && !t.fits(form, budget) {
-		form++
-	}
-	return form
-}
-
-func (t terms) conditions(form int) []condition {
+func (t terms) conditions() []condition {
 	conditions := make([]condition, len(t))
 	for i, one := range t {
-		conditions[i] = condition{Name: one.name, Expression: one.Portable[form].Expression}
+		conditions[i] = condition{Name: one.name, Expression: one.Source}
 	}
 	return conditions
 }
 
-// conditionsWithin returns as many of the terms, and in as exact a form, as the budget allows.
-func (t terms) conditionsWithin(budget int64) []condition {
-	kept := t.within(budget)
-	return kept.conditions(kept.exactestForm(budget))
-}
-
 // narrowingConditions select the requests that meet any of the alternatives. There are none for no alternative.
 func narrowingConditions(alternatives []terms) []condition {
-	all := slices.Concat(alternatives...)
-	if len(alternatives) < 2 {
-		return all.conditionsWithin(entryBudget)
+	if all := slices.Concat(alternatives...); len(alternatives) < 2 && all.areSeparate() {
+		return all.conditions()
 	}
-	form := all.exactestForm(expressionBudget)
-	either := make([]string, len(alternatives))
-	for i, alternative := range alternatives {
-		either[i] = allOf(bracketed(alternative.conditions(form))...)
+	return []condition{{Name: "any-policy", Expression: anyAlternative(alternatives, expressionBudget)}}
+}
+
+// anyAlternative is one expression, whose guard has the greatest limits that the budget allows.
+func anyAlternative(alternatives []terms, budget int64) string {
+	all, level := slices.Concat(alternatives...), 0
+	for level < lastLevel && all.cost(level) > budget {
+		level++
 	}
-	return []condition{{Name: "any-policy", Expression: strings.Join(either, " || ")}}
+	var either []string
+	if tooLarge := all.guard().Expression(level); tooLarge != "" {
+		either = append(either, tooLarge)
+	}
+	for _, alternative := range alternatives {
+		either = append(either, allOf(bracketed(alternative.conditions())...))
+	}
+	return strings.Join(either, " || ")
 }
 
 func bracketed(conditions []condition) []string {

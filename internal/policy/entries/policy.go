@@ -98,6 +98,9 @@ func (p Policy) forNamespaces(objects Webhook) Webhook {
 	return webhook
 }
 
+// sharesExpression reports whether one expression of the mutating webhook has the terms of both mutations and lock.
+func (p Policy) sharesExpression() bool { return p.Mutates && p.Lock != nil && p.Lock.Restores }
+
 // mutating sends no request by two webhooks, which would run the policy's mutations twice.
 //
 // A lock that restores fails closed with its policy. A change that is not put back could get the API server's own
@@ -113,10 +116,10 @@ func (p Policy) mutating() []Webhook {
 		return []Webhook{webhook}
 	}
 	restored := p.Lock.writeRules(false)
-	if p.Mutates {
-		const half = expressionBudget / 2
-		either := asExpression(mutated, p.requestTerms().conditionsWithin(half)) + " || " +
-			asExpression(restored, append(p.lockConditions(), p.lockTerms().conditionsWithin(half)...))
+	if p.sharesExpression() {
+		within := func(t terms) condition { return condition{Expression: anyAlternative([]terms{t}, halfBudget)} }
+		either := asExpression(mutated, []condition{within(p.requestTerms())}) + " || " +
+			asExpression(restored, append(p.lockConditions(), within(p.lockTerms())))
 		webhook.required, webhook.alternatives = []condition{{Name: "mutated-or-locked", Expression: either}}, nil
 	} else {
 		webhook.Reinvoke, webhook.required, webhook.alternatives = true, p.lockConditions(), []terms{p.lockTerms()}
@@ -139,8 +142,5 @@ func (p Policy) completed(webhook Webhook) Webhook {
 	webhook.NamespaceSelector = cmp.Or(webhook.NamespaceSelector, p.namespaceSelector())
 	webhook.ObjectSelector = cmp.Or(webhook.ObjectSelector, p.objectSelector())
 	webhook.required = slices.Concat(exemptionConditions(webhook.Rules), webhook.required)
-	for i, alternative := range webhook.alternatives {
-		webhook.alternatives[i] = alternative.within(entryBudget)
-	}
 	return webhook.sealed()
 }

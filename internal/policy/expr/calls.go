@@ -2,10 +2,24 @@ package expr
 
 import (
 	"slices"
+	"sync"
 
+	"github.com/google/cel-go/common"
 	"github.com/google/cel-go/common/ast"
 	"github.com/google/cel-go/common/operators"
+	"github.com/google/cel-go/parser"
 )
+
+// plainParser leaves macros as calls, which are simpler to follow than their loops, and can be written back as text.
+var plainParser = sync.OnceValue(func() *parser.Parser {
+	return must(parser.NewParser(parser.EnableOptionalSyntax(true)))
+})
+
+// parsePlain is for an expression that is known to compile.
+func parsePlain(source string) ast.Expr {
+	parsed, _ := plainParser().Parse(common.NewTextSource(source))
+	return parsed.Expr()
+}
 
 // A plainCall is a call in an expression that plainParser has read.
 type plainCall struct {
@@ -62,15 +76,4 @@ func (c plainCall) costRule() costRule {
 		return flat
 	}
 	return costRules[c.function]
-}
-
-// isOptional reports whether an expression ends in a chain of selections of which one is optional.
-func isOptional(e ast.Expr) bool {
-	switch c := asPlainCall(e); {
-	case c.function == operators.OptSelect || c.function == operators.OptIndex:
-		return true
-	case e.Kind() == ast.SelectKind || c.function == operators.Index:
-		return isOptional(c.operands[0])
-	}
-	return false
 }

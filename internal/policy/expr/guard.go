@@ -1,137 +1,129 @@
 package expr
 
 import (
+	"fmt"
 	"slices"
-
-	"github.com/google/cel-go/common/ast"
-	"github.com/google/cel-go/common/operators"
-	"github.com/google/cel-go/common/types"
+	"strings"
 )
 
-// A guarder rewrites a condition, so that it tests the size of each list and string before it walks one.
+// A measure is the way in which the size of a value counts.
+type measure int
+
+const (
+	// asText is the length of a string, and asItems that of a list or a map in a loop.
+	asText measure = iota
+	asItems
+	// asMembers is the length of a list for "in", which costs so little that it may be as long as a string.
+	asMembers
+)
+
+func (l SizeLimits) of(as measure) int64 {
+	if as == asItems {
+		return l.items
+	}
+	return l.text
+}
+
+// A walkedInput is a value in the request whose size the cost of a condition grows with.
+type walkedInput struct {
+	path []pathStep
+	as   measure
+}
+
+// A Guard tests whether some conditions would walk anything past a limit. "GUARD || CONDITIONS" has a bounded cost
+// whatever the request, and is true wherever the conditions are.
 //
-// CEL cannot catch an error, so a test may err only where the condition itself would. Tests therefore stand as close
-// to their operand as the boolean operators allow.
-type guarder struct {
-	ast.ExprFactory
-	limits sizeLimits
-	// guarded is set once a test has been added, and failed if one could not be.
-	guarded, failed bool
+// CEL cannot catch an error, so a Guard must not err where the conditions would be false. It therefore reads only the
+// inputs themselves, as optionals, and tests each one's type.
+type Guard struct {
+	measures []measure
+	// steps lead to the guards of what lies below this value.
+	steps []pathStep
+	below []*Guard
 }
 
-// logical returns a boolean expression that, where one of its parts meets something too large, takes that part to be
-// whatever leads towards the result ifLarge.
-func (g *guarder) logical(e ast.Expr, ifLarge bool) ast.Expr {
-	c := asPlainCall(e)
-	var tests []ast.Expr
-	switch c.function {
-	case operators.LogicalAnd, operators.LogicalOr:
-		return g.call(c.function, g.logical(c.operands[0], ifLarge), g.logical(c.operands[1], ifLarge))
-	case operators.LogicalNot:
-		return g.call(c.function, g.logical(c.operands[0], !ifLarge))
-	case operators.Conditional:
-		tests = g.tests(c.operands[0])
-		e = g.call(c.function, c.operands[0], g.logical(c.operands[1], ifLarge), g.logical(c.operands[2], ifLarge))
-	case operators.All, operators.Exists:
-		tests = append(g.tests(c.operands[0]), g.ownTests(c)...)
-		e = g.NewMemberCall(0, c.function, c.operands[0], c.variable, g.logical(c.operands[1], ifLarge))
-	default:
-		tests = g.tests(e)
-	}
-	if len(tests) == 0 {
-		return e
-	}
-	g.guarded = true
-	if ifLarge {
-		return g.anyOf(append(tests, e))
-	}
-	return g.call(operators.LogicalAnd, g.call(operators.LogicalNot, g.anyOf(tests)), e)
-}
-
-// tests returns expressions of which one is true if evaluating e would walk something too large. Each may be evaluated
-// only if those before it are false.
-func (g *guarder) tests(e ast.Expr) []ast.Expr {
-	c := asPlainCall(e)
-	below := make([][]ast.Expr, len(c.operands))
-	for i, operand := range c.operands {
-		below[i] = g.tests(operand)
-	}
-	tests := slices.Concat(below...)
-	switch {
-	case c.isLoop():
-		return slices.Concat(below[0], g.ownTests(c), g.loopTests(c, below[1:]))
-	case len(tests) == 0:
-	case c.function == operators.LogicalAnd || c.function == operators.LogicalOr:
-		// An error on the left is lost if the right decides, and a test of the left would bring it back.
-		g.failed = g.failed || len(below[0]) > 0
-		goesOn := c.operands[0]
-		if c.function == operators.LogicalOr {
-			goesOn = g.call(operators.LogicalNot, goesOn)
+// NewGuard returns the Guard of all the conditions.
+func NewGuard(conditions ...*Portable) *Guard {
+	root := &Guard{}
+	for _, condition := range conditions {
+		for _, input := range condition.walked {
+			g := root
+			for _, step := range input.path {
+				g = g.at(step)
+			}
+			g.add(input.as)
 		}
-		return g.onlyIf(goesOn, below[1])
-	case c.function == operators.Conditional:
-		return slices.Concat(below[0], g.onlyIf(c.operands[0], below[1]),
-			g.onlyIf(g.call(operators.LogicalNot, c.operands[0]), below[2]))
-	case c.function == "or" || c.function == "orValue" || c.variable != nil:
-		g.failed = g.failed || len(below[1]) > 0 // The second operand is not always evaluated.
 	}
-	return append(tests, g.ownTests(c)...)
+	return root
 }
 
-// loopTests takes the tests of a loop's bodies. A map with two bodies filters by the first.
-func (g *guarder) loopTests(c plainCall, bodies [][]ast.Expr) []ast.Expr {
-	tests := bodies[0]
-	if len(bodies) > 1 {
-		tests = append(tests, g.onlyIf(c.operands[1], bodies[1])...)
+func (g *Guard) add(as measure) {
+	if !slices.Contains(g.measures, as) {
+		g.measures = append(g.measures, as)
 	}
-	if len(tests) == 0 {
-		return nil
-	}
-	// These two lose the error of one item if another decides.
-	g.failed = g.failed || c.function == operators.All || c.function == operators.Exists
-	return []ast.Expr{g.NewMemberCall(0, operators.Exists, c.operands[0], c.variable, g.anyOf(tests))}
 }
 
-// ownTests are for the operands that a call walks itself.
-func (g *guarder) ownTests(c plainCall) (tests []ast.Expr) {
-	operands, ok := g.limits.sizedOperands(c)
-	g.failed = g.failed || !ok
-	for _, operand := range operands {
-		if !operand.needsGuard {
-			continue
+func (g *Guard) at(step pathStep) *Guard {
+	if step.kind != oneField {
+		g.add(asItems) // The Guard loops too.
+	}
+	i := slices.Index(g.steps, step)
+	if i < 0 {
+		i, g.steps, g.below = len(g.steps), append(g.steps, step), append(g.below, &Guard{})
+	}
+	return g.below[i]
+}
+
+// Expression returns "" if the conditions walk nothing.
+func (g *Guard) Expression(level int) string {
+	var tests []string
+	for i, input := range g.steps {
+		tests = append(tests, g.below[i].test("dyn("+input.field+")", 0, Levels[level]))
+	}
+	return strings.Join(tests, " || ")
+}
+
+// test is for one value. It names those below it by their depth.
+func (g *Guard) test(value string, depth int, limits SizeLimits) string {
+	is := func(kind string) string { return "type(" + value + ") == " + kind }
+	isMeasured := map[measure]string{
+		asText: is("string"), asItems: "(" + is("list") + " || " + is("map") + ")", asMembers: is("list"),
+	}
+	var tests []string
+	for _, as := range g.measures {
+		tests = append(tests, fmt.Sprintf("%s && size(%s) > %d", isMeasured[as], value, limits.of(as)))
+	}
+	name := fmt.Sprint("v", depth)
+	for i, step := range g.steps {
+		loop := func(onlyIf, over, item string) {
+			tests = append(tests,
+				fmt.Sprintf("%s && %s.exists(%s, %s)", onlyIf, over, name, g.below[i].test(item, depth+1, limits)))
 		}
-		value, limit := operand.Expr, g.NewLiteral(0, types.Int(operand.size))
-		if !operand.ifString {
-			tests = append(tests, g.call(operators.Greater, g.call("size", value), limit))
-			continue
+		switch step.kind {
+		case oneField:
+			// An optional field of anything but a list is no error. The list of one binds a name.
+			loop("type("+value+") != list", fmt.Sprintf("[%s[?%q].orValue(dyn(null))]", value, step.field), name)
+		case eachItem:
+			loop(isMeasured[asItems], value, name)
+		case eachValue:
+			loop(is("list"), value, name)
+			loop(is("map"), value, value+"["+name+"]")
 		}
-		value = g.call("dyn", value)
-		if isOptional(operand.Expr) {
-			value = g.NewMemberCall(0, "orValue", value, g.call("dyn", g.NewLiteral(0, types.NullValue)))
+	}
+	return strings.Join(tests, " || ")
+}
+
+// guardStepCost is more than a Guard spends on one value, with its binding and its tests.
+const guardStepCost = 80
+
+// Cost bounds the cost of Expression.
+func (g *Guard) Cost(level int) (cost int64) {
+	for i, step := range g.steps {
+		below := guardStepCost + g.below[i].Cost(level)
+		if step.kind != oneField {
+			below = times(below, Levels[level].items)
 		}
-		tests = append(tests, g.call(operators.LogicalAnd,
-			g.call(operators.Equals, g.call("type", value), g.NewIdent(0, "string")),
-			g.call(operators.Greater, g.call("size", value), limit)))
+		cost = min(cost+below, Unbounded)
 	}
-	return tests
-}
-
-func (g *guarder) onlyIf(condition ast.Expr, tests []ast.Expr) []ast.Expr {
-	if len(tests) == 0 {
-		return nil
-	}
-	return []ast.Expr{g.call(operators.LogicalAnd, condition, g.anyOf(tests))}
-}
-
-func (g *guarder) anyOf(tests []ast.Expr) ast.Expr {
-	either := tests[0]
-	for _, test := range tests[1:] {
-		either = g.call(operators.LogicalOr, either, test)
-	}
-	return either
-}
-
-// call gives no ID, since the result is only written out as text.
-func (g *guarder) call(function string, args ...ast.Expr) ast.Expr {
-	return g.NewCall(0, function, args...)
+	return cost
 }

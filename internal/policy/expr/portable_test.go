@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"strings"
@@ -30,83 +31,90 @@ func asWebhookCondition(t *testing.T, source string) func(map[string]any) (ref.V
 	}
 }
 
-// withSomethingLarge is past the limits of the cheapest form, in one field.
-func withSomethingLarge(random *rand.Rand) map[string]any {
+// unusualObject has one field that is past the limits of the last level, absent, or of another type.
+func unusualObject(random *rand.Rand) map[string]any {
 	list := make([]any, 300)
 	for i := range list {
 		list[i] = fmt.Sprint(i)
 	}
-	large := map[string]any{
-		"text": strings.Repeat("a", 20_000), "long": strings.Repeat("b", 20_000), "list": list,
-		"items": []any{map[string]any{"tags": list}},
+	long := strings.Repeat("a", 20_000)
+	choices := map[string][]any{
+		"text": {long, long, nil, int64(1)},
+		"long": {long, nil},
+		"list": {list, []any{long}, nil, "a"},
+		"items": {
+			[]any{map[string]any{"tags": list}},
+			[]any{map[string]any{}},
+		},
+		"map": {map[string]any{"a": long}, nil, list[:2]},
 	}
-	key := []string{"text", "long", "list", "items"}[random.IntN(4)]
-	return jsonvalue.With(randomObject(random), large[key], key)
+	key := []string{"text", "long", "list", "items", "map"}[random.IntN(5)]
+	if value := choices[key][random.IntN(len(choices[key]))]; value != nil {
+		return jsonvalue.With(randomObject(random), value, key)
+	}
+	return jsonvalue.Without(randomObject(random), key)
 }
 
-func TestAPortableConditionSendsAllThatItsSourceDoesWithinItsCost(t *testing.T) {
-	random := rand.New(rand.NewPCG(3, 4))
-	rewritten, widened := 0, 0
-	for i := range 1200 {
+func TestAGuardNeverErrsAndHoldsItsConditionToItsCost(t *testing.T) {
+	random, last := rand.New(rand.NewPCG(3, 4)), len(Levels)-1
+	guarded, fired := 0, 0
+	for i := range 900 {
 		source := generate(random, "B", 1+i%3, false)
-		forms := NewPortable(source)
-		if forms == nil || forms[0].Expression == source {
+		if _, err := NewCompiler(nil, nil).Compile(source, everything); err != nil {
 			continue
 		}
-		rewritten++
-		cheapest := forms[len(forms)-1]
-		original, exact, bounded := asWebhookCondition(t, source), asWebhookCondition(t, forms[0].Expression),
-			asWebhookCondition(t, cheapest.Expression)
-		for range 3 {
-			object := randomObject(random)
-			want, _ := original(object)
-			if got, _ := exact(object); got != want {
-				t.Fatalf("%s\nas %s\ngives %v on %v, want %v", source, forms[0].Expression, got, object, want)
+		portable := NewPortable(source)
+		if portable == nil || portable.Costs[last] == Unbounded {
+			continue
+		}
+		guard := NewGuard(portable)
+		condition, tooLarge := asWebhookCondition(
+			t,
+			source,
+		), asWebhookCondition(
+			t,
+			cmp.Or(guard.Expression(last), "false"),
+		)
+		if guard.Expression(last) != "" {
+			guarded++
+		}
+		for range 4 {
+			object := unusualObject(random)
+			isTooLarge, guardCost := tooLarge(object)
+			if isTooLarge == nil || guardCost > guard.Cost(last) {
+				t.Fatalf("%s\nhas the guard %s\nwhich gives %v for %d, want at most %d, on %.500v", source,
+					guard.Expression(last), isTooLarge, guardCost, guard.Cost(last), object)
 			}
-
-			object = withSomethingLarge(random)
-			want, unbounded := original(object)
-			got, cost := bounded(object)
-			// Past the cost limit, the source has no result to compare with.
-			if got != want && got != types.True && unbounded <= celconfig.PerCallLimit || cost > cheapest.Cost {
-				t.Fatalf("%s\nas %s\ngives %v for %d, want %v for at most %d", source, cheapest.Expression, got, cost,
-					want, cheapest.Cost)
-			}
-			if got != want {
-				widened++
+			if isTooLarge == types.True {
+				fired++
+			} else if _, cost := condition(object); cost > portable.Costs[last] {
+				t.Fatalf("%s\nbehind %s\ncosts %d, want at most %d", source, guard.Expression(last), cost,
+					portable.Costs[last])
 			}
 		}
 	}
-	if rewritten < 300 || widened < 100 {
-		t.Errorf("only %d conditions were rewritten, and %d results widened", rewritten, widened)
+	if guarded < 250 || fired < 100 {
+		t.Errorf("only %d conditions had a guard, and %d guards were true", guarded, fired)
 	}
 }
 
-func TestWhichConditionsArePortable(t *testing.T) {
-	for source, want := range map[string]string{
-		"object.metadata.name != 'a' // as it is": "object.metadata.name != 'a' // as it is",
-		"!object.list.exists(i, i == 1)":          "!(!(size(object.list) > 8192) && object.list.exists(i, i == 1))",
-		"'admins' in request.userInfo.groups": `size(request.userInfo.groups) > 131072 || ` +
-			`"admins" in request.userInfo.groups`,
-		// The cost of these depends on more than a size that can be tested.
-		"object.list.join(',') == 'a'":                                "",
-		"size(object.list.filter(i, i.contains('a') && i != '')) > 0": "",
+func TestTheUsualConditionsHaveABoundAndTheSimplestNoGuard(t *testing.T) {
+	for source, wantGuard := range map[string]bool{
+		"object.metadata.name != 'a' && object.?spec.?replicas.orValue(0) > 1":                           false,
+		"request.operation in ['CREATE', 'UPDATE'] && authorizer.path('/').check('get').allowed()":       false,
+		"object.?spec.?a != oldObject.?spec.?a":                                                          true,
+		"'admins' in request.userInfo.groups || request.userInfo.groups.join(',') == 'a'":                true,
+		"size(object.list.filter(i, i.a.contains('a') && i.b.exists(k, i.b[k].startsWith('a')))) > 0":    true,
+		"(object.a + object.?b.orValue([])).map(c, c.image).exists_one(i, i.lowerAscii().matches('a+'))": true,
+		"[oldObject].all(object, object.spec.containers.exists(c, c.image.split('/')[0] in ['a', 'b']))": true,
 	} {
-		var got string
-		if forms := NewPortable(source); forms != nil {
-			got = forms[0].Expression
-		}
-		if got != want {
-			t.Errorf("%s became %q, want %q", source, got, want)
+		portable := NewPortable(source)
+		guard := NewGuard(portable).Expression(0)
+		if portable.Costs[len(Levels)-1] > celconfig.PerCallLimit || (guard != "") != wantGuard {
+			t.Errorf("%s costs %v, and has the guard %q", source, portable.Costs, guard)
 		}
 	}
-	for _, source := range []string{
-		"object.?spec.?a != oldObject.?spec.?a", "request.?userInfo.?groups == optional.of([request.name])",
-		"size(object.list.filter(i, has(i.a) && i.a.contains('a'))) > 0",
-		"[oldObject].all(object, object.spec.containers.exists(c, c.image.split('/')[0] in ['a', 'b']))",
-	} {
-		if NewPortable(source) == nil {
-			t.Errorf("%s is not portable", source)
-		}
+	if NewPortable("object.a.replace('a', object.b).contains('c')").Costs[0] != Unbounded {
+		t.Error("a string that grows with two inputs has a bound")
 	}
 }

@@ -3,12 +3,12 @@ package expr
 import (
 	"slices"
 
-	"github.com/google/cel-go/common"
 	"github.com/google/cel-go/common/ast"
 	"github.com/google/cel-go/common/operators"
 	"github.com/google/cel-go/common/types"
 	"github.com/google/cel-go/common/types/ref"
 	"github.com/google/cel-go/common/types/traits"
+	"github.com/google/cel-go/parser"
 )
 
 // A Requirement is something without which a condition is not true: one of the StringsIn the result of Expression is
@@ -28,11 +28,8 @@ type requirement struct {
 
 // RequirementsOf finds those of a condition that compare something with literal strings.
 func RequirementsOf(source string) (found []Requirement) {
-	parsed, issues := plainParser().Parse(common.NewTextSource(source))
-	if len(issues.GetErrors()) == 0 {
-		for _, r := range requirementsOf(parsed.Expr()) {
-			found = append(found, r.Requirement)
-		}
+	for _, r := range requirementsOf(parsePlain(source)) {
+		found = append(found, r.Requirement)
 	}
 	return found
 }
@@ -73,7 +70,7 @@ func requirementsOf(e ast.Expr) (found []requirement) {
 
 func on(tested ast.Expr, r Requirement) []requirement {
 	var err error
-	if r.Expression, err = unparse(tested); err != nil {
+	if r.Expression, err = parser.Unparse(tested, ast.NewSourceInfo(nil)); err != nil {
 		return nil
 	}
 	return []requirement{{r, tested}}

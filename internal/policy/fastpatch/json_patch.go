@@ -78,6 +78,7 @@ func (o operation) test(document any) (passed, ok bool) {
 	return jsonvalue.Equal(found, o.value), hasOneEncoding(found)
 }
 
+// apply declines a copy, since the patcher keeps count of how much a patch has copied.
 func (o operation) apply(document any) (any, bool) {
 	path, ok := parsePointer(o.Path)
 	switch {
@@ -88,13 +89,13 @@ func (o operation) apply(document any) (any, bool) {
 		return path.edited(document, replace, o.value)
 	case o.Op == "remove":
 		return path.edited(document, remove, nil)
-	case o.Op == "copy" || o.Op == "move":
-		return o.copyOrMove(document, path)
+	case o.Op == "move":
+		return o.move(document, path)
 	}
 	return nil, false
 }
 
-func (o operation) copyOrMove(document any, to pointer) (any, bool) {
+func (o operation) move(document any, to pointer) (any, bool) {
 	from, ok := parsePointer(o.From)
 	if !ok {
 		return nil, false
@@ -104,9 +105,7 @@ func (o operation) copyOrMove(document any, to pointer) (any, bool) {
 	if !exists || !ok {
 		return nil, false
 	}
-	if o.Op == "move" {
-		document, _ = from.edited(document, remove, nil)
-	}
+	document, _ = from.edited(document, remove, nil)
 	return to.edited(document, add, value)
 }
 

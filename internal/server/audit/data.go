@@ -1,7 +1,6 @@
 package audit
 
 import (
-	"context"
 	"hash/maphash"
 
 	"github.com/belay-k8s/belay/internal/policy"
@@ -9,9 +8,7 @@ import (
 )
 
 // readData returns a digest of a policy's parameters and lookups, and why any of them cannot be read.
-func readData(
-	ctx context.Context, p *policy.Policy, objects *clusterdata.Objects,
-) (digest uint64, failures []scanFailure, loading bool) {
+func readData(p *policy.Policy, objects *clusterdata.Objects) (digest uint64, failures []scanFailure, loading bool) {
 	var hash maphash.Hash
 	hash.SetSeed(hashSeed)
 	for _, query := range p.Queries() {

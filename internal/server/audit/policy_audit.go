@@ -86,7 +86,7 @@ func (a *policyAudit) plan(ctx context.Context, index *dependencyIndex, dataChan
 		next.run, next.data = a.job.run, a.job.data
 	}
 	if a.job == nil || dataChanged {
-		digest, failures, loading := readData(ctx, a.policy, state.Objects)
+		digest, failures, loading := readData(a.policy, state.Objects)
 		a.dataFailures = failures
 		if loading {
 			return

@@ -48,7 +48,7 @@ type Catalog struct {
 	current        atomic.Pointer[State]
 	wasReady       atomic.Bool
 
-	knownRoutes *lru.Cache // the routeAge of routes for which this replica is known not to be behind
+	knownRoutes *lru.Cache // routes for which this replica is known not to be behind
 	catchingUp  singleflight.Group
 }
 

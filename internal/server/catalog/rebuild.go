@@ -21,9 +21,10 @@ import (
 func (c *Catalog) rebuild(ctx context.Context) {
 	previous := cmp.Or(c.Current(), &State{since: time.Now()})
 	state := &State{Cluster: c.cluster, since: previous.since}
-	state.Policies = compileAll(ctx, c.Policies.List(""), previous.Policies, policy.Compile)
+	stored := c.Policies.List("")
+	state.Policies = compileAll(ctx, stored, previous.Policies, policy.Compile)
 	state.Exceptions = compileAll(ctx, c.Exceptions.List(""), previous.Exceptions, policy.CompileException)
-	state.inForce = c.chooseInForce(ctx, state.Policies, previous)
+	state.inForce = c.chooseInForce(ctx, stored, state.Policies, previous)
 	if previous.Set != nil && maps.Equal(state.Policies, previous.Policies) &&
 		maps.Equal(state.Exceptions, previous.Exceptions) && maps.Equal(state.inForce, previous.inForce) {
 		return
@@ -39,23 +40,29 @@ func (c *Catalog) rebuild(ctx context.Context) {
 	state.addRoutes()
 	c.current.Store(state)
 	for route := range state.routes {
-		c.knownRoutes.Add(route, formerRoute)
+		c.knownRoutes.Add(route, nil)
 	}
 	log.FromContext(ctx).V(1).Info("loaded", "policies", len(state.Policies), "exceptions", len(state.Exceptions))
 }
 
 // chooseInForce starts the policies' watches. A new policy waits until its data has loaded or failed to, and an edited
 // one stays as it was until then. Otherwise it would refuse all that it matches in the meantime.
-func (c *Catalog) chooseInForce(ctx context.Context, latest compiledPolicies, previous *State) compiledPolicies {
+func (c *Catalog) chooseInForce(
+	ctx context.Context, stored []*v1alpha1.Policy, latest compiledPolicies, previous *State,
+) compiledPolicies {
+	needs := make([]clusterdata.Need, len(stored))
+	for i, source := range stored {
+		needs[i] = clusterdata.Need{Queries: latest[source.Name].Program.Queries(), Standing: standingOf(source)}
+	}
+	c.Watcher.Start(ctx, needs)
 	inForce := make(compiledPolicies, len(latest))
-	for name, compiled := range latest {
-		reason := readyReason(compiled.Source)
-		loading := c.Watcher.Start(ctx, compiled.Program.Queries(), reason == clusterdata.DataTooLarge)
+	for i, source := range stored {
 		// A replica that starts must not take away the entries of policies that others have put in force.
-		isNew := compiled.Source.Generation == 1 && (reason == "" || reason == clusterdata.Loading)
+		mayBeInForce := previous.Set == nil && (source.Generation > 1 || hasBeenInForce(source))
+		name := source.Name
 		switch {
-		case !loading || previous.Set == nil && !isNew:
-			inForce[name] = compiled
+		case !c.Watcher.Loading(needs[i].Queries) || needs[i].Standing == clusterdata.Fits || mayBeInForce:
+			inForce[name] = latest[name]
 		case previous.inForce[name] != nil:
 			inForce[name] = previous.inForce[name]
 		}
@@ -63,11 +70,22 @@ func (c *Catalog) chooseInForce(ctx context.Context, latest compiledPolicies, pr
 	return inForce
 }
 
-func readyReason(stored *v1alpha1.Policy) string {
-	if ready := meta.FindStatusCondition(stored.Status.Conditions, v1alpha1.ConditionReady); ready != nil {
-		return ready.Reason
+func hasBeenInForce(stored *v1alpha1.Policy) bool {
+	ready := meta.FindStatusCondition(stored.Status.Conditions, v1alpha1.ConditionReady)
+	return ready != nil && ready.Reason != clusterdata.Loading
+}
+
+// standingOf reads what the leader has found of the data of a policy's present generation.
+func standingOf(stored *v1alpha1.Policy) clusterdata.Standing {
+	ready := meta.FindStatusCondition(stored.Status.Conditions, v1alpha1.ConditionReady)
+	switch {
+	case ready == nil || ready.ObservedGeneration != stored.Generation:
+	case ready.Status == metav1.ConditionTrue:
+		return clusterdata.Fits
+	case ready.Reason == clusterdata.DataTooLarge:
+		return clusterdata.TooLarge
 	}
-	return ""
+	return clusterdata.Untried
 }
 
 func queriesOf(set *policy.Set) (queries []policy.Query) {

@@ -2,8 +2,6 @@ package catalog
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
 	"maps"
 	"slices"
@@ -23,30 +21,6 @@ const (
 	relistAfter      = 500 * time.Millisecond
 )
 
-// An Entry is a webhook entry with its Route, the end of its URL path.
-//
-// The API server and each replica learn of a change at different moments. So Route starts with a digest of the
-// revisions that the entry was made from, by which a replica can tell that it is behind. The Route of a mutating entry
-// also lists its policies, so that each mutation runs exactly once even while one side is behind.
-type Entry struct {
-	entries.Entry
-	Route string
-}
-
-// A Layout is the entries of one webhook configuration, in order.
-type Layout []Entry
-
-// A routeAge says what is known of a route that Current lacks.
-type routeAge int
-
-const (
-	// formerRoute is one that this replica has had, and has moved on from.
-	formerRoute routeAge = iota
-	// foreignRoute is one that it never had, though it has every policy's latest generation. The leader may have loaded
-	// data that this replica is still loading.
-	foreignRoute
-)
-
 func (s *State) addRoutes() {
 	s.ExceptionsOf = map[string][]*policy.Exception{}
 	exceptionRevisions := map[string][]revision{}
@@ -57,39 +31,30 @@ func (s *State) addRoutes() {
 			exceptionRevisions[lifted] = append(exceptionRevisions[lifted], revisionOf(exception.Source))
 		}
 	}
-	revisions := make(map[string]string, len(s.inForce))
+	none := Entries{revisions: make(map[string]policyRevision, len(s.inForce))}
 	for name, compiled := range s.inForce {
-		revisions[name] = fmt.Sprintln(revisionOf(compiled.Source), exceptionRevisions[name])
-	}
-	s.routes = map[string]*policy.Set{}
-	layoutsOf := func(mutating bool) (layouts []Layout) {
-		ofOtherKind := func(entry entries.Entry) bool { return entry.Mutating != mutating }
-		for _, merged := range entries.Layouts(slices.DeleteFunc(slices.Clone(s.inForceSet.Entries()), ofOtherKind)) {
-			layout := make(Layout, len(merged))
-			for i, entry := range merged {
-				layout[i] = Entry{Entry: entry, Route: routeOf(entry, revisions)}
-				if s.routes[layout[i].Route] == nil {
-					s.routes[layout[i].Route] = s.inForceSet.Only(entry.Policies...)
-				}
-			}
-			layouts = append(layouts, layout)
+		r := policyRevision{text: fmt.Sprintln(revisionOf(compiled.Source), exceptionRevisions[name])}
+		if len(compiled.Program.Queries()) > 0 {
+			r.dataMark = dataMarkOf(revisionOf(compiled.Source))
 		}
-		return layouts
+		none.revisions[name] = r
 	}
-	s.Validating, s.Mutating = layoutsOf(false), layoutsOf(true)
-}
-
-func routeOf(entry entries.Entry, revisions map[string]string) string {
-	digest := sha256.New()
-	fmt.Fprintln(digest, entry.Key)
-	for _, name := range entry.Policies {
-		fmt.Fprint(digest, revisions[name])
+	for name, compiled := range s.Policies {
+		if s.AwaitsData(name) {
+			s.awaitedMarks = append(s.awaitedMarks, dataMarkOf(revisionOf(compiled.Source)))
+		}
 	}
-	route := hex.EncodeToString(digest.Sum(nil)[:8])
-	if entry.Mutating {
-		route += "/" + strings.Join(entry.Policies, "/")
+	byKind := map[bool][]entries.Entry{}
+	for _, entry := range s.inForceSet.Entries() {
+		byKind[entry.Mutating] = append(byKind[entry.Mutating], entry)
 	}
-	return route
+	s.Validating, s.Mutating = none.With(byKind[false]), none.With(byKind[true])
+	s.routes = map[string]*policy.Set{}
+	for _, entry := range slices.Concat(slices.Concat(s.Validating.Layouts, s.Mutating.Layouts)...) {
+		if s.routes[entry.Route] == nil {
+			s.routes[entry.Route] = s.inForceSet.Only(entry.Policies...)
+		}
+	}
 }
 
 // Resolve returns the policies to run for a request that came by a route, and what they may read. If the route is
@@ -98,8 +63,7 @@ func (c *Catalog) Resolve(ctx context.Context, route string) (*policy.Set, polic
 	if state := c.Current(); state != nil && state.routes[route] != nil {
 		return state.routes[route], state.Cluster, nil
 	}
-	age, known := c.knownRoutes.Get(route)
-	if !known {
+	if _, known := c.knownRoutes.Get(route); !known {
 		select {
 		case <-ctx.Done():
 			return nil, policy.Cluster{}, fmt.Errorf("this replica has not loaded the latest policies: %w", ctx.Err())
@@ -115,13 +79,16 @@ func (c *Catalog) Resolve(ctx context.Context, route string) (*policy.Set, polic
 	if set := state.routes[route]; set != nil {
 		return set, state.Cluster, nil
 	}
-	// The entry is out of date, and its policies may have moved to one that is not registered yet. Or it is ahead, and
-	// requests for a policy that awaits its data must wait with it.
-	set := state.Set
-	if age == formerRoute {
-		set = state.inForceSet
+	// The entry is out of date, and its policies may have moved to one that is not registered yet. Or the leader has
+	// loaded data that this replica has not, and the requests for that policy must wait for it.
+	first, names, mutating := strings.Cut(route, "/")
+	set := state.inForceSet
+	if slices.ContainsFunc(strings.Split(first, ".")[1:], func(mark string) bool {
+		return mark == allData || slices.Contains(state.awaitedMarks, mark)
+	}) {
+		set = state.Set
 	}
-	if _, names, mutating := strings.Cut(route, "/"); mutating {
+	if mutating {
 		set = set.Only(strings.Split(names, "/")...)
 	}
 	return set, state.Cluster, nil
@@ -155,7 +122,7 @@ func (c *Catalog) catchUp(route string) error {
 				listed = time.Now()
 			}
 			if hasLoaded(state.Policies, policies.Items) && hasLoaded(state.Exceptions, exceptions.Items) {
-				c.knownRoutes.Add(route, foreignRoute)
+				c.knownRoutes.Add(route, nil)
 				return nil
 			}
 		}

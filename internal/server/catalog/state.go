@@ -24,14 +24,15 @@ type State struct {
 	Exceptions map[string]*Compiled[*v1alpha1.PolicyException, *policy.Exception]
 	// ExceptionsOf has, by a policy's name, the exceptions that name it, sorted by their own names.
 	ExceptionsOf map[string][]*policy.Exception
-	// Validating and Mutating are the ways to register the policies in force, the best first. A replica answers for the
-	// entries of them all, so the leader is free to choose.
-	Validating, Mutating []Layout
+	// Validating and Mutating are for the policies in force.
+	Validating, Mutating Entries
 
 	// inForce and inForceSet have the generations that judge requests.
 	inForce    compiledPolicies
 	inForceSet *policy.Set
 	routes     map[string]*policy.Set
+	// awaitedMarks are the data marks of the policies that await their data.
+	awaitedMarks []string
 	// since is when this replica first had a State.
 	since time.Time
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/belay-k8s/belay/internal/server/mirror"
 )
@@ -15,12 +16,31 @@ const DefaultMemoryLimit = 128 << 20
 
 var errTooLarge = errors.New("the data would pass --data-memory-limit")
 
+// A Standing is what the leader has found of some data. Replicas load at different speeds, and would otherwise each
+// keep other data when not all of it fits.
+type Standing int32
+
+// The standings, from the first to be evicted to the last.
+const (
+	TooLarge Standing = iota
+	Untried
+	Fits
+)
+
+// A claim is why a query's data is wanted. It may change at any time.
+type claim struct {
+	standing atomic.Int32
+	// superseded is set while only an older generation of a policy reads the data, until the new one's has loaded. It
+	// then does not count, or an edit of a large lookup could never load.
+	superseded atomic.Bool
+}
+
 // A budget is the memory that all parameters and lookups have between them. When they would pass it, it evicts the
-// data that is the cause, so that a policy which works is not broken by one that comes later.
+// data that is the cause.
 type budget struct {
 	limit int64
-	// freed fires when data that no policy needs any more has been let go.
-	freed mirror.Signal
+	// changed fires when evicted data may fit after all: other data has been let go, or has lost its standing.
+	changed mirror.Signal
 
 	mu     sync.Mutex
 	shares []*share
@@ -30,21 +50,16 @@ type budget struct {
 type share struct {
 	// evict ends the context that open returned.
 	evict context.CancelCauseFunc
-	// superseded reports whether only an older generation of a policy reads the data, until the new one's has loaded.
-	// It then does not count, or an edit of a large lookup could never load.
-	superseded func() bool
+	*claim
 
 	bytes, bytesWhenLoaded int64
 	loading                bool
-	// wasTooLarge holds until all that loads beside it has loaded. After a restart, that gives the memory to the
-	// policies that had it before.
-	wasTooLarge bool
 }
 
 // open returns a new share, and a context that ends with the cause errTooLarge if the share is evicted.
-func (b *budget) open(ctx context.Context, wasTooLarge bool, superseded func() bool) (*share, context.Context) {
+func (b *budget) open(ctx context.Context, c *claim) (*share, context.Context) {
 	ctx, evict := context.WithCancelCause(ctx)
-	s := &share{evict: evict, superseded: superseded, loading: true, wasTooLarge: wasTooLarge}
+	s := &share{evict: evict, claim: c, loading: true}
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.shares = append(b.shares, s)
@@ -66,7 +81,6 @@ func (b *budget) loaded(s *share) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	s.loading, s.bytesWhenLoaded = false, s.bytes
-	b.settle()
 }
 
 // close gives a share's memory back.
@@ -79,15 +93,6 @@ func (b *budget) close(s *share) {
 func (b *budget) remove(s *share, cause error) {
 	s.evict(cause)
 	b.shares = slices.DeleteFunc(b.shares, func(other *share) bool { return other == s })
-	b.settle()
-}
-
-func (b *budget) settle() {
-	if !slices.ContainsFunc(b.shares, func(s *share) bool { return s.loading && !s.wasTooLarge }) {
-		for _, s := range b.shares {
-			s.wasTooLarge = s.wasTooLarge && s.loading
-		}
-	}
 }
 
 func (b *budget) used() int64 {
@@ -98,21 +103,25 @@ func (b *budget) used() int64 {
 
 func (b *budget) counted() (bytes int64) {
 	for _, s := range b.shares {
-		if !s.superseded() {
+		if !s.superseded.Load() {
 			bytes += s.bytes
 		}
 	}
 	return bytes
 }
 
-// byBlame puts last the share to evict: data that was too large before, else the largest that is still loading, else
-// what has grown the most since it loaded.
+// byBlame puts last the share to evict: data that has been found too large, else the largest that is still loading,
+// else what has grown the most since it loaded.
 func byBlame(a, b *share) int {
 	rank := func(s *share) int {
-		switch {
-		case s.bytes == 0 || s.superseded():
+		switch standing := Standing(s.standing.Load()); {
+		case s.bytes == 0 || s.superseded.Load():
 			return 0
-		case s.wasTooLarge:
+		case standing == TooLarge && s.loading:
+			return 5
+		case standing == TooLarge:
+			return 4
+		case standing == Untried && s.loading:
 			return 3
 		case s.loading:
 			return 2

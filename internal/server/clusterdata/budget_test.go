@@ -24,18 +24,25 @@ func TestTheBudgetEvictsTheDataThatIsTheCause(t *testing.T) {
 		"of two that have loaded, what grew": {
 			[]step{{"a", 60}, {"a", 0}, {"b", 10}, {"b", 0}, {"b", 40}, {"a", 61}}, []string{"b"},
 		},
-		"after a restart, what was too large before": {
-			[]step{{"a", 10}, {"tooLarge", 40}, {"tooLarge", 0}, {"a", 70}}, []string{"tooLarge"},
+		"what the leader found too large, though it loaded here first": {
+			[]step{{"fits", 10}, {"tooLarge", 40}, {"tooLarge", 0}, {"fits", 70}}, []string{"tooLarge"},
 		},
-		"but not once it has fitted":     {[]step{{"tooLarge", 40}, {"tooLarge", 0}, {"a", 70}}, []string{"a"}},
-		"nothing for an edit's old data": {[]step{{"superseded", 90}, {"superseded", 0}, {"a", 90}}, nil},
+		"new data, though what fits is still loading here": {[]step{{"fits", 70}, {"a", 31}}, []string{"a"}},
+		"nothing for an edit's old data": {
+			[]step{{"superseded", 90}, {"superseded", 0}, {"a", 90}}, nil,
+		},
 	} {
 		b := &budget{limit: 100}
 		shares, contexts := map[string]*share{}, map[string]context.Context{}
 		for _, s := range c.steps {
 			if shares[s.query] == nil {
-				shares[s.query], contexts[s.query] = b.open(t.Context(), s.query == "tooLarge",
-					func() bool { return s.query == "superseded" })
+				c := &claim{}
+				c.standing.Store(int32(Untried))
+				if standing, ok := map[string]Standing{"fits": Fits, "tooLarge": TooLarge}[s.query]; ok {
+					c.standing.Store(int32(standing))
+				}
+				c.superseded.Store(s.query == "superseded")
+				shares[s.query], contexts[s.query] = b.open(t.Context(), c)
 			}
 			if s.bytes == 0 {
 				b.loaded(shares[s.query])

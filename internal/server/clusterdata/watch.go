@@ -34,14 +34,13 @@ type queryWatch struct {
 	query   policy.Query
 	stop    context.CancelFunc
 
-	resource   atomic.Pointer[metav1.APIResource] // nil until the kind is found
-	table      atomic.Pointer[lookup.Table]       // nil unless it has loaded
-	superseded atomic.Bool
+	resource atomic.Pointer[metav1.APIResource] // nil until the kind is found
+	table    atomic.Pointer[lookup.Table]       // nil unless it has loaded
+	claim    claim
 
 	// The rest belongs to the watch's goroutine. held is nil while no memory is.
-	held        *heldTable
-	wasTooLarge bool
-	listTime    time.Duration
+	held     *heldTable
+	listTime time.Duration
 }
 
 // A heldTable is a table with its share of the budget.
@@ -58,7 +57,7 @@ func (w *queryWatch) run(ctx context.Context) {
 	w.Run(ctx)
 	if w.held != nil {
 		w.watcher.budget.close(w.held.share) // The table stays readable, for the requests in progress.
-		w.watcher.budget.freed.Notify()
+		w.watcher.budget.changed.Notify()
 	}
 }
 
@@ -68,9 +67,9 @@ func (w *queryWatch) attempt(ctx context.Context, loaded func()) error {
 	}
 	if w.held == nil {
 		w.held = &heldTable{}
-		w.held.share, w.held.ctx = w.watcher.budget.open(ctx, w.wasTooLarge, w.superseded.Load)
+		w.held.share, w.held.ctx = w.watcher.budget.open(ctx, &w.claim)
 	}
-	freed := w.watcher.budget.freed.Next()
+	mayFit := w.watcher.budget.changed.Next()
 	err := w.listAndWatch(w.held.ctx, loaded)
 	if !errors.Is(context.Cause(w.held.ctx), errTooLarge) {
 		if w.table.Load() == nil {
@@ -78,12 +77,11 @@ func (w *queryWatch) attempt(ctx context.Context, loaded func()) error {
 		}
 		return err
 	}
-	w.wasTooLarge = true
 	w.Fail(ctx, errTooLarge)
 	w.release()
 	select {
 	case <-ctx.Done():
-	case <-freed:
+	case <-mayFit:
 	case <-time.After(min(max(relistRest*w.listTime, minRelistWait), maxRelistWait)):
 	}
 	return errTooLarge
@@ -113,7 +111,7 @@ func (w *queryWatch) listAndWatch(ctx context.Context, loaded func()) error {
 		return err
 	}
 	if w.table.Swap(&w.held.Table) == nil {
-		w.wasTooLarge, w.held.unindexed = false, w.held.Unindexed()
+		w.held.unindexed = w.held.Unindexed()
 		w.watcher.budget.loaded(w.held.share)
 	}
 	loaded()

@@ -2,13 +2,15 @@ package clusterdata
 
 import (
 	"context"
+	"errors"
 	"maps"
+	"slices"
 
 	"github.com/belay-k8s/belay/internal/policy"
 	"github.com/belay-k8s/belay/internal/server/mirror"
 )
 
-// Watcher starts and stops the watches behind Objects. Start and Keep are for one goroutine.
+// Watcher starts and stops the watches behind Objects. Start, Loading and Keep are for one goroutine.
 type Watcher struct {
 	clients                  Clients
 	budget                   *budget
@@ -28,21 +30,49 @@ func NewWatcher(clients Clients, memoryLimit int64, onStatusChange, onChange fun
 // Memory returns how many bytes of the limit are in use, and the limit.
 func (w *Watcher) Memory() (used, limit int64) { return w.budget.used(), w.budget.limit }
 
-// Start watches a policy's queries until ctx ends or Keep leaves them out, and reports whether any is still loading.
-// Data that wasTooLarge gets only the memory that other data leaves.
-func (w *Watcher) Start(ctx context.Context, queries []policy.Query, wasTooLarge bool) (loading bool) {
-	for _, query := range queries {
-		key := query.Key()
-		if w.running[key] == nil {
-			ctx, stop := context.WithCancel(ctx)
-			watch := &queryWatch{watcher: w, query: query, stop: stop, wasTooLarge: wasTooLarge}
-			watch.Loop = mirror.NewLoop(key.Kind.GroupKind().String(), watch.attempt, w.onStatusChange)
-			w.running[key] = watch
-			go watch.run(ctx)
+// A Need is the data of one policy.
+type Need struct {
+	Queries  []policy.Query
+	Standing Standing
+}
+
+// Start watches each query until ctx ends or Keep leaves it out. One that policies share has their best standing.
+func (w *Watcher) Start(ctx context.Context, needs []Need) {
+	standings, queries := map[policy.QueryKey]Standing{}, map[policy.QueryKey]policy.Query{}
+	for _, need := range needs {
+		for _, query := range need.Queries {
+			key := query.Key()
+			standings[key], queries[key] = max(standings[key], need.Standing), query
 		}
-		loading = loading || w.running[key].Loading()
 	}
-	return loading
+	var outranks bool
+	for key, standing := range standings {
+		watch := w.running[key]
+		if watch == nil {
+			w.running[key] = w.start(ctx, queries[key], standing)
+		} else if before := Standing(watch.claim.standing.Swap(int32(standing))); before != standing {
+			// This replica has evicted what the leader kept, or has kept what the leader evicted.
+			outranks = outranks || standing == Fits && errors.Is(watch.Err(), errTooLarge) ||
+				standing == TooLarge && watch.Err() == nil
+		}
+	}
+	if outranks {
+		w.budget.changed.Notify()
+	}
+}
+
+func (w *Watcher) start(ctx context.Context, query policy.Query, standing Standing) *queryWatch {
+	ctx, stop := context.WithCancel(ctx)
+	watch := &queryWatch{watcher: w, query: query, stop: stop}
+	watch.claim.standing.Store(int32(standing))
+	watch.Loop = mirror.NewLoop(query.Kind.GroupKind().String(), watch.attempt, w.onStatusChange)
+	go watch.run(ctx)
+	return watch
+}
+
+// Loading reports whether any of some started queries has yet to load or fail.
+func (w *Watcher) Loading(queries []policy.Query) bool {
+	return slices.ContainsFunc(queries, func(query policy.Query) bool { return w.running[query.Key()].Loading() })
 }
 
 // Keep returns the Objects for started queries, and stops the watches of all others. The superseded queries are those
@@ -57,7 +87,7 @@ func (w *Watcher) Keep(latest, superseded []policy.Query) *Objects {
 	}
 	for key, watch := range w.running {
 		latest, kept := isLatest[key]
-		watch.superseded.Store(!latest)
+		watch.claim.superseded.Store(!latest)
 		if !kept {
 			watch.stop()
 			delete(w.running, key)

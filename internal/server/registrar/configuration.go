@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/belay-k8s/belay/internal/install"
+	"github.com/belay-k8s/belay/internal/policy/entries"
 	"github.com/belay-k8s/belay/internal/server/catalog"
 	"github.com/belay-k8s/belay/internal/server/mirror"
 )
@@ -44,9 +45,9 @@ type update struct {
 	*configuration
 	before  *admissionregistrationv1.MutatingWebhookConfiguration
 	target  target
-	layouts []catalog.Layout
+	entries catalog.Entries
 
-	// wanted is the layout that was tried last, and kept is the part of it that was sent.
+	// wanted is the layout that was tried last, without what is refused, and kept is the part of it that was sent.
 	wanted, kept catalog.Layout
 }
 
@@ -58,15 +59,11 @@ func (u *update) write(ctx context.Context) (bool, error) {
 	for _, hook := range u.before.Webhooks {
 		storedNames.Insert(hook.Name)
 	}
+	isStored := func(entry catalog.Entry) bool { return storedNames.Has(nameOf(entry)) }
 	for {
-		room := newRoom(u.refusals.room, u.target.clientConfig.CABundle)
-		u.wanted = room.choose(u.layouts)
-		u.kept = room.fill(slices.DeleteFunc(slices.Clone(u.wanted), u.refusals.isRefused),
-			func(entry catalog.Entry) bool { return storedNames.Has(nameOf(entry)) })
-		var hooks []webhook
-		for _, entry := range u.kept {
-			hooks = append(hooks, u.refusals.withoutConditions(u.target.webhookFor(entry)))
-		}
+		u.wanted = u.room().choose(u.refusals.without(u.entries).Layouts)
+		u.kept = u.room().fill(u.wanted, isStored)
+		hooks := u.webhooksFor(u.kept)
 		if equality.Semantic.DeepEqual(hooks, u.before.Webhooks) {
 			return false, nil
 		}
@@ -76,18 +73,48 @@ func (u *update) write(ctx context.Context) (bool, error) {
 			log.FromContext(ctx).Info("registered", "kind", u.kind, "entries", len(hooks))
 			return true, nil
 		case isTooLarge(err) && len(hooks) > 0:
-			u.refusals.room = room.sizeOf(u.kept...) * 3 / 4
+			u.refusals.room = u.room().sizeOf(u.kept...) * 3 / 4
 			log.FromContext(ctx).Info("the configuration is too large; trying a smaller one", "kind", u.kind)
-		case u.refusals.record(ctx, err, hooks):
-		case isRejection(err) && u.refusals.search(ctx, hooks, storedNames, u.dryRun):
+		case u.refusals.recordConditions(ctx, err, hooks):
+		case isRejection(err) && u.findRefused(ctx, suspects(err, u.kept, isStored)):
 		default:
 			return false, fmt.Errorf("writing the %s %s: %w", u.kind, u.name, err)
 		}
 	}
 }
 
-func (u *update) dryRun(ctx context.Context, hooks []webhook) error {
-	return u.patch(ctx, hooks, metav1.DryRunAll)
+func (u *update) room() room { return newRoom(u.refusals.room, u.target.clientConfig.CABundle) }
+
+func (u *update) webhooksFor(layout catalog.Layout) (hooks []webhook) {
+	for _, entry := range layout {
+		hooks = append(hooks, u.refusals.withoutConditions(u.target.webhookFor(entry)))
+	}
+	return hooks
+}
+
+// findRefused makes dry runs of ever fewer of the suspects, and reports whether it has found anything to leave out. It
+// works on unmerged entries, so that a refused policy takes none with it that share its entry.
+func (u *update) findRefused(ctx context.Context, suspects []entries.Entry) (found bool) {
+	if len(suspects) == 0 || u.patch(ctx, nil, metav1.DryRunAll) != nil {
+		return false // The cause lies elsewhere, as in a missing permission.
+	}
+	for parts := [][]entries.Entry{suspects}; len(parts) > 0; parts = parts[1:] {
+		part := parts[0]
+		hooks := u.webhooksFor(u.room().choose(u.entries.With(part).Layouts))
+		switch err := u.patch(ctx, hooks, metav1.DryRunAll); {
+		case err == nil:
+		case u.refusals.recordConditions(ctx, err, hooks):
+			return true // The rejection was hiding this one.
+		case !isRejection(err):
+			return found
+		case len(part) > 1:
+			parts = append(parts, part[:len(part)/2], part[len(part)/2:])
+		default:
+			u.refusals.recordEntry(ctx, err, part[0])
+			found = true
+		}
+	}
+	return found
 }
 
 // patch replaces all entries. With the resourceVersion, it fails instead of undoing a new caBundle.
@@ -109,6 +136,13 @@ func (u *update) report(outcome *Outcome, err error) {
 	for _, entry := range u.kept {
 		kept.Insert(entry.Key)
 	}
+	for _, entry := range u.entries.Unmerged() {
+		if cause := u.refusals.entries[entry.Key]; cause != nil {
+			for _, name := range entry.Policies {
+				outcome.Unregistered[name] = cause
+			}
+		}
+	}
 	for _, entry := range u.wanted {
 		var cause error
 		switch {
@@ -116,8 +150,6 @@ func (u *update) report(outcome *Outcome, err error) {
 			// A policy whose entry is already stored stays registered, even though this write failed.
 		case err != nil:
 			cause = err
-		case u.refusals.isRefused(entry):
-			cause = u.refusals.entries[nameOf(entry)]
 		case !kept.Has(entry.Key):
 			cause = errNoRoom
 		}

@@ -10,9 +10,11 @@ import (
 
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/belay-k8s/belay/internal/policy/entries"
 	"github.com/belay-k8s/belay/internal/server/catalog"
 )
 
@@ -26,7 +28,7 @@ const refusalLifetime = time.Hour
 // sends Belay more requests, since Belay evaluates each policy's conditions itself.
 type refusals struct {
 	conditions map[string]bool  // by expression
-	entries    map[string]error // by name, which is a hash of the content
+	entries    map[string]error // by the key of an unmerged entry
 	// room is how large a configuration is taken to fit, in bytes.
 	room  int
 	since time.Time
@@ -38,7 +40,14 @@ func (r *refusals) expire() {
 	}
 }
 
-func (r *refusals) isRefused(entry catalog.Entry) bool { return r.entries[nameOf(entry)] != nil }
+// without returns the entries without those that are refused.
+func (r *refusals) without(all catalog.Entries) catalog.Entries {
+	isRefused := func(entry entries.Entry) bool { return r.entries[entry.Key] != nil }
+	if !slices.ContainsFunc(all.Unmerged(), isRefused) {
+		return all
+	}
+	return all.With(slices.DeleteFunc(slices.Clone(all.Unmerged()), isRefused))
+}
 
 func (r *refusals) withoutConditions(hook webhook) webhook {
 	hook.MatchConditions = slices.DeleteFunc(hook.MatchConditions,
@@ -46,29 +55,34 @@ func (r *refusals) withoutConditions(hook webhook) webhook {
 	return hook
 }
 
-// record notes the parts of hooks that err blames, and reports whether there were any.
-func (r *refusals) record(ctx context.Context, err error, hooks []webhook) (recorded bool) {
+// causesOf returns the fields that a rejection names, if it names any.
+func causesOf(err error) []metav1.StatusCause {
 	refusal, answered := errors.AsType[*apierrors.StatusError](err)
 	if !answered || !apierrors.IsInvalid(err) || refusal.ErrStatus.Details == nil {
-		return false
+		return nil
 	}
-	for _, cause := range refusal.ErrStatus.Details.Causes {
+	return refusal.ErrStatus.Details.Causes
+}
+
+// recordConditions notes the conditions of hooks that err blames, and reports whether there were any.
+func (r *refusals) recordConditions(ctx context.Context, err error, hooks []webhook) (recorded bool) {
+	for _, cause := range causesOf(err) {
 		var hook, condition int
 		found, _ := fmt.Sscanf(cause.Field, "webhooks[%d].matchConditions[%d]", &hook, &condition)
-		switch {
-		case found == 0 || hook >= len(hooks):
-			continue
-		case found == 2 && condition < len(hooks[hook].MatchConditions):
+		if found == 2 && hook < len(hooks) && condition < len(hooks[hook].MatchConditions) {
 			r.conditions[hooks[hook].MatchConditions[condition].Expression] = true
-		default:
-			r.entries[hooks[hook].Name] = fmt.Errorf("the API server refuses the policy's webhook entry: %s: %s",
-				cause.Field, cause.Message)
+			log.FromContext(ctx).Info("leaving out a condition that the API server refuses", "entry", hooks[hook].Name,
+				"field", cause.Field, "cause", cause.Message)
+			recorded = true
 		}
-		log.FromContext(ctx).Info("leaving out what the API server refuses", "entry", hooks[hook].Name, "field",
-			cause.Field, "cause", cause.Message)
-		recorded = true
 	}
 	return recorded
+}
+
+func (r *refusals) recordEntry(ctx context.Context, err error, entry entries.Entry) {
+	r.entries[entry.Key] = fmt.Errorf("the API server refuses the policy's webhook entry: %w", err)
+	log.FromContext(ctx).Info("leaving out an entry that the API server refuses", "policies", entry.Policies, "cause",
+		err.Error())
 }
 
 // isRejection reports whether the API server has judged a write, and would judge it the same again.
@@ -79,41 +93,20 @@ func isRejection(err error) bool {
 	}, status.ErrStatus.Code)
 }
 
-// search is for a rejection that names no entry, as a provider's own admission may give. It finds the new entries to
-// blame by dry runs of ever smaller parts, and reports whether there were any.
-func (r *refusals) search(
-	ctx context.Context, hooks []webhook, stored sets.Set[string], dryRun func(context.Context, []webhook) error,
-) (found bool) {
-	var accepted, added []webhook
-	for _, hook := range hooks {
-		if stored.Has(hook.Name) {
-			accepted = append(accepted, hook)
-		} else {
-			added = append(added, hook)
+// suspects returns what may be the cause of a rejection: the entries that it names or, where a provider's own admission
+// names none, those that are new.
+func suspects(err error, sent catalog.Layout, isStored func(catalog.Entry) bool) (unmerged []entries.Entry) {
+	named := sets.New[int]()
+	for _, cause := range causesOf(err) {
+		var hook int
+		if found, _ := fmt.Sscanf(cause.Field, "webhooks[%d]", &hook); found == 1 {
+			named.Insert(hook)
 		}
 	}
-	if len(added) == 0 || dryRun(ctx, accepted) != nil {
-		return false // The cause lies elsewhere, as in a missing permission.
-	}
-	for parts := [][]webhook{added}; len(parts) > 0; {
-		part := parts[0]
-		parts = parts[1:]
-		tried := slices.Concat(accepted, part)
-		switch err := dryRun(ctx, tried); {
-		case err == nil:
-			accepted = tried
-		case r.record(ctx, err, tried):
-			return true // The rejection was hiding a fault that has a name.
-		case !isRejection(err):
-			return found
-		case len(part) > 1:
-			parts = append(parts, part[:len(part)/2], part[len(part)/2:])
-		default:
-			r.entries[part[0].Name] = fmt.Errorf("the API server refuses the policy's webhook entry: %w", err)
-			log.FromContext(ctx).Info("leaving out what the API server refuses", "entry", part[0].Name, "cause",
-				err.Error())
-			found = true
+	for i, entry := range sent {
+		if named.Has(i) || len(named) == 0 && !isStored(entry) {
+			unmerged = append(unmerged, entry.Unmerged()...)
 		}
 	}
-	return found
+	return unmerged
 }

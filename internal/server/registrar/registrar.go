@@ -93,10 +93,10 @@ func (r *Registrar) Register(ctx context.Context, state *catalog.State) (Outcome
 	var writeErrs error
 	var wrote bool
 	for _, u := range []update{
-		{configuration: r.validating, layouts: state.Validating},
-		{configuration: r.mutating, layouts: state.Mutating},
+		{configuration: r.validating, entries: state.Validating},
+		{configuration: r.mutating, entries: state.Mutating},
 	} {
-		u.target, u.wanted = target{clientConfig, state.Cluster.ExemptNamespaces}, u.layouts[0]
+		u.target, u.wanted = target{clientConfig, state.Cluster.ExemptNamespaces}, u.entries.Layouts[0]
 		var err error
 		u.before, err = u.stored()
 		if err == nil && len(u.wanted) > 0 {

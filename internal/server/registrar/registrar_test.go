@@ -3,11 +3,13 @@ package registrar
 import (
 	"bytes"
 	"context"
+	"encoding/pem"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"path"
 	"slices"
 	"strings"
 	"testing"
@@ -49,7 +51,7 @@ const configurations = `
 {apiVersion: admissionregistration.k8s.io/v1, kind: MutatingWebhookConfiguration, metadata: {name: belay-policies}}
 `
 
-func entryFor(name, resource string, conditions ...string) catalog.Entry {
+func entryFor(name, resource string, conditions ...string) entries.Entry {
 	hook := entries.Webhook{
 		Key:         name,
 		MatchPolicy: admissionregistrationv1.Equivalent, NamespaceSelector: &metav1.LabelSelector{},
@@ -67,7 +69,7 @@ func entryFor(name, resource string, conditions ...string) catalog.Entry {
 			Name: fmt.Sprint("c", i), Expression: expression,
 		})
 	}
-	return catalog.Entry{Entry: entries.Entry{Webhook: hook, Policies: []string{name}}, Route: name}
+	return entries.Entry{Webhook: hook, Policies: []string{name}}
 }
 
 // providerAdmission refuses a configuration that names a resource, as a managed cluster may, without saying where.
@@ -87,7 +89,7 @@ func (p providerAdmission) RoundTrip(r *http.Request) (*http.Response, error) {
 
 // register starts afresh, as a new leader does, and so reads what the call before it stored.
 func register(
-	t *testing.T, layouts ...catalog.Layout,
+	t *testing.T, unmerged []entries.Entry,
 ) (Outcome, *admissionregistrationv1.ValidatingWebhookConfiguration) {
 	t.Helper()
 	cluster.Kubectl(t.Context(), "# YAML\n"+configurations, "apply", "-f", "-").Succeeds(t)
@@ -102,7 +104,7 @@ func register(
 		<-configuration.Settled()
 	}
 	outcome, err := r.Register(ctx, &catalog.State{
-		Validating: layouts, Mutating: []catalog.Layout{nil},
+		Validating: catalog.Entries{}.With(unmerged), Mutating: catalog.Entries{}.With(nil),
 		Cluster: policy.Cluster{ExemptNamespaces: []string{"belay-system"}},
 	})
 	e2e.Must(t, err)
@@ -114,7 +116,7 @@ func register(
 
 func TestWhatTheAPIServerRefusesHoldsUpNoOtherPolicy(t *testing.T) {
 	sound := entryFor("sound", "widgets", "true")
-	outcome, stored := register(t, catalog.Layout{
+	outcome, stored := register(t, []entries.Entry{
 		entryFor("bad-rule", ""), entryFor("new-cel", "widgets", "futureFunction()", "1 < 2"),
 		entryFor("denied", "protected"), sound,
 	})
@@ -126,43 +128,57 @@ func TestWhatTheAPIServerRefusesHoldsUpNoOtherPolicy(t *testing.T) {
 	}
 	var got []string
 	for _, hook := range stored.Webhooks {
-		got = append(got, fmt.Sprint(*hook.ClientConfig.URL, " ", hook.MatchConditions[1].Expression))
+		address, _ := path.Split(*hook.ClientConfig.URL)
+		got = append(got, fmt.Sprint(address, " ", hook.Name, " ", hook.MatchConditions[1].Expression))
 	}
 	if want := []string{
-		"https://127.0.0.1:1/validate-policies/new-cel 1 < 2", "https://127.0.0.1:1/validate-policies/sound true",
+		"https://127.0.0.1:1/validate-policies/ new-cel.policies.belay.dev 1 < 2",
+		"https://127.0.0.1:1/validate-policies/ sound.policies.belay.dev true",
 	}; !slices.Equal(got, want) {
 		t.Fatalf("stored %q, want %q", got, want)
 	}
 }
 
-// layoutsFor returns the layouts for policies, each of which has one resource and selects namespaces by one label.
-func layoutsFor(t *testing.T, specs map[string][2]string) (layouts []catalog.Layout) {
+// entriesFor takes policies by name, each with its resource and the label that it selects namespaces by.
+func entriesFor(t *testing.T, specs map[string][2]string) []entries.Entry {
 	var policies []*policy.Policy
 	for name, spec := range specs {
 		source := &v1alpha1.Policy{ObjectMeta: metav1.ObjectMeta{Name: name}}
 		e2e.Must(t, yaml.Unmarshal(fmt.Appendf(nil, `{validations: [{expression: "false"}], matchConstraints: {
 			resourceRules: [{apiGroups: [absent.example], apiVersions: [v1], operations: [CREATE], resources: [%s]}],
-			namespaceSelector: {matchLabels: {%s: "true"}}}}`, spec[0], spec[1]), &source.Spec))
+			namespaceSelector: {matchLabels: {%s}}}}`, spec[0], spec[1]), &source.Spec))
 		compiled, errs := policy.Compile(source)
 		e2e.Must(t, errs.ToAggregate())
 		policies = append(policies, compiled)
 	}
-	for _, merged := range entries.Layouts(policy.NewSet(policies, nil).Entries()) {
-		var layout catalog.Layout
-		for _, entry := range merged {
-			layout = append(layout, catalog.Entry{Entry: entry, Route: entry.Key})
-		}
-		layouts = append(layouts, layout)
+	return policy.NewSet(policies, nil).Entries()
+}
+
+func TestARefusedPolicyTakesNoneWithItThatShareItsEntry(t *testing.T) {
+	specs := map[string][2]string{"refused": {"widgets", "team: protected"}}
+	for i := range 40 {
+		specs[fmt.Sprint("p", i)] = [2]string{"widgets", fmt.Sprint("team: t", i)}
 	}
-	return layouts
+	outcome, stored := register(t, entriesFor(t, specs))
+	if len(outcome.Unregistered) != 1 || outcome.Unregistered["refused"] == nil || len(stored.Webhooks) != 1 ||
+		len(stored.Webhooks[0].NamespaceSelector.MatchExpressions[0].Values) != 40 {
+		t.Fatalf("stored %v, and unregistered: %v", stored.Webhooks, outcome.Unregistered)
+	}
+}
+
+func TestRoomIsKeptForASecondCA(t *testing.T) {
+	ca := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: make([]byte, 1000)})
+	if one, two := newRoom(1, ca), newRoom(1, slices.Concat(ca, ca)); one != two || one.perEntry != 2*len(ca) {
+		t.Errorf("an entry has %d bytes for one CA of %d, and %d for two", one.perEntry, len(ca), two.perEntry)
+	}
 }
 
 func TestAPolicyThatIsTooLargeHoldsUpNoOther(t *testing.T) {
 	for _, size := range []int{2 * etcdLimit, 4 << 20} {
 		added := fmt.Sprint("added-", size)
-		outcome, stored := register(t, layoutsFor(t, map[string][2]string{
-			"too-large": {strings.Repeat("a", size), "a"}, added: {"widgets", added},
-		})...)
+		outcome, stored := register(t, entriesFor(t, map[string][2]string{
+			"too-large": {strings.Repeat("a", size), "a: b"}, added: {"widgets", "a: " + added},
+		}))
 		if len(outcome.Unregistered) != 1 || !errors.Is(outcome.Unregistered["too-large"], errNoRoom) ||
 			len(stored.Webhooks) != 1 || !strings.Contains(stored.Webhooks[0].NamespaceSelector.String(), added) {
 			t.Fatalf("with %d bytes, %d entries are stored, and unregistered: %.300v", size, len(stored.Webhooks),
@@ -172,11 +188,11 @@ func TestAPolicyThatIsTooLargeHoldsUpNoOther(t *testing.T) {
 }
 
 func TestEntriesThatDoNotFitAreWidened(t *testing.T) {
-	specs := map[string][2]string{"other": {"gadgets", "other"}}
+	specs := map[string][2]string{"other": {"gadgets", "a: b"}}
 	for i := range 150 {
-		specs[fmt.Sprint("p", i)] = [2]string{"widgets", fmt.Sprint("team-", i)}
+		specs[fmt.Sprint("p", i)] = [2]string{"widgets", fmt.Sprintf("team-%d: a", i)}
 	}
-	outcome, stored := register(t, layoutsFor(t, specs)...)
+	outcome, stored := register(t, entriesFor(t, specs))
 	if len(outcome.Unregistered) > 0 || len(outcome.Widened) != 150 || outcome.Widened.Has("other") ||
 		len(stored.Webhooks) > 3 {
 		t.Fatalf("%d entries are stored, %d policies widened, and unregistered: %v", len(stored.Webhooks),

@@ -48,6 +48,9 @@ func WritePolicies(
 		if conditions == nil {
 			conditions = []metav1.Condition{readiness(compiled.Program, state, registered.Unregistered[stored.Name])}
 		}
+		if conditions[0].Reason == clusterdata.Loading && !state.AwaitsData(stored.Name) {
+			continue // This replica has just started. The policy is as the last leader found it, until it knows better.
+		}
 		others := append(indexWarnings(compiled.Program, state.Objects), entryWarnings(stored.Name, registered)...)
 		conditions = append(conditions, warningOf(stored, unserved, others)...)
 		firstErr = cmp.Or(firstErr,

@@ -134,7 +134,8 @@ lookups: [{name: byHost, apiVersion: $ID.example/v1, kind: Widget, index: object
 validations:
 - expression: "!(object.metadata.name in indexes.byHost)"
   messageExpression: >-
-    'taken by ' + indexes.byHost[object.metadata.name].map(w, w.metadata.name + ':' + w.spec.map(k, k).join()).join(',')`)
+    'taken by ' + indexes.byHost[object.metadata.name]
+    .map(w, w.metadata.name + ':' + w.spec.map(k, k).join()).join(',')`)
 	s = s.dryRun()
 	s.create(configMap("b", "")).denied("taken by first:size.")
 	s.create(configMap("c", "")).allowed()

@@ -22,6 +22,7 @@ import (
 
 	"github.com/belay-k8s/belay/api/v1alpha1"
 	"github.com/belay-k8s/belay/internal/policy"
+	"github.com/belay-k8s/belay/internal/server/catalog"
 	"github.com/belay-k8s/belay/internal/server/clusterdata"
 	"github.com/belay-k8s/belay/test/e2e"
 )
@@ -104,6 +105,26 @@ func TestAPolicyRefusesNothingWhileItsDataLoads(t *testing.T) {
 	s.create(configMap("taken", "")).denied(added.GetName(), edited.GetName(), "a widget has that name")
 }
 
+func TestAReplicaThatLoadsSlowerThanTheLeaderDoesNotSkipThePolicy(t *testing.T) {
+	t.Parallel()
+	s := newFixture(t)
+	s.defineWidgets()
+	s.grant("$ID.example", "widgets")
+	api := newSlowAPI(t, s.id+".example/v1/widgets")
+	api.hold(t)
+	clients, err := clusterdata.NewClients(&rest.Config{Host: api.url, QPS: -1}, http.DefaultClient)
+	e2e.Must(t, err)
+	replica := catalog.New(clients, nil, clusterdata.DefaultMemoryLimit)
+	go func() { _ = replica.Start(t.Context()) }() // It has no error to return.
+	e2e.Eventually(t, "the replica has started", func() error { return replica.Ready(nil) })
+
+	added := s.policy("added", onConfigMaps+looksUpWidgets)
+	set, _, err := replica.Resolve(t.Context(), s.route())
+	if err != nil || set.Policy(added.GetName()) == nil {
+		t.Errorf("the replica would answer without the policy (%v)", err)
+	}
+}
+
 func TestDataPastTheLimitIsNotKeptAndBreaksNoOtherPolicy(t *testing.T) {
 	s := newFixture(t)
 	s.defineWidgets()
@@ -152,7 +173,7 @@ func TestEveryWaitForTheClusterEndsWithTheRequest(t *testing.T) {
 	e2e.Must(t, err)
 	query := policy.Query{Kind: corev1.SchemeGroupVersion.WithKind("ConfigMap"), Selector: labels.Everything()}
 	watcher := clusterdata.NewWatcher(clients, clusterdata.DefaultMemoryLimit, func() {}, func() {})
-	watcher.Start(t.Context(), []policy.Query{query}, false)
+	watcher.Start(t.Context(), []clusterdata.Need{{Queries: []policy.Query{query}}})
 	objects := watcher.Keep([]policy.Query{query}, nil)
 
 	ended, end := context.WithCancel(t.Context())

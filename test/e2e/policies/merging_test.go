@@ -18,6 +18,7 @@ func TestManyPoliciesShareEntriesThatSendNoMoreThanTheirOwnWould(t *testing.T) {
 			s.draft(numbered("key-#"), onConfigMaps+forbidsBad+numbered(`matchConditions:
 - name: has-key
   expression: "object.?data.orValue({}).exists(k, k.startsWith('key-#.')) && object.?data.?a != object.?data.?bad"
+- {name: changed, expression: "oldObject == null || object.data.bad != oldObject.data.bad"}
 - {name: named, expression: "object.metadata.name != 'spared' // a comment"}`)),
 			s.draft(numbered("team-#"), onPods+withTemplates+trustsImages+addsLabel+
 				numbered(`matchResources: {namespaceSelector: {matchLabels: {team: t#}}}`)))
