@@ -37,7 +37,7 @@ type Lookup struct {
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=128
 	// +optional
-	Fields []string `json:"fields,omitempty"`
+	Fields *[]string `json:"fields,omitempty"` // A pointer, so that a Lookup can be compared with ==.
 
 	// index is a CEL expression that reads each listed object as "object", and
 	// gives a key or a list of keys. indexes.NAME is then a map from each key to

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
 
 	"github.com/belay-k8s/belay/api/v1alpha1"
 	"github.com/belay-k8s/belay/internal/jsonvalue"
@@ -94,16 +95,16 @@ func (c *compiler) paramRef(spec *v1alpha1.PolicySpec, path *field.Path) *paramR
 func (c *compiler) lookups(lookups []v1alpha1.Lookup, path *field.Path) []Lookup {
 	compiled, seen := make([]Lookup, len(lookups)), map[string]bool{}
 	for i, source := range lookups {
-		at := path.Index(i)
+		at, fields := path.Index(i), ptr.Deref(source.Fields, nil)
 		c.name(source.Name, seen, at.Child("name"), content.IsCIdentifier)
 		compiled[i] = Lookup{LookupName: source.Name, Query: Query{
 			Kind:         c.kind(source.APIVersion, source.Kind, at),
 			Namespace:    source.Namespace,
 			Selector:     c.selector(source.LabelSelector, at.Child("labelSelector")),
 			MetadataOnly: source.MetadataOnly,
-			fields:       parseAll(c, source.Fields, at.Child("fields"), lock.ParsePath),
+			fields:       parseAll(c, fields, at.Child("fields"), lock.ParsePath),
 			index:        c.index(source.Index, at.Child("index")),
-			shape:        strings.Join(append([]string{source.Index}, source.Fields...), "\x00"),
+			shape:        strings.Join(append([]string{source.Index}, fields...), "\x00"),
 		}}
 	}
 	return compiled
