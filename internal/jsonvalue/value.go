@@ -31,10 +31,17 @@ func With(object map[string]any, value any, path ...string) map[string]any {
 	if len(path) > 1 {
 		value = With(At[map[string]any](object, path[0]), value, path[1:]...)
 	}
-	changed := make(map[string]any, len(object)+1)
-	maps.Copy(changed, object)
+	changed := Clone(object)
 	changed[path[0]] = value
 	return changed
+}
+
+// Clone returns a shallow copy that is never nil. It hashes no key, as filling a new map would.
+func Clone(object map[string]any) map[string]any {
+	if object == nil {
+		return map[string]any{}
+	}
+	return maps.Clone(object)
 }
 
 // Without returns the object without these keys.
@@ -87,27 +94,3 @@ func isSameMap(a, b map[string]any) bool {
 }
 
 func isSameList(a, b []any) bool { return len(a) == len(b) && (len(a) == 0 || &a[0] == &b[0]) }
-
-// Count returns how many values there are in one, at any depth. It stops at one more than the limit.
-func Count(value any, limit int) int { return limit - countDown(value, limit) }
-
-func countDown(value any, left int) int {
-	left--
-	switch value := value.(type) {
-	case map[string]any:
-		for _, field := range value {
-			left = countDown(field, left)
-			if left < 0 {
-				break
-			}
-		}
-	case []any:
-		for _, item := range value {
-			left = countDown(item, left)
-			if left < 0 {
-				break
-			}
-		}
-	}
-	return left
-}

@@ -80,7 +80,7 @@ func (s *session) mutateAll(policies []*Policy, on subject, verdict *Verdict) ma
 
 	for i, result := range results {
 		if matched[i] {
-			verdict.Results = append(verdict.Results, result)
+			verdict.Results = append(slices.Grow(verdict.Results, len(results)-i), result)
 		}
 	}
 	verdict.sort()

@@ -96,21 +96,32 @@ func (o *mutationOracle) upstream(t *testing.T, object map[string]any) (patched 
 	return result.(*unstructured.Unstructured).Object, nil
 }
 
-func (o *mutationOracle) fastPath(t *testing.T, object map[string]any) (map[string]any, bool) {
+// takesFastPath fails the test if the fast path's result is not exactly that of the patcher, on the parts of the object
+// that the engine would give it.
+func (o *mutationOracle) takesFastPath(t *testing.T, object map[string]any) (ok bool) {
+	t.Helper()
 	result, _, err := o.evaluator.ForInput(t.Context(), versioned(object), &admissionv1.AdmissionRequest{},
 		plugincel.OptionalVariableBindings{}, nil, celconfig.RuntimeCELCostBudget)
 	if err != nil || result.Error != nil {
-		return nil, false
+		return false
 	}
-	configuration, ok := result.EvalResult.(*dynamic.ObjectVal)
+	var fast map[string]any
+	if _, isConfiguration := result.EvalResult.(*dynamic.ObjectVal); isConfiguration {
+		fast, ok = fastpatch.ApplyConfiguration(object, result.EvalResult, o.converter)
+	} else {
+		fast, ok = fastpatch.JSONPatch(object, result.EvalResult)
+	}
 	if !ok {
-		return fastpatch.JSONPatch(object, result.EvalResult)
+		return false
 	}
-	fields, ok := configuration.Value().(map[string]any)
-	if !ok || configuration.CheckTypeNamesMatchFieldPathNames() != nil {
-		return nil, false
+	w := create(object)
+	want, err := policy.RunPatcher(t.Context(), policy.NewObjectRequest(&w.AdmissionRequest, object, nil),
+		result.EvalResult, o.converter)
+	if err != nil || !reflect.DeepEqual(fast, want) {
+		t.Fatalf("%s\non %s\nthe patcher has the error %v, and the fast path differs:\n%s", o.expression, w.Object.Raw,
+			err, cmp.Diff(want, fast))
 	}
-	return fastpatch.ApplyConfiguration(object, fields, o.converter)
+	return true
 }
 
 // compare holds both the fast path and the engine to the API server's patcher, and says how the mutation went.
@@ -122,10 +133,7 @@ func (o *mutationOracle) compare(t *testing.T, object map[string]any) (outcome s
 		t.Fatalf("%s\non %s\n%s", o.expression, w.Object.Raw, fmt.Sprintf(format, args...))
 	}
 	want, err := o.upstream(t, object)
-	fast, isFast := o.fastPath(t, object)
-	if isFast && (err != nil || !reflect.DeepEqual(fast, want)) {
-		fail("upstream has the error %v, and the fast path differs:\n%s", err, cmp.Diff(want, fast))
-	}
+	isFast := o.takesFastPath(t, object)
 	cluster := clusterOf()
 	cluster.Schemas = oneSchema{o.converter}
 	got := must(o.set.Mutate(t.Context(), policy.NewObjectRequest(&w.AdmissionRequest, object, nil), cluster))

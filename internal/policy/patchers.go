@@ -19,7 +19,6 @@ import (
 	"k8s.io/apiserver/pkg/admission"
 	plugincel "k8s.io/apiserver/pkg/admission/plugin/cel"
 	"k8s.io/apiserver/pkg/admission/plugin/policy/mutating/patch"
-	"k8s.io/apiserver/pkg/cel/mutation/dynamic"
 	mergeschema "sigs.k8s.io/structured-merge-diff/v6/schema"
 	"sigs.k8s.io/structured-merge-diff/v6/typed"
 	"sigs.k8s.io/structured-merge-diff/v6/value"
@@ -39,9 +38,9 @@ const (
 
 func init() { jsonpatch.AccumulatedCopySizeLimit = maxCopiedBytes }
 
-// hasGrownTooMuch counts the request's object only in the rare case that it matters.
+// hasGrownTooMuch counts the whole objects only in the rare case that it matters.
 func hasGrownTooMuch(original, mutated map[string]any) bool {
-	if jsonvalue.Count(mutated, maxAddedValues) <= maxAddedValues {
+	if !jsonvalue.MayHaveGrown(original, mutated, maxAddedValues) {
 		return false
 	}
 	limit := jsonvalue.Count(original, math.MaxInt32) + maxAddedValues
@@ -67,11 +66,10 @@ func (in *invocation) apply(m mutation) (patched map[string]any, err error) {
 }
 
 func (in *invocation) applyJSONPatch(result ref.Val) (map[string]any, error) {
-	parts := fieldsOfJSONPatch(result, in.subject.object)
-	if patched, ok := fastpatch.JSONPatch(parts.of(in.subject.object), result); ok {
-		return parts.merge(in.subject.object, patched), nil
+	if patched, ok := fastpatch.JSONPatch(in.subject.object, result); ok {
+		return patched, nil
 	}
-	return in.runPatcher(patch.NewJSONPatcher(evaluated{withExactIntegers(result)}), parts, nil)
+	return in.runJSONPatcher(result)
 }
 
 func (in *invocation) applyConfiguration(result ref.Val) (map[string]any, error) {
@@ -80,15 +78,23 @@ func (in *invocation) applyConfiguration(result ref.Val) (map[string]any, error)
 		return nil, fmt.Errorf("an ApplyConfiguration needs the schema of %s, which is not known yet",
 			in.subject.Kind.Kind)
 	}
-	fields, isMap := result.Value().(map[string]any)
-	parts := fieldsOfConfiguration(fields, in.subject.object)
-	if object, ok := result.(*dynamic.ObjectVal); ok && isMap && object.CheckTypeNamesMatchFieldPathNames() == nil {
-		if patched, ok := fastpatch.ApplyConfiguration(parts.of(in.subject.object), fields, converter); ok {
-			return parts.merge(in.subject.object, patched), nil
-		}
+	if patched, ok := fastpatch.ApplyConfiguration(in.subject.object, result, converter); ok {
+		return patched, nil
 	}
-	return in.runPatcher(patch.NewApplyConfigurationPatcher(evaluated{result}), parts,
-		&tolerantConverter{TypeConverter: converter})
+	return in.runConfigurationPatcher(result, converter)
+}
+
+func (in *invocation) runJSONPatcher(result ref.Val) (map[string]any, error) {
+	return in.runPatcher(patch.NewJSONPatcher(evaluated{withExactIntegers(result)}),
+		fieldsOfJSONPatch(result, in.subject.object), nil)
+}
+
+func (in *invocation) runConfigurationPatcher(
+	result ref.Val, converter managedfields.TypeConverter,
+) (map[string]any, error) {
+	fields, _ := result.Value().(map[string]any)
+	return in.runPatcher(patch.NewApplyConfigurationPatcher(evaluated{result}),
+		fieldsOfConfiguration(fields, in.subject.object), &tolerantConverter{TypeConverter: converter})
 }
 
 func (in *invocation) runPatcher(

@@ -23,7 +23,7 @@ type operation struct {
 // JSONPatch applies the result of a JSONPatch expression. If a "test" fails, it returns the object as it is.
 func JSONPatch(object map[string]any, patch ref.Val) (map[string]any, bool) {
 	operations, ok := operationsOf(patch)
-	if !ok || !survivesEncoding(object, 0) {
+	if !ok || !partsSurviveEncoding(object, operations) {
 		return nil, false
 	}
 	var document any = object

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/google/cel-go/common/types/ref"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/managedfields"
 	"sigs.k8s.io/structured-merge-diff/v6/schema"
@@ -11,24 +12,24 @@ import (
 	"github.com/belay-k8s/belay/internal/jsonvalue"
 )
 
-// ApplyConfiguration merges the fields of an ApplyConfiguration into an object, by the converter's schema.
+// ApplyConfiguration merges the result of an ApplyConfiguration expression into an object, by the converter's schema.
 func ApplyConfiguration(
-	object, fields map[string]any, converter managedfields.TypeConverter,
+	object map[string]any, configuration ref.Val, converter managedfields.TypeConverter,
 ) (map[string]any, bool) {
+	patch, ok := fieldsOf(configuration)
+	if !ok {
+		return nil, false
+	}
 	// A converter shows its schema only through a value that it has converted.
-	patch := &unstructured.Unstructured{}
-	patch.SetGroupVersionKind(jsonvalue.KindOf(object))
-	typed, err := converter.ObjectToTyped(patch)
+	empty := &unstructured.Unstructured{}
+	empty.SetGroupVersionKind(jsonvalue.KindOf(object))
+	typed, err := converter.ObjectToTyped(empty)
 	if err != nil {
 		return nil, false
 	}
 	// As in the patcher, the object's apiVersion and kind override the patch's.
-	for key, value := range fields {
-		if _, set := patch.Object[key]; !set {
-			patch.Object[key] = value
-		}
-	}
-	merged, ok := merger{typed.Schema()}.merge(object, patch.Object, typed.TypeRef())
+	maps.Copy(patch, empty.Object)
+	merged, ok := merger{typed.Schema()}.merge(object, patch, typed.TypeRef(), 0)
 	result, _ := merged.(map[string]any)
 	return result, ok
 }
@@ -38,7 +39,7 @@ type merger struct{ schema *schema.Schema }
 
 // merge takes nil for a live value that is absent or null. It is not ok if the patch has a null or anything atomic,
 // if either side does not fit the type, or if the two have different shapes.
-func (m merger) merge(live, patch any, of schema.TypeRef) (any, bool) {
+func (m merger) merge(live, patch any, of schema.TypeRef, depth int) (any, bool) {
 	atom, ok := m.schema.Resolve(of)
 	if !ok {
 		return nil, false
@@ -49,7 +50,7 @@ func (m merger) merge(live, patch any, of schema.TypeRef) (any, bool) {
 		if !isMap && live != nil || atom.Map == nil || atom.Map.ElementRelationship == schema.Atomic {
 			return nil, false
 		}
-		return m.mergeMaps(fields, patch, atom.Map)
+		return m.mergeMaps(fields, patch, atom.Map, depth)
 	case []any:
 		items, isList := live.([]any)
 		if !isList && live != nil || atom.List == nil || atom.List.ElementRelationship != schema.Associative {
@@ -60,19 +61,21 @@ func (m merger) merge(live, patch any, of schema.TypeRef) (any, bool) {
 	return patch, fitsScalar(patch, atom.Scalar) && (live == nil || fitsScalar(live, atom.Scalar))
 }
 
-func (m merger) mergeMaps(live, patch map[string]any, of *schema.Map) (map[string]any, bool) {
+func (m merger) mergeMaps(live, patch map[string]any, of *schema.Map, depth int) (map[string]any, bool) {
 	if len(live)+len(patch) == 0 {
 		return maps.Clone(patch), true
 	}
-	merged := make(map[string]any, len(live)+len(patch))
-	for key, value := range live {
-		if _, patched := patch[key]; !patched && !m.fits(value, typeOfField(of, key)) {
-			return nil, false
+	// An empty map names no part, and so stands for all of them.
+	if depth >= partDepth || len(patch) == 0 {
+		for key, value := range live {
+			if _, patched := patch[key]; !patched && !m.fits(value, typeOfField(of, key)) {
+				return nil, false
+			}
 		}
-		merged[key] = value
 	}
+	merged := jsonvalue.Clone(live)
 	for key, value := range patch {
-		value, ok := m.merge(live[key], value, typeOfField(of, key))
+		value, ok := m.merge(live[key], value, typeOfField(of, key), depth+1)
 		if !ok {
 			return nil, false
 		}
@@ -93,7 +96,7 @@ func (m merger) mergeLists(live, patch []any, of *schema.List) ([]any, bool) {
 	}
 	patched := make([]any, len(patch))
 	for i, item := range patch {
-		if patched[i], ok = m.merge(partners[i], item, of.ElementType); !ok {
+		if patched[i], ok = m.merge(partners[i], item, of.ElementType, partDepth); !ok {
 			return nil, false
 		}
 	}

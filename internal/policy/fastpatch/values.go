@@ -59,8 +59,8 @@ func jsonOf(value ref.Val) (any, bool) {
 	case types.Bool, types.Int, types.Double, types.String:
 		return copyOf(value.Value())
 	case *dynamic.ObjectVal:
-		if value.CheckTypeNamesMatchFieldPathNames() == nil {
-			return copyOf(value.Value())
+		if fields, ok := fieldsOf(value); ok {
+			return copyOf(fields)
 		}
 	case traits.Lister:
 		items := []any{}
