@@ -7,6 +7,36 @@ import (
 	"testing"
 )
 
+// decodeSparse turns the result of DecodeDifferences into two objects that lack what is the same in both.
+func decodeSparse(beforeText, afterText []byte) (before, after map[string]any, err error) {
+	before, after, others, err := DecodeDifferences(beforeText, afterText)
+	for _, other := range others {
+		before[other.Key], after[other.Key] = sparseValues(other)
+	}
+	return before, after, err
+}
+
+func sparseValues(d Difference) (before, after any) {
+	if d.Inner == nil {
+		return d.Before, d.After
+	}
+	if last := d.Inner[len(d.Inner)-1]; last.IsItem {
+		beforeItems, afterItems := make([]any, last.Index+1), make([]any, last.Index+1)
+		for _, item := range d.Inner {
+			beforeItems[item.Index], afterItems[item.Index] = sparseValues(item)
+		}
+		return beforeItems, afterItems
+	}
+	beforeFields, afterFields := map[string]any{}, map[string]any{}
+	if d.IsNamed {
+		beforeFields["name"], afterFields["name"] = d.Key, d.Key
+	}
+	for _, field := range d.Inner {
+		beforeFields[field.Key], afterFields[field.Key] = sparseValues(field)
+	}
+	return beforeFields, afterFields
+}
+
 func FuzzDecodeChangedLeavesOutOnlyWhatIsTheSame(f *testing.F) {
 	f.Add([]byte(`{"metadata":{"name":"a","managedFields":[1]},"a":[1],"b":1,"status":1}`),
 		[]byte(`{"metadata":{"name":"a"},"a":[1],"b":2,"c":{}}`))
@@ -19,7 +49,7 @@ func FuzzDecodeChangedLeavesOutOnlyWhatIsTheSame(f *testing.F) {
 		[]byte(`{"status":[{"t":"1\\"},{"t":"}b"},"y",[2]],"a":2}`))
 	f.Fuzz(func(t *testing.T, beforeText, afterText []byte) {
 		before, after, err := DecodeChanged(beforeText, afterText)
-		sparseBefore, sparseAfter, sparseErr := DecodeDifferences(beforeText, afterText)
+		sparseBefore, sparseAfter, sparseErr := decodeSparse(beforeText, afterText)
 		wantBefore, beforeErr := Decode(beforeText)
 		wantAfter, afterErr := Decode(afterText)
 		delete(At[map[string]any](wantBefore, "metadata"), "managedFields")
@@ -95,7 +125,7 @@ func TestDecodingTwoVersionsTogetherLosesNoDifference(t *testing.T) {
 		if err != nil || !Equal(old, changed) && (!Equal(before, wantBefore) || !Equal(after, wantAfter)) {
 			t.Fatalf("%s and %s give %v and %v, %v", beforeText, afterText, before, after, err)
 		}
-		before, after, err = DecodeDifferences(beforeText, afterText)
+		before, after, err = decodeSparse(beforeText, afterText)
 		if got, want := differences("", before, after), differences("", wantBefore, wantAfter); err != nil ||
 			!slices.Equal(got, want) || !Equal(after["metadata"], wantAfter["metadata"]) {
 			t.Fatalf("%s and %s differ at %v, %v; want %v", beforeText, afterText, got, err, want)

@@ -145,3 +145,27 @@ func (d *differ) recordDifferencesAt(next step, stored, proposed any) {
 	d.recordDifferences(stored, proposed)
 	d.at = d.at[:len(d.at)-1]
 }
+
+// recordAll is recordDifferences for wholly locked values that were compared as text.
+func (d *differ) recordAll(differences []jsonvalue.Difference) {
+	for i := range differences {
+		difference := &differences[i]
+		d.at = append(slices.Grow(d.at, max(0, usualDepth-len(d.at))), stepTo(difference))
+		if difference.Inner != nil {
+			d.recordAll(difference.Inner)
+		} else {
+			d.recordDifferences(difference.Before, difference.After)
+		}
+		d.at = d.at[:len(d.at)-1]
+	}
+}
+
+func stepTo(difference *jsonvalue.Difference) step {
+	switch {
+	case difference.IsNamed:
+		return step{kind: byMatch, key: "name", value: difference.Key}
+	case difference.IsItem:
+		return step{kind: byIndex, index: difference.Index}
+	}
+	return step{key: difference.Key}
+}

@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
+
+	"github.com/belay-k8s/belay/internal/jsonvalue"
 )
 
 // A Judge applies an object's own lock to a request. It does not exempt the control plane: see install.IsControlPlane.
@@ -25,6 +27,9 @@ type Request struct {
 	// Stored is nil in a create, and Proposed is nil in a delete. Top-level fields that are the same in both
 	// may be left out of both, except for metadata.
 	Stored, Proposed map[string]any
+	// Differences, if there are any, stand for all top-level fields but metadata. They serve only Validate, and only
+	// for a lock without paths.
+	Differences []jsonvalue.Difference
 }
 
 // A Rule is the reason for a refusal, from a closed set.
@@ -164,13 +169,14 @@ func (j Judge) Mutate(req Request) (restored map[string]any, warning string) {
 func (req Request) restore(lock Lock) (map[string]any, Fields) {
 	lock.UnlockedFields = slices.Concat(lock.UnlockedFields, ownPaths)
 	if WritesOnlyMetadata(req.Subresource) {
+		req.Differences = nil
 		for _, key := range differingKeys(req.Stored, req.Proposed) {
 			if key != "metadata" {
 				lock.UnlockedFields = append(lock.UnlockedFields, FieldPath(key))
 			}
 		}
 	}
-	return lock.Restore(req.Stored, req.Proposed)
+	return lock.restore(req.Stored, req.Proposed, req.Differences)
 }
 
 // WritesOnlyMetadata reports whether metadata is all that a subresource can change of what locks cover.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sort"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 
@@ -58,8 +59,17 @@ func (l Lock) Changes(stored, proposed map[string]any) Fields {
 // Restore returns the proposed object with its locked fields as they are stored, and what Changes would
 // name. The result shares memory with both arguments.
 func (l Lock) Restore(stored, proposed map[string]any) (map[string]any, Fields) {
+	return l.restore(stored, proposed, nil)
+}
+
+// restore also names the changes among others: see Request.Differences.
+func (l Lock) restore(stored, proposed map[string]any, others []jsonvalue.Difference) (map[string]any, Fields) {
 	var d differ
+	// Changes are named in the order of their keys.
+	afterMetadata := sort.Search(len(others), func(i int) bool { return others[i].Key > "metadata" })
+	d.recordAll(others[:afterMetadata])
 	restored, _ := d.walkMap(stored, proposed, newScope(l.LockedFields, slices.Concat(neverLocked, l.UnlockedFields)))
+	d.recordAll(others[afterMetadata:])
 	if l.PreventDelete && GainsOwner(stored, proposed) {
 		d.at = FieldPath("metadata", "ownerReferences")
 		d.record()

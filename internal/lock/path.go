@@ -176,26 +176,32 @@ func isValueRune(r rune) bool { return isNameRune(r) || strings.ContainsRune("./
 
 // String writes the path as ParsePath reads it.
 func (p Path) String() string {
-	var text strings.Builder
+	const usualLength = 128
+	text := make([]byte, 0, usualLength)
+	add := func(parts ...string) {
+		for _, part := range parts {
+			text = append(text, part...)
+		}
+	}
 	for i, s := range p {
 		switch {
 		case s.kind == byAny:
-			text.WriteString("[*]")
+			add("[*]")
 		case s.kind == byIndex:
-			fmt.Fprintf(&text, "[%d]", s.index)
+			add("[", strconv.Itoa(s.index), "]")
 		case s.kind == byMatch && isMadeOf(s.value, isValueRune):
-			text.WriteString("[" + s.key + "=" + s.value + "]")
+			add("[", s.key, "=", s.value, "]")
 		case s.kind == byMatch:
-			text.WriteString("[" + s.key + "=" + quoteKey(s.value) + "]")
+			add("[", s.key, "=", quoteKey(s.value), "]")
 		case !isMadeOf(s.key, isNameRune):
-			text.WriteString("[" + quoteKey(s.key) + "]")
+			add("[", quoteKey(s.key), "]")
 		case i == 0:
-			text.WriteString(s.key)
+			add(s.key)
 		default:
-			text.WriteString("." + s.key)
+			add(".", s.key)
 		}
 	}
-	return text.String()
+	return string(text)
 }
 
 func isMadeOf(text string, allowed func(rune) bool) bool {

@@ -9,27 +9,27 @@ import (
 
 // lockRequest decodes only those parts of the objects that a lock's verdict can depend on.
 func lockRequest(req *admissionv1.AdmissionRequest) (lock.Request, error) {
-	return decodeLockRequest(jsonvalue.DecodeChanged, req)
+	stored, proposed, err := jsonvalue.DecodeChanged(req.OldObject.Raw, req.Object.Raw)
+	return newLockRequest(req, stored, proposed), err
 }
 
 // verdictRequest is lockRequest for a caller that validates and restores no fields. For a lock on the whole object, it
 // decodes only what differs. A lock with paths needs more, since a path may select a list item by an unchanged field.
 func verdictRequest(req *admissionv1.AdmissionRequest) (lock.Request, error) {
-	request, err := decodeLockRequest(jsonvalue.DecodeDifferences, req)
-	annotations := jsonvalue.At[map[string]any](request.Stored, "metadata", "annotations")
+	stored, proposed, differences, err := jsonvalue.DecodeDifferences(req.OldObject.Raw, req.Object.Raw)
+	annotations := jsonvalue.At[map[string]any](stored, "metadata", "annotations")
 	if annotations[lock.LockedFieldsAnnotation] != nil || annotations[lock.UnlockedFieldsAnnotation] != nil {
 		return lockRequest(req)
 	}
+	request := newLockRequest(req, stored, proposed)
+	request.Differences = differences
 	return request, err
 }
 
-func decodeLockRequest(
-	decode func(before, after []byte) (map[string]any, map[string]any, error), req *admissionv1.AdmissionRequest,
-) (lock.Request, error) {
-	stored, proposed, err := decode(req.OldObject.Raw, req.Object.Raw)
+func newLockRequest(req *admissionv1.AdmissionRequest, stored, proposed map[string]any) lock.Request {
 	return lock.Request{
 		Object: refOf(req), Subresource: req.SubResource, User: req.UserInfo, Stored: stored, Proposed: proposed,
-	}, err
+	}
 }
 
 func refOf(req *admissionv1.AdmissionRequest) lock.Ref {

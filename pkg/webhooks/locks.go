@@ -49,9 +49,7 @@ func (l *locks) validateValues(ctx context.Context, req *admissionv1.AdmissionRe
 	if err := errors.Join(storedErr, proposedErr); err != nil {
 		return answer{}, err
 	}
-	request := lock.Request{
-		Object: refOf(req), Subresource: req.SubResource, User: req.UserInfo, Stored: stored, Proposed: proposed,
-	}
+	request := newLockRequest(req, stored, proposed)
 	values := answerOf(lock.CheckValues(request))
 	if values.refusal != "" || !lock.OnlyWarns(lock.Annotations(request.Stored)) {
 		return values, nil
