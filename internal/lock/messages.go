@@ -33,11 +33,11 @@ func (r Ref) String() string {
 const howToUnlock = "set " + CreateOnlyAnnotation + "=false in its manifest or run this command"
 
 func (r Ref) unlockCommand() string {
-	command := "kubectl belay unlock " + r.Resource + " " + shellWord(r.Name)
-	if r.Namespace != "" {
-		command += " -n " + r.Namespace
+	flag := " -n "
+	if r.Namespace == "" {
+		flag = ""
 	}
-	return command
+	return "kubectl belay unlock " + r.Resource + " " + shellWord(r.Name) + flag + r.Namespace
 }
 
 func (l OwnLock) describe(object Ref) string {
@@ -60,7 +60,7 @@ func (req Request) refuse(rule Rule, lock OwnLock, cause string) Verdict {
 
 // shellWord quotes the names that need it: those of RBAC objects can hold nearly anything.
 func shellWord(name string) string {
-	if strings.TrimLeftFunc(name, isValueRune) == "" {
+	if name == "" || isMadeOf(name, isValueRune) {
 		return name
 	}
 	printable := strconv.Quote(name)

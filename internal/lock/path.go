@@ -205,7 +205,13 @@ func (p Path) String() string {
 }
 
 func isMadeOf(text string, allowed func(rune) bool) bool {
-	return text != "" && strings.TrimLeftFunc(text, allowed) == ""
+	for _, r := range text {
+		// Every caller allows these, and most names have nothing else.
+		if isPlain := 'a' <= r && r <= 'z' || '0' <= r && r <= '9'; !isPlain && !allowed(r) {
+			return false
+		}
+	}
+	return text != ""
 }
 
 func quoteKey(key string) string {
