@@ -20,6 +20,8 @@ import (
 // +kubebuilder:printcolumn:name="Error",type=integer,JSONPath=`.status.background.error`
 // +kubebuilder:printcolumn:name="Excepted",type=integer,JSONPath=`.status.background.excepted`
 // +kubebuilder:printcolumn:name="Scanned",type=string,JSONPath=`.status.conditions[?(@.type=="Scanned")].reason`
+// +kubebuilder:printcolumn:name="Screened",type=string,JSONPath=`.status.conditions[?(@.type=="Screened")].reason`
+// +kubebuilder:printcolumn:name="Outage Blocks",type=string,JSONPath=`.status.outageBlocks`
 // +kubebuilder:printcolumn:name="Warning",type=string,JSONPath=`.status.conditions[?(@.type=="Warning")].reason`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:printcolumn:name="Last Run",type=date,JSONPath=`.status.background.lastRunTime`,priority=1
@@ -123,6 +125,12 @@ type PolicySpec struct {
 	// +optional
 	FailurePolicy *admissionregistrationv1.FailurePolicyType `json:"failurePolicy,omitempty"`
 
+	// screening says whether the validations are also written into the policy's
+	// webhook entry, so that the API server admits what complies by itself, even
+	// while Belay is down: Auto (the default) where that can be done, or Never.
+	// +optional
+	Screening Screening `json:"screening,omitempty"`
+
 	// params are inline parameters, read as params. Use either these or
 	// paramKind with paramRef.
 	// +kubebuilder:pruning:PreserveUnknownFields
@@ -158,6 +166,14 @@ type PolicySpec struct {
 	// +optional
 	PodTemplates bool `json:"podTemplates,omitempty"`
 
+	// templateFailurePolicy says what happens to a workload when Belay gives no
+	// answer: Fail (the default) follows failurePolicy, and Ignore lets it pass
+	// and leaves the rule to its Pods. A policy that reads the user may not set
+	// Ignore, since controllers create the Pods.
+	// +kubebuilder:validation:Enum=Fail;Ignore
+	// +optional
+	TemplateFailurePolicy *admissionregistrationv1.FailurePolicyType `json:"templateFailurePolicy,omitempty"`
+
 	// allowExistingViolations lets an update through in spite of a violation
 	// that the stored object already had.
 	// +optional
@@ -175,6 +191,17 @@ type PolicySpec struct {
 	// +optional
 	Background *Background `json:"background,omitempty"`
 }
+
+// Screening says whether a Policy may be screened.
+//
+// +kubebuilder:validation:Enum=Auto;Never
+type Screening string
+
+// The values of Screening.
+const (
+	ScreeningAuto  Screening = "Auto"
+	ScreeningNever Screening = "Never"
+)
 
 // Override gives some namespaces other actions or parameters.
 //

@@ -14,6 +14,10 @@ const (
 	// owner meant, as when a rule names a resource that is not served. It does
 	// not affect Ready.
 	ConditionWarning = "Warning"
+	// ConditionScreened is true while the API server itself admits what complies
+	// with a Policy, or what a PolicyException covers, and so also while Belay is
+	// down.
+	ConditionScreened = "Screened"
 	// ConditionScanned says how a Policy's background runs are going.
 	ConditionScanned = "Scanned"
 	// ConditionActive is true until a PolicyException expires.
@@ -29,17 +33,43 @@ type PolicyStatus struct {
 
 	// conditions are Ready (compiled, data loaded and rules registered),
 	// Stalled (only an edit can make it Ready), Warning (it may not do what was
-	// meant) and Scanned (background runs).
+	// meant), Screened (what complies passes without Belay) and Scanned
+	// (background runs).
 	// +listType=map
 	// +listMapKey=type
 	// +optional
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
+
+	// outageBlocks says which of the writes that the policy matches are refused
+	// while Belay is down.
+	// +listType=atomic
+	// +optional
+	OutageBlocks []OutageBlock `json:"outageBlocks,omitempty"`
 
 	// background is how existing objects fared in the last background run.
 	// It is absent if none could be judged, and the condition Scanned says why.
 	// +optional
 	Background *BackgroundStatus `json:"background,omitempty"`
 }
+
+// OutageBlock is a kind of write that is refused while Belay is down.
+//
+// +kubebuilder:validation:Enum=Nothing;Violations;Workloads;Locked;Matches
+type OutageBlock string
+
+// What an outage can block.
+const (
+	// OutageBlocksNothing stands alone.
+	OutageBlocksNothing OutageBlock = "Nothing"
+	// OutageBlocksViolations is the writes that may break a validation.
+	OutageBlocksViolations OutageBlock = "Violations"
+	// OutageBlocksWorkloads is the workloads whose Pod template is new or changed.
+	OutageBlocksWorkloads OutageBlock = "Workloads"
+	// OutageBlocksLocked is any change to a locked object.
+	OutageBlocksLocked OutageBlock = "Locked"
+	// OutageBlocksMatches is all that the policy's rules match.
+	OutageBlocksMatches OutageBlock = "Matches"
+)
 
 // PolicyExceptionStatus says whether a PolicyException is in force.
 type PolicyExceptionStatus struct {
@@ -49,7 +79,8 @@ type PolicyExceptionStatus struct {
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
 	// conditions are Ready (compiled and loaded), Stalled (only an edit can
-	// make it Ready) and Active (not yet expired).
+	// make it Ready), Active (not yet expired) and Screened (what it covers
+	// passes without Belay).
 	// +listType=map
 	// +listMapKey=type
 	// +optional

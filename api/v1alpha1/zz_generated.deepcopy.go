@@ -431,6 +431,11 @@ func (in *PolicySpec) DeepCopyInto(out *PolicySpec) {
 		*out = new(Lock)
 		(*in).DeepCopyInto(*out)
 	}
+	if in.TemplateFailurePolicy != nil {
+		in, out := &in.TemplateFailurePolicy, &out.TemplateFailurePolicy
+		*out = new(admissionregistrationv1.FailurePolicyType)
+		**out = **in
+	}
 	if in.Lookups != nil {
 		in, out := &in.Lookups, &out.Lookups
 		*out = make([]Lookup, len(*in))
@@ -464,6 +469,11 @@ func (in *PolicyStatus) DeepCopyInto(out *PolicyStatus) {
 		for i := range *in {
 			(*in)[i].DeepCopyInto(&(*out)[i])
 		}
+	}
+	if in.OutageBlocks != nil {
+		in, out := &in.OutageBlocks, &out.OutageBlocks
+		*out = make([]OutageBlock, len(*in))
+		copy(*out, *in)
 	}
 	if in.Background != nil {
 		in, out := &in.Background, &out.Background

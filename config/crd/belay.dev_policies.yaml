@@ -40,6 +40,12 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Scanned")].reason
       name: Scanned
       type: string
+    - jsonPath: .status.conditions[?(@.type=="Screened")].reason
+      name: Screened
+      type: string
+    - jsonPath: .status.outageBlocks
+      name: Outage Blocks
+      type: string
     - jsonPath: .status.conditions[?(@.type=="Warning")].reason
       name: Warning
       type: string
@@ -1428,6 +1434,25 @@ spec:
                 - Never
                 - IfNeeded
                 type: string
+              screening:
+                description: |-
+                  screening says whether the validations are also written into the policy's
+                  webhook entry, so that the API server admits what complies by itself, even
+                  while Belay is down: Auto (the default) where that can be done, or Never.
+                enum:
+                - Auto
+                - Never
+                type: string
+              templateFailurePolicy:
+                description: |-
+                  templateFailurePolicy says what happens to a workload when Belay gives no
+                  answer: Fail (the default) follows failurePolicy, and Ignore lets it pass
+                  and leaves the rule to its Pods. A policy that reads the user may not set
+                  Ignore, since controllers create the Pods.
+                enum:
+                - Fail
+                - Ignore
+                type: string
               validationActions:
                 default:
                 - Deny
@@ -1654,7 +1679,8 @@ spec:
                 description: |-
                   conditions are Ready (compiled, data loaded and rules registered),
                   Stalled (only an edit can make it Ready), Warning (it may not do what was
-                  meant) and Scanned (background runs).
+                  meant), Screened (what complies passes without Belay) and Scanned
+                  (background runs).
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -1719,6 +1745,22 @@ spec:
                   It is -1 until Belay has seen the policy.
                 format: int64
                 type: integer
+              outageBlocks:
+                description: |-
+                  outageBlocks says which of the writes that the policy matches are refused
+                  while Belay is down.
+                items:
+                  description: OutageBlock is a kind of write that is refused while
+                    Belay is down.
+                  enum:
+                  - Nothing
+                  - Violations
+                  - Workloads
+                  - Locked
+                  - Matches
+                  type: string
+                type: array
+                x-kubernetes-list-type: atomic
             type: object
         required:
         - spec

@@ -31,6 +31,9 @@ spec:
     - jsonPath: .spec.expires
       name: Expires
       type: string
+    - jsonPath: .status.conditions[?(@.type=="Screened")].reason
+      name: Screened
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -485,7 +488,8 @@ spec:
               conditions:
                 description: |-
                   conditions are Ready (compiled and loaded), Stalled (only an edit can
-                  make it Ready) and Active (not yet expired).
+                  make it Ready), Active (not yet expired) and Screened (what it covers
+                  passes without Belay).
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.

@@ -50,19 +50,40 @@ func Compile(source *v1alpha1.Policy) (*Policy, field.ErrorList) {
 		c.fail(field.Required(path.Child("validations"),
 			"a policy needs validations, auditAnnotations, mutations, a lock or background patches"))
 	}
-	if spec.PodTemplates && p.scope != nil {
-		p.podTemplates = p.validates() && coversPodCreation(p.scope)
-		if !p.podTemplates {
-			c.warn(path.Child("podTemplates"), "has no effect without validations and a rule on CREATE of pods")
-		}
+	c.templates(p, path)
+	if spec.Screening != "" {
+		choice(c, &spec.Screening, path.Child("screening"), v1alpha1.ScreeningAuto, v1alpha1.ScreeningNever)
 	}
 
 	p.reads, p.warnings = c.reads, c.warnings
 	if len(c.errs) > 0 {
 		p.compileErr = fmt.Errorf("it does not compile: %w", c.errs[0])
 	}
-	p.webhooks = p.buildWebhooks()
+	p.webhooks = p.buildWebhooks(nil)
 	return p, c.errs
+}
+
+// templates comes after the expressions, since it depends on what they read.
+func (c *compiler) templates(p *Policy, path *field.Path) {
+	spec, at := &p.source.Spec, path.Child("templateFailurePolicy")
+	if spec.PodTemplates && p.scope != nil {
+		p.podTemplates = p.validates() && coversPodCreation(p.scope)
+		if !p.podTemplates {
+			c.warn(path.Child("podTemplates"), "has no effect without validations and a rule on CREATE of pods")
+		}
+	}
+	failurePolicy := choice(c, spec.TemplateFailurePolicy, at,
+		admissionregistrationv1.Fail, admissionregistrationv1.Ignore)
+	switch {
+	case failurePolicy == admissionregistrationv1.Fail:
+	case c.reads.User || c.reads.Authorizer:
+		c.fail(field.Forbidden(at, "may not be Ignore in a policy that reads request.userInfo or authorizer: "+
+			"controllers create the Pods, so the rule would never see who wrote the workload"))
+	case !spec.PodTemplates:
+		c.warn(at, "has no effect without podTemplates")
+	default:
+		p.templatesFailOpen = true
+	}
 }
 
 func (p *Policy) hasParams() bool {

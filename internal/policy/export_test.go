@@ -9,3 +9,6 @@ func (e *Exception) Unindexed() *Exception {
 
 // IsIndexed reports whether the exception is run only on some requests.
 func (e *Exception) IsIndexed() bool { return len(e.requirements) > 0 }
+
+// Exceptions returns those that compile.
+func (s *Set) Exceptions() []*Exception { return s.exceptions }

@@ -17,11 +17,7 @@ func (s subject) containerLists() [][]string {
 	} else if !s.isCore("pods") {
 		return nil
 	}
-	var paths [][]string
-	for _, list := range []string{"containers", "initContainers", "ephemeralContainers"} {
-		paths = append(paths, slices.Concat(template, []string{"spec", list}))
-	}
-	return paths
+	return workload.ContainerLists(template)
 }
 
 func imageOf(container any) string {

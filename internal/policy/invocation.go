@@ -120,16 +120,9 @@ func (in *invocation) settings() (chosen settings, selected bool, err error) {
 	for _, o := range in.policy.overrides {
 		if applies, err := in.selectsNamespace(o.namespaces, in.subject); err != nil {
 			return chosen, true, err
-		} else if !applies {
-			continue
+		} else if applies {
+			return chosen.with(o.settings), true, nil
 		}
-		if o.actions != nil {
-			chosen.actions = o.actions
-		}
-		if o.params != nil {
-			chosen.params = o.params
-		}
-		break
 	}
 	return chosen, true, nil
 }

@@ -62,13 +62,20 @@ func (s subject) hasSelectedLabels(scope *match.Scope) bool {
 }
 
 // buildWebhooks returns none for a policy whose rules do not compile.
-func (p *Policy) buildWebhooks() []entries.Webhook {
+func (p *Policy) buildWebhooks(screens []entries.Screen) []entries.Webhook {
 	if p.scope == nil {
 		return nil
 	}
+	described := p.forEntries()
+	described.Screens = screens
+	return described.Webhooks()
+}
+
+func (p *Policy) forEntries() entries.Policy {
 	described := entries.Policy{
 		Scope: p.scope, FailClosed: !p.ignoresErrors, Denies: p.denies(),
 		Validates: p.validates(), PodTemplates: p.podTemplates, Mutates: p.mutates(), Reinvoked: p.reinvoked,
+		TemplatesFailOpen: p.templatesFailOpen,
 	}
 	for _, condition := range p.conditions {
 		described.Conditions = append(described.Conditions, condition.Program)
@@ -79,5 +86,5 @@ func (p *Policy) buildWebhooks() []entries.Webhook {
 			HoldsReplicas: len(scaleChanges(l.Lock, nil, 0, 1)) > 0,
 		}
 	}
-	return described.Webhooks()
+	return described
 }

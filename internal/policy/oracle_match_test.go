@@ -1,6 +1,7 @@
 package policy_test
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -165,8 +166,16 @@ func (a *apiServer) sends(t *testing.T, p *policy.Policy, w write) bool {
 	})
 }
 
-// calls reports whether Kubernetes 1.30 would call an entry.
+// calls reports whether Kubernetes 1.30 would call an entry, whose conditions must not err.
 func (a *apiServer) calls(t *testing.T, hook entries.Webhook, w write) bool {
+	calls, err := a.callsOrErrs(t, hook, w)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return calls
+}
+
+func (a *apiServer) callsOrErrs(t *testing.T, hook entries.Webhook, w write) (bool, error) {
 	match := admissionregistrationv1.MatchResources{
 		NamespaceSelector: hook.NamespaceSelector, ObjectSelector: hook.ObjectSelector,
 	}
@@ -175,20 +184,31 @@ func (a *apiServer) calls(t *testing.T, hook entries.Webhook, w write) bool {
 			RuleWithOperations: rule,
 		})
 	}
-	return a.matches(t, match, w) &&
-		!slices.ContainsFunc(hook.MatchConditions, func(c admissionregistrationv1.MatchCondition) bool {
-			if a.conditions[c.Expression] == nil {
-				a.conditions[c.Expression] = matchconditions.NewMatcher(
-					a.compiler.CompileCondition([]plugincel.ExpressionAccessor{(*matchconditions.MatchCondition)(&c)},
-						plugincel.OptionalVariableDeclarations{}, environment.NewExpressions), nil, "", "", "")
+	if !a.matches(t, match, w) {
+		return false, nil
+	}
+	var err error
+	for _, c := range hook.MatchConditions {
+		if a.conditions[c.Expression] == nil {
+			compiled := a.compiler.CompileCondition(
+				[]plugincel.ExpressionAccessor{(*matchconditions.MatchCondition)(&c)},
+				plugincel.OptionalVariableDeclarations{}, environment.NewExpressions)
+			if errs := compiled.CompilationErrors(); len(errs) > 0 {
+				return false, notAcceptedError{errs[0]}
 			}
-			result := a.conditions[c.Expression].Match(t.Context(), w.versioned(), nil, nil)
-			if result.Error != nil {
-				t.Fatal(result.Error)
-			}
-			return !result.Matches
-		})
+			a.conditions[c.Expression] = matchconditions.NewMatcher(compiled, nil, "", "", "")
+		}
+		result := a.conditions[c.Expression].Match(t.Context(), w.versioned(), nil, nil)
+		if result.Error == nil && !result.Matches {
+			return false, nil
+		}
+		err = cmp.Or(err, result.Error)
+	}
+	return err == nil, err
 }
+
+// A notAcceptedError is why an API server would not store an entry.
+type notAcceptedError struct{ error }
 
 func (a *apiServer) denies(t *testing.T, p *policy.Policy, w write) bool {
 	return must(policy.NewSet([]*policy.Policy{p}, nil).Validate(t.Context(), w.request(), a.cluster)).Denied()
@@ -317,7 +337,8 @@ params: {x: 1}
 		{"a selected template", templates, create(selected), true},
 		{"another template", templates, create(deployment(1, "", "i")), false},
 		{"an unchanged template", templates, update(selected, selected), false},
-		{"a locked object", lock, update(configMap(frozen, ""), configMap(frozen, "")), true},
+		{"a locked object", lock, update(configMap(frozen, ""), configMap(frozen, "a: b")), true},
+		{"an update of it that changes nothing", lock, update(configMap(frozen, ""), configMap(frozen, "")), false},
 		{"its status", lock, update(configMap(frozen, ""), configMap(frozen, "")).via("status"), false},
 		{
 			"an update that would leave a lock's condition", conditional,

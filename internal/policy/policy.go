@@ -34,9 +34,11 @@ type Policy struct {
 	paramRef  *paramRef
 	lookups   []Lookup
 
-	ignoresErrors, reinvoked, podTemplates bool
-	reads                                  Reads
-	webhooks                               []entries.Webhook
+	ignoresErrors, reinvoked        bool
+	podTemplates, templatesFailOpen bool
+
+	reads    Reads
+	webhooks []entries.Webhook
 }
 
 // Reads says which inputs a policy's expressions may read.
@@ -71,6 +73,17 @@ type settings struct {
 	actions []Action
 	// params is nil where there are none inline.
 	params map[string]any
+}
+
+// with returns the settings with those that an override has.
+func (s settings) with(o settings) settings {
+	if o.actions != nil {
+		s.actions = o.actions
+	}
+	if o.params != nil {
+		s.params = o.params
+	}
+	return s
 }
 
 type override struct {

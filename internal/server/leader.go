@@ -68,6 +68,6 @@ func reconcile(
 		return 0, registerErr // The watch will deliver the other write, which starts another pass.
 	}
 	policiesErr := status.WritePolicies(ctx, policies, state, outcome, unserved)
-	wait, exceptionsErr := status.WriteExceptions(ctx, policies, state, time.Now())
+	wait, exceptionsErr := status.WriteExceptions(ctx, policies, state, outcome, time.Now())
 	return wait, errors.Join(registerErr, policiesErr, exceptionsErr)
 }

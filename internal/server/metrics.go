@@ -14,7 +14,9 @@ import (
 
 var (
 	policyReady = prometheus.NewDesc("belay_policy_ready",
-		"1 if the Policy's condition Ready is true, and 0 otherwise.", []string{"policy"}, nil)
+		"1 if the Policy's condition Ready is true of its latest edit, and 0 otherwise.", []string{"policy"}, nil)
+	policyScreened = prometheus.NewDesc("belay_policy_screened",
+		"1 if the Policy's condition Screened is true, and 0 if it is false.", []string{"policy", "reason"}, nil)
 	policyWarning = prometheus.NewDesc("belay_policy_warning",
 		"1 for each Policy that has the condition Warning, with its reason.", []string{"policy", "reason"}, nil)
 	dataMemory = prometheus.NewDesc("belay_data_memory_bytes",
@@ -40,7 +42,7 @@ type collector struct{ catalog *catalog.Catalog }
 func (c collector) Describe(out chan<- *prometheus.Desc) {
 	for _, metric := range []*prometheus.Desc{
 		policyReady, policyWarning, exceptionExpiry, exceptionExpiring, backgroundObjects, backgroundLastRun,
-		backgroundScanned, dataMemory, dataMemoryLimit,
+		backgroundScanned, policyScreened, dataMemory, dataMemoryLimit,
 	} {
 		out <- metric
 	}
@@ -55,8 +57,13 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	gauge(dataMemoryLimit, limit)
 	oneIf := map[bool]int64{true: 1}
 	for _, stored := range c.catalog.Policies.List("") {
-		gauge(policyReady, oneIf[meta.IsStatusConditionTrue(stored.Status.Conditions, v1alpha1.ConditionReady)],
-			stored.Name)
+		// With no leader, nobody writes that an edit is not in force.
+		isReady := meta.IsStatusConditionTrue(stored.Status.Conditions, v1alpha1.ConditionReady) &&
+			stored.Status.ObservedGeneration == stored.Generation
+		gauge(policyReady, oneIf[isReady], stored.Name)
+		if screened := meta.FindStatusCondition(stored.Status.Conditions, v1alpha1.ConditionScreened); screened != nil {
+			gauge(policyScreened, oneIf[screened.Status == metav1.ConditionTrue], stored.Name, screened.Reason)
+		}
 		if warning := meta.FindStatusCondition(stored.Status.Conditions, v1alpha1.ConditionWarning); warning != nil {
 			gauge(policyWarning, 1, stored.Name, warning.Reason)
 		}

@@ -34,8 +34,8 @@ func (p Policy) lockTerms() terms { return p.withAffordable(p.nameTerms("''"), p
 // since one that is left out may be what hides another's error.
 func (p Policy) withAffordable(names, own terms) terms {
 	all := slices.Concat(names, own)
-	if p.sharesExpression() && all.cost(lastLevel) <= halfBudget ||
-		!p.sharesExpression() && (all.areSeparate() || all.cost(lastLevel) <= expressionBudget) {
+	if p.sharesExpression() && all.cost(expr.Least) <= halfBudget ||
+		!p.sharesExpression() && (all.areSeparate() || all.cost(expr.Least) <= expressionBudget) {
 		return all
 	}
 	return names
@@ -94,7 +94,10 @@ func (p Policy) lockConditions() []condition {
 	lockable := fmt.Sprintf("request.resource.group != %q && (%s || %s && (%s))", install.Leases.Group,
 		among(subresourceOfRequest, carryObject), among(subresourceOfRequest, lock.Subresources),
 		strings.Join(changes, " || "))
-	return []condition{notControlPlane, {Name: "lockable", Expression: lockable}}
+	return []condition{
+		notControlPlane, {Name: "lockable", Expression: lockable},
+		{Name: "changes-object", Expression: "request.operation != 'UPDATE' || " + install.ChangesObjectCondition},
+	}
 }
 
 // templateConditions send a workload only if its Pod template is new or changed.

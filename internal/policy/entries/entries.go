@@ -11,6 +11,7 @@ import (
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/belay-k8s/belay/api/v1alpha1"
 	"github.com/belay-k8s/belay/internal/policy/match"
 )
 
@@ -32,12 +33,17 @@ type Webhook struct {
 	MatchConditions []admissionregistrationv1.MatchCondition
 	// Key is fit for a DNS label.
 	Key string `json:"-"`
+	// Blocks is what the entry keeps from being written while Belay is down, if it fails closed.
+	Blocks v1alpha1.OutageBlock `json:"-"`
 
 	// MatchConditions are made of these. A request must meet all that are required, and one of the alternatives.
 	required     []condition
 	alternatives []terms
 	parts        parts
 }
+
+// IsScreened reports whether the entry's conditions hold its policies' rules.
+func (w Webhook) IsScreened() bool { return w.Blocks == v1alpha1.OutageBlocksViolations }
 
 // parts are a Webhook as text, by which those that can be merged are found.
 type parts struct{ fixed, rules, namespaces, objects, alternatives string }
@@ -49,7 +55,7 @@ func (w Webhook) sealed() Webhook {
 	w.MatchConditions = slices.Concat(w.required, narrowing)
 	w.Key = digest(asJSON(w))
 	w.parts = parts{
-		fixed: fmt.Sprint(w.Mutating, w.FailClosed, w.Reinvoke, w.MatchPolicy, asJSON(w.required)),
+		fixed: fmt.Sprint(w.Mutating, w.FailClosed, w.Reinvoke, w.IsScreened(), w.MatchPolicy, asJSON(w.required)),
 		rules: asJSON(w.Rules), namespaces: asJSON(w.NamespaceSelector), objects: asJSON(w.ObjectSelector),
 		alternatives: asJSON(narrowing),
 	}

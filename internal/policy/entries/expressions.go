@@ -9,6 +9,7 @@ import (
 
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/belay-k8s/belay/internal/policy/match"
 )
@@ -19,8 +20,12 @@ const (
 	resourceOfRequest    = "request.resource.group + '/' + request.resource.resource"
 	nameOfRequest        = "request.?name.orValue('')"
 	subresourceOfRequest = "request.?subResource.orValue('')"
-	isClusterScoped      = "(request.?namespace.orValue('') == '' || " +
-		"request.resource.group == '' && request.resource.resource == 'namespaces')"
+	isClusterScoped      = "(request.?namespace.orValue('') == '' || " + IsNamespaceExpression + ")"
+
+	// IsNamespaceExpression is true of a request for a Namespace.
+	IsNamespaceExpression = "request.resource.group == '' && request.resource.resource == 'namespaces'"
+	// HasNamespaceExpression is true of the requests that a namespace selector can tell apart.
+	HasNamespaceExpression = "(request.?namespace.orValue('') != '' || " + IsNamespaceExpression + ")"
 )
 
 // namesExpression tests the rules' resourceNames. It may select too much, but never too little.
@@ -67,6 +72,40 @@ func ruleExpression(rule match.Rule, subresource string) string {
 	}[match.ScopeOf(rule.Rule)]
 	return allOf(among("request.operation", rule.Operations), among("request.resource.group", rule.APIGroups),
 		anyOf(resources), scope)
+}
+
+// SelectsExpressions say in CEL whether a matcher's rules select a request. They differ where that depends on which
+// versions of a resource are served, or on a name that the request lacks. Neither errs.
+func SelectsExpressions(m match.Matcher) (surely, maybe string) {
+	anyRule := func(rules []match.NamedRule) (surely, maybe string) {
+		sure, unsure := []string{"false"}, []string{"false"}
+		for _, rule := range rules {
+			covers := ruleExpression(rule.RuleWithOperations, subresourceOfRequest)
+			inVersion, named := among("request.requestResource.version", rule.APIVersions), hasName(rule)
+			sure = append(sure, allOf(covers, inVersion, named))
+			if named != "" {
+				named = anyOf([]string{named, nameOfRequest + " == ''"})
+			}
+			if !m.Exact {
+				inVersion = ""
+			}
+			unsure = append(unsure, allOf(covers, inVersion, named))
+		}
+		return anyOf(sure[min(len(rules), 1):]), anyOf(unsure[min(len(rules), 1):])
+	}
+	if len(m.Rules) > 0 {
+		surely, maybe = anyRule(m.Rules)
+	}
+	if len(m.Excludes) == 0 {
+		return allOf(surely), allOf(maybe)
+	}
+	surelyExcluded, maybeExcluded := anyRule(m.Excludes)
+	return allOf(surely, "!"+maybeExcluded), allOf(maybe, "!"+surelyExcluded)
+}
+
+// LabelsExpression says in CEL whether a selector matches the labels that an expression gives.
+func LabelsExpression(selector labels.Selector, labelsExpression string) string {
+	return selectorExpression(joinSelectors(selector), labelsExpression)
 }
 
 // asExpression is one expression for what an entry with these rules and conditions would be sent.

@@ -90,9 +90,12 @@ func mergeable(families map[parts][]Entry) {
 }
 
 // worthMerging leaves out entries that are reinvoked. Belay reinvokes within an entry too, so they would run more
-// often.
+// often. Screened entries are always worth it: they are seldom called, and each costs the API server a conversion.
 func worthMerging(families map[parts][]Entry) {
 	maps.DeleteFunc(families, func(_ parts, members []Entry) bool {
+		if members[0].IsScreened() {
+			return len(members) < 2
+		}
 		return len(members) < manyEntries || members[0].Reinvoke
 	})
 }

@@ -6,6 +6,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/belay-k8s/belay/internal/policy/expr"
 	"github.com/belay-k8s/belay/internal/policy/match"
 )
 
@@ -27,8 +28,12 @@ var byConditions = merger{
 		return family, len(e.alternatives) > 0
 	},
 	share: func(e Entry) float64 {
-		cost := float64(slices.Concat(e.alternatives...).cost(sharedLevel)) / expressionBudget
-		return max(cost, shareOf(e.parts.alternatives), float64(len(e.alternatives))/maxAlternatives)
+		cost := slices.Concat(e.alternatives...).cost(expr.Usual) / expressionBudget
+		var text float64 // The guard is left out, since the members share most of it.
+		for _, one := range slices.Concat(e.alternatives...) {
+			text += shareOf(one.Source)
+		}
+		return max(cost, text, float64(len(e.alternatives))/maxAlternatives)
 	},
 	join: func(members []Entry) Webhook {
 		joined := members[0].Webhook

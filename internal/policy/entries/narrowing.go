@@ -20,16 +20,10 @@ const (
 	halfBudget        = expressionBudget / 2
 )
 
-// The levels of expr.Levels by whose cost it is decided whether conditions can be in an entry, and can share one.
-const (
-	lastLevel   = len(expr.Levels) - 1
-	sharedLevel = lastLevel - 1
-)
-
 // A term is a match condition that only spares Belay calls: the engine tests the same again.
 type term struct {
 	name string
-	*expr.Portable
+	*expr.Condition
 }
 
 // terms must all be true for one policy to apply.
@@ -45,28 +39,22 @@ func fixedTerms(conditions ...condition) (all terms) {
 	return all
 }
 
-func (t terms) guard() *expr.Guard {
-	conditions := make([]*expr.Portable, len(t))
+func (t terms) all() []*expr.Condition {
+	conditions := make([]*expr.Condition, len(t))
 	for i, one := range t {
-		conditions[i] = one.Portable
+		conditions[i] = one.Condition
 	}
-	return expr.NewGuard(conditions...)
+	return conditions
 }
 
 // cost includes the guard's.
-func (t terms) cost(level int) int64 {
-	total := t.guard().Cost(level)
-	for _, one := range t {
-		total += one.Costs[level]
-	}
-	return total
-}
+func (t terms) cost(limits expr.Limits) float64 { return expr.GuardedCost(t.all()...).At(limits) }
 
 // areSeparate reports whether each term can be a condition of its own, with a limit of its own. Terms with a guard
 // cannot: one that it made true would no longer hide another's error.
 func (t terms) areSeparate() bool {
-	isTooCostly := func(one term) bool { return one.Costs[0] > expressionBudget }
-	return t.guard().Cost(0) == 0 && t.cost(0) <= entryBudget && !slices.ContainsFunc(t, isTooCostly)
+	isTooCostly := func(one term) bool { return !one.Cost.IsFixed() || one.Cost.At(expr.Least) > expressionBudget }
+	return !slices.ContainsFunc(t, isTooCostly) && t.cost(expr.Least) <= entryBudget
 }
 
 func (t terms) conditions() []condition {
@@ -86,13 +74,10 @@ func narrowingConditions(alternatives []terms) []condition {
 }
 
 // anyAlternative is one expression, whose guard has the greatest limits that the budget allows.
-func anyAlternative(alternatives []terms, budget int64) string {
-	all, level := slices.Concat(alternatives...), 0
-	for level < lastLevel && all.cost(level) > budget {
-		level++
-	}
+func anyAlternative(alternatives []terms, budget float64) string {
+	all := slices.Concat(alternatives...).all()
 	var either []string
-	if tooLarge := all.guard().Expression(level); tooLarge != "" {
+	if tooLarge := expr.NewGuard(all...).Expression(expr.GuardedCost(all...).Within(budget)); tooLarge != "" {
 		either = append(either, tooLarge)
 	}
 	for _, alternative := range alternatives {

@@ -7,6 +7,7 @@ import (
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/belay-k8s/belay/api/v1alpha1"
 	"github.com/belay-k8s/belay/internal/policy/expr"
 	"github.com/belay-k8s/belay/internal/policy/match"
 	"github.com/belay-k8s/belay/internal/policy/workload"
@@ -20,6 +21,10 @@ type Policy struct {
 	FailClosed, Denies bool
 
 	Validates, PodTemplates, Mutates, Reinvoked bool
+	// TemplatesFailOpen is templateFailurePolicy: Ignore.
+	TemplatesFailOpen bool
+	// Screens, if it is not nil, takes the place of the one entry for validations.
+	Screens []Screen
 	// Lock is nil for a policy that has none.
 	Lock *Lock
 }
@@ -47,12 +52,16 @@ func (p Policy) Webhooks() []Webhook {
 func (p Policy) validating() (webhooks []Webhook) {
 	closed := p.FailClosed && p.Denies
 	if p.Validates {
-		webhooks = []Webhook{{FailClosed: closed, Rules: p.Scope.Rules(), alternatives: []terms{p.requestTerms()}}}
+		webhooks = p.screened(Webhook{
+			FailClosed: closed, Blocks: v1alpha1.OutageBlocksMatches, Rules: p.Scope.Rules(),
+			alternatives: []terms{p.requestTerms()},
+		})
 	}
 	if p.PodTemplates {
 		// The policy's object selector is for the template's labels, which only a condition can read.
 		webhooks = append(webhooks, Webhook{
-			FailClosed: closed, Rules: workload.Rules(), ObjectSelector: &metav1.LabelSelector{},
+			FailClosed: closed && !p.TemplatesFailOpen, Blocks: v1alpha1.OutageBlocksWorkloads,
+			Rules: workload.Rules(), ObjectSelector: &metav1.LabelSelector{},
 			required: templateConditions, alternatives: []terms{p.templateTerms()},
 		})
 	}
@@ -64,9 +73,9 @@ func (p Policy) locking() []Webhook {
 		return nil
 	}
 	objects := Webhook{
-		FailClosed: p.FailClosed && p.Denies && p.Lock.Refuses,
-		Rules:      p.Lock.writeRules(p.Lock.PreventDelete),
-		required:   p.lockConditions(), alternatives: []terms{p.lockTerms()},
+		FailClosed: p.FailClosed && p.Denies && p.Lock.Refuses, Blocks: v1alpha1.OutageBlocksLocked,
+		Rules:    p.Lock.writeRules(p.Lock.PreventDelete),
+		required: p.lockConditions(), alternatives: []terms{p.lockTerms()},
 	}
 	return []Webhook{objects, p.forNamespaces(objects), p.Lock.scaleWebhook()}
 }
@@ -83,7 +92,8 @@ func (l *Lock) scaleWebhook() Webhook {
 // it sees the old labels too.
 func (p Policy) forNamespaces(objects Webhook) Webhook {
 	webhook := Webhook{
-		FailClosed: objects.FailClosed, required: objects.required, alternatives: objects.alternatives,
+		FailClosed: objects.FailClosed, Blocks: objects.Blocks,
+		required: objects.required, alternatives: objects.alternatives,
 		NamespaceSelector: &metav1.LabelSelector{}, ObjectSelector: p.namespaceSelector(),
 	}
 	if len(webhook.ObjectSelector.MatchExpressions) == 0 {
@@ -106,10 +116,15 @@ func (p Policy) sharesExpression() bool { return p.Mutates && p.Lock != nil && p
 // A lock that restores fails closed with its policy. A change that is not put back could get the API server's own
 // 422 before the validating phase refuses it, and on a 422 force-appliers delete the object.
 func (p Policy) mutating() []Webhook {
-	webhook := Webhook{Mutating: true, FailClosed: p.FailClosed, Reinvoke: p.Reinvoked}
+	webhook := Webhook{
+		Mutating:   true,
+		FailClosed: p.FailClosed,
+		Blocks:     v1alpha1.OutageBlocksLocked,
+		Reinvoke:   p.Reinvoked,
+	}
 	var mutated []match.Rule
 	if p.Mutates {
-		mutated = withoutDeletes(p.Scope.Rules())
+		mutated, webhook.Blocks = withoutDeletes(p.Scope.Rules()), v1alpha1.OutageBlocksMatches
 		webhook.Rules, webhook.alternatives = mutated, []terms{p.requestTerms()}
 	}
 	if p.Lock == nil || !p.Lock.Restores {

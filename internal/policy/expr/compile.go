@@ -29,6 +29,11 @@ func (p *Program) MayBe(kinds ...types.Kind) bool {
 	return p.resultType.Kind() == types.DynKind || slices.Contains(kinds, p.resultType.Kind())
 }
 
+// KeepsTypeAsVariable reports whether a variable with this expression is declared with all of the expression's type.
+func (p *Program) KeepsTypeAsVariable() bool {
+	return variableType(p.resultType).IsExactType(p.resultType)
+}
+
 // Declarations say what an expression may use beyond what all may.
 type Declarations struct {
 	Params     bool

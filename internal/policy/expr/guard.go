@@ -17,13 +17,6 @@ const (
 	asMembers
 )
 
-func (l SizeLimits) of(as measure) int64 {
-	if as == asItems {
-		return l.items
-	}
-	return l.text
-}
-
 // A walkedInput is a value in the request whose size the cost of a condition grows with.
 type walkedInput struct {
 	path []pathStep
@@ -43,7 +36,7 @@ type Guard struct {
 }
 
 // NewGuard returns the Guard of all the conditions.
-func NewGuard(conditions ...*Portable) *Guard {
+func NewGuard(conditions ...*Condition) *Guard {
 	root := &Guard{}
 	for _, condition := range conditions {
 		for _, input := range condition.walked {
@@ -75,29 +68,29 @@ func (g *Guard) at(step pathStep) *Guard {
 }
 
 // Expression returns "" if the conditions walk nothing.
-func (g *Guard) Expression(level int) string {
+func (g *Guard) Expression(limits Limits) string {
 	var tests []string
 	for i, input := range g.steps {
-		tests = append(tests, g.below[i].test("dyn("+input.field+")", 0, Levels[level]))
+		tests = append(tests, g.below[i].test("dyn("+input.field+")", []pathStep{input}, limits))
 	}
 	return strings.Join(tests, " || ")
 }
 
-// test is for one value. It names those below it by their depth.
-func (g *Guard) test(value string, depth int, limits SizeLimits) string {
+// test is for the value at a path. It names those below it by their depth.
+func (g *Guard) test(value string, path []pathStep, limits Limits) string {
 	is := func(kind string) string { return "type(" + value + ") == " + kind }
 	isMeasured := map[measure]string{
 		asText: is("string"), asItems: "(" + is("list") + " || " + is("map") + ")", asMembers: is("list"),
 	}
 	var tests []string
 	for _, as := range g.measures {
-		tests = append(tests, fmt.Sprintf("%s && size(%s) > %d", isMeasured[as], value, limits.of(as)))
+		tests = append(tests, fmt.Sprintf("%s && size(%s) > %.0f", isMeasured[as], value, limits(sizeAt(path, as))))
 	}
-	name := fmt.Sprint("v", depth)
+	name := fmt.Sprint("v", len(path))
 	for i, step := range g.steps {
 		loop := func(onlyIf, over, item string) {
-			tests = append(tests,
-				fmt.Sprintf("%s && %s.exists(%s, %s)", onlyIf, over, name, g.below[i].test(item, depth+1, limits)))
+			below := g.below[i].test(item, append(slices.Clip(path), step), limits)
+			tests = append(tests, fmt.Sprintf("%s && %s.exists(%s, %s)", onlyIf, over, name, below))
 		}
 		switch step.kind {
 		case oneField:
@@ -116,14 +109,14 @@ func (g *Guard) test(value string, depth int, limits SizeLimits) string {
 // guardStepCost is more than a Guard spends on one value, with its binding and its tests.
 const guardStepCost = 80
 
-// Cost bounds the cost of Expression.
-func (g *Guard) Cost(level int) (cost int64) {
+// cost bounds the cost of the tests below the value at a path.
+func (g *Guard) cost(path []pathStep) (total Cost) {
 	for i, step := range g.steps {
-		below := guardStepCost + g.below[i].Cost(level)
+		below := g.below[i].cost(append(slices.Clip(path), step)).plus(costOf(guardStepCost))
 		if step.kind != oneField {
-			below = times(below, Levels[level].items)
+			below = below.times(costOfSize(sizeAt(path, asItems)))
 		}
-		cost = min(cost+below, Unbounded)
+		total = total.plus(below)
 	}
-	return cost
+	return total
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -22,6 +21,8 @@ import (
 	"k8s.io/apiserver/pkg/authorization/authorizerfactory"
 	"k8s.io/apiserver/pkg/cel/environment"
 	"k8s.io/apiserver/pkg/cel/library"
+
+	"github.com/belay-k8s/belay/internal/policy/expr/exprtest"
 )
 
 var (
@@ -90,90 +91,14 @@ func same(a, b ref.Val) bool {
 	return a.Equal(b) == types.True || fmt.Sprint(a) == fmt.Sprint(b) // NaN is not itself.
 }
 
-// grammar has the forms of a Boolean, an Integer, a String, a List of strings and Any value. The first of
-// each ends a branch. v is the innermost loop's variable.
-var grammar = map[string][]string{
-	"B": {"object.flag", "true", "has(object.gone)", "has(object.map.a)", "!($B)", "($B && $B)", "($B || $B)",
-		"($B ? $B : $B)",
-		"($S == $S)", "($A != $A)", "($S < $S)", "($S >= $S)", "($I <= $I)", "($I > $I)", "($S in $L)",
-		"($S in object.map)", "($A in $A)", "($A in ['a', 'b'])", "optional.ofNonZeroValue($A).hasValue()",
-		"object.map.all(k, v, $B || true)",
-		"$S.startsWith($S)", "$S.endsWith($S)", "$S.contains($S)", "$S.matches($S)", "$S.matches('^a+[0-9]*$')",
-		"$L.all(v, $B)", "$L.exists(v, $B)", "$L.exists_one(v, $B)", "$L.all(i, v, $B)",
-		"object.items.all(o, o.?tags.orValue([]).all(v, $B))",
-		"sets.contains($L, $L)", "sets.intersects($L, $L)", "sets.equivalent($L, $L)", "$L.isSorted()",
-		"$L.includes($S)",
-		"isQuantity($S)", "isIP($S)", "isCIDR($S)", "isURL($S)", "isSemver($S)", "ip.isCanonical($S)",
-		"object.?map[?$S].hasValue()",
-		"quantity($S).isLessThan(quantity('1Gi'))", "bool($S)", "(type($A) == string)",
-		"(bytes($S) + bytes($S) < bytes($S))"},
-	"I": {"object.number", "3", "size($A)", "($I + $I)", "($I - $I)", "($I * $I)", "($I / $I)", "($I % $I)", "-($I)",
-		"int($S)",
-		"$S.indexOf($S)", "$L.lastIndexOf($S)", "$L.map(v, $I).sum()", "($B ? $I : $I)", "int(double($I))",
-		"int(uint($I))"},
-	"S": {"object.text", "v", "'a'", "'1Mi'", "object.long", "object.gone", "($S + $S)", "$L[$I]", "object.map[$S]",
-		"$L[?$I].orValue($S)",
-		"$S.lowerAscii()", "$S.upperAscii()", "$S.trim()", "$S.substring($I)", "$S.charAt($I)", "$S.replace($S, $S)",
-		"$L.join($S)",
-		"$S.find($S)", "$S.find('a+')", "string($A)", "string(bytes($S))", "strings.quote($S)", "'%s'.format([$S])",
-		"jsonpatch.escapeKey($S)",
-		"$L.min()", "$L.max()", "($B ? object.map : object).a", "optional.of($S).optMap(v, $S).value()",
-		"$L.first().or($L.last()).orValue($S)"},
-	"L": {"object.list", "['a', 'b']", "[$S, $S]", "[?object.?text]", "($L + $L)", "$L.map(v, $S)", "$L.filter(v, $B)",
-		"$L.map(v, $B, $S)",
-		"$S.split($S)", "$S.findAll('a')", "object.items[$I].tags", "$L.transformList(i, v, $S)", "$L.distinct()",
-		"$L.reverse()"},
-	"A": {"object.items", "object.map", "dyn($S)", "dyn($L)", "dyn($I)", "dyn({$S: $L})",
-		"dyn($L.transformMap(i, v, $S))", "dyn(null)",
-		"object.items[$I]", "$A[$A]", "$A.a"},
-}
-
-var slot = regexp.MustCompile(`\$[A-Z]|\bv\b,?`)
-
-func generate(random *rand.Rand, kind string, depth int, inLoop bool) string {
-	forms := grammar[kind]
-	form := forms[random.IntN(len(forms))]
-	for depth == 0 && strings.Contains(form, "$") || form == "v" && !inLoop {
-		form = forms[random.IntN(len(forms))]
-	}
-	return slot.ReplaceAllStringFunc(form, func(match string) string {
-		if match[0] != '$' {
-			inLoop = true
-			return match
-		}
-		return generate(random, match[1:], depth-1, inLoop)
-	})
-}
-
-func randomObject(random *rand.Rand) map[string]any {
-	text := func() any {
-		return []string{
-			"", "a", "b", "aa1", "é世界", "10.0.0.1", "512Mi", "true", "7", "a,b", strings.Repeat("ab", 30),
-		}[random.IntN(11)]
-	}
-	list := func(item func() any) []any {
-		items := make([]any, random.IntN(6))
-		for i := range items {
-			items[i] = item()
-		}
-		return items
-	}
-	return map[string]any{
-		"flag": random.IntN(2) == 0, "number": random.Int64N(4), "text": text(),
-		"long": strings.Repeat("a", random.IntN(300)),
-		"list": list(text), "map": map[string]any{"a": text(), "b": text()},
-		"items": list(func() any { return map[string]any{"tags": list(text)} }),
-	}
-}
-
 func TestTheMeterAgreesWithTheAPIServerOnRandomExpressions(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	const expressions = 1500
 	metered := 0
 	for i := range expressions {
-		source := generate(random, []string{"B", "B", "I", "S", "L"}[i%5], 1+i%3, false)
-		if program := checkAgainstUpstream(t, source, randomObject(random), randomObject(random),
-			randomObject(random)); program != nil && program.metered != nil {
+		source := exprtest.Generate(random, []string{"B", "B", "I", "S", "L"}[i%5], 1+i%3)
+		if program := checkAgainstUpstream(t, source, exprtest.Object(random), exprtest.Object(random),
+			exprtest.Object(random)); program != nil && program.metered != nil {
 			metered++
 		}
 	}
@@ -214,7 +139,7 @@ func TestTheMeterAgreesWithTheAPIServerOnEveryOtherFunction(t *testing.T) {
 			t.Errorf("%s does not run under the meter", source)
 		}
 	}
-	for _, forms := range grammar {
+	for _, forms := range exprtest.Grammar {
 		text += strings.Join(forms, " ")
 	}
 	for name := range costRules {

@@ -7,6 +7,8 @@ import (
 	"github.com/google/cel-go/common/ast"
 	"github.com/google/cel-go/common/operators"
 	"github.com/google/cel-go/common/types"
+
+	"github.com/belay-k8s/belay/internal/policy/expr/syntax"
 )
 
 // An origin says where a value comes from. The value is no larger than these parts together, and whatever lies in it
@@ -18,8 +20,11 @@ type originPart struct {
 	path []pathStep
 	// isText is set if the value is made of the string at path, or of pieces of it.
 	isText bool
-	// size is that of a value which the expression makes, or what the value may have beyond the input's.
+	// size is that of a value which the expression makes. With a path, it is how many characters the value may have
+	// gained for each of the input's.
 	size int64
+	// uncounted is set if the value is this part or another that has the same limit, and never both.
+	uncounted bool
 	// contents, if set, are the items of a list that the expression makes, or the keys and values of a map.
 	contents *origin
 	unknown  bool
@@ -51,74 +56,142 @@ type binding struct {
 	outer  *binding
 }
 
-// in returns the names that the body of a macro sees.
-func (b *binding) in(c plainCall) *binding {
-	bound := originOf(c.operands[0], b)
-	if c.isLoop() {
-		bound = bound.items()
+// in returns the names that the body of a macro sees. target is the origin of what the macro is called on.
+func (b *binding) in(c syntax.Call, target origin) *binding {
+	if !c.IsLoop() {
+		return &binding{c.Variables[0], target, b}
 	}
-	return &binding{c.variable.AsIdent(), bound, b}
+	b = &binding{c.Variables[0], target.items(), b}
+	if len(c.Variables) > 1 {
+		b = &binding{c.Variables[1], target.below(pathStep{kind: eachValue}), b}
+	}
+	return b
 }
 
 // These functions give their first operand, one of their operands, a part of a string, or a value that has no size.
 var (
 	keeping  = strings.Fields("dyn value filter optional.of optional.ofNonZeroValue")
-	choosing = strings.Fields("_+_ or orValue")
+	choosing = strings.Fields("or orValue")
 	cutting  = strings.Fields("lowerAscii upperAscii trim substring charAt split find findAll string")
 	sizeless = strings.Fields(`size int uint double bool type duration timestamp quantity has hasValue optional.none
-		all exists exists_one startsWith endsWith contains matches indexOf lastIndexOf sum allowed errored
+		all exists exists_one existsOne startsWith endsWith contains matches indexOf lastIndexOf sum allowed errored
 		asInteger asApproximateFloat compareTo isGreaterThan isLessThan isInteger isQuantity isURL isSorted
 		getFullYear getMonth getDayOfYear getDayOfMonth getDate getDayOfWeek getHours getMinutes getSeconds
+		isIP isCIDR isSemver sets.contains sets.intersects sets.equivalent family prefixLength major minor patch
 		_-_ -_ _*_ _/_ _%_ !_ _&&_ _||_ _==_ _!=_ _<_ _<=_ _>_ _>=_ @in`)
 )
 
-func originOf(e ast.Expr, names *binding) origin {
-	c := asPlainCall(e)
-	all := func(operands ...ast.Expr) (joined origin) {
+func originOf(e syntax.Expr, names *binding) origin {
+	c := syntax.AsCall(e)
+	all := func(operands ...syntax.Expr) (joined origin) {
 		for _, operand := range operands {
 			joined = append(joined, originOf(operand, names)...)
 		}
 		return joined
+	}
+	if selection, ok := syntax.AsSelection(e); ok {
+		return all(selection.From).below(pathStep{field: selection.Field})
 	}
 	switch {
 	case e.Kind() == ast.LiteralKind:
 		return origin{{size: 4 * size(e.AsLiteral())}}
 	case e.Kind() == ast.IdentKind:
 		return names.originOf(e.AsIdent())
-	case e.Kind() == ast.SelectKind:
-		return all(c.operands[0]).below(pathStep{field: e.AsSelect().FieldName()})
 	case isWrittenOut(e):
-		return origin{{size: int64(len(c.operands)), contents: new(all(c.operands...))}}
-	case c.function == operators.OptSelect || c.function == operators.Index || c.function == operators.OptIndex:
-		if field, isField := c.operands[1].AsLiteral().(types.String); isField {
-			return all(c.operands[0]).below(pathStep{field: string(field)})
+		var contents origin
+		for _, operand := range c.Operands {
+			contents = contents.or(all(operand))
 		}
-		return all(c.operands[0]).below(pathStep{kind: eachValue})
-	case c.function == operators.Conditional:
-		return all(c.operands[1:]...)
-	case c.function == operators.Map:
-		// The list is as long as the one that it was made of.
-		mapped, contents := slices.Clone(all(c.operands[0])), originOf(c.operands[len(c.operands)-1], names.in(c))
+		return origin{{size: int64(len(c.Operands)), contents: &contents}}
+	case c.Function == operators.Index || c.Function == operators.OptIndex:
+		return all(c.Operands[0]).below(pathStep{kind: eachValue})
+	case c.Function == operators.Conditional:
+		return all(c.Operands[1]).or(all(c.Operands[2]))
+	case c.Function == operators.Map || c.Function == "transformList" || c.Function == "transformMap":
+		// The result is as long as what it was made of.
+		mapped := all(c.Operands[0])
+		contents := originOf(c.Operands[len(c.Operands)-1], names.in(c, mapped))
+		if c.Function == "transformMap" {
+			contents = contents.or(mapped.items())
+		}
 		for i := range mapped {
 			mapped[i].contents = &contents
 		}
 		return mapped
-	case slices.Contains(optionalMaps, c.function):
-		return originOf(c.operands[1], names.in(c))
-	case slices.Contains(keeping, c.function):
-		return all(c.operands[0])
-	case slices.Contains(choosing, c.function):
-		return all(c.operands...)
-	case slices.Contains(cutting, c.function):
-		pieces := slices.Clone(all(c.operands[0]))
-		for i := range pieces {
-			pieces[i].isText = true
+	case c.Variables != nil && !c.IsLoop():
+		return originOf(c.Operands[1], names.in(c, all(c.Operands[0])))
+	case slices.Contains(keeping, c.Function):
+		return all(c.Operands[0])
+	case c.Function == operators.Add:
+		return all(c.Operands...)
+	case slices.Contains(choosing, c.Function):
+		return all(c.Operands[0]).or(all(c.Operands[1]))
+	case slices.Contains(cutting, c.Function):
+		return all(c.Operands[0]).asText(0)
+	case c.Function == "replace":
+		if replacement, isLiteral := c.Operands[2].AsLiteral().(types.String); isLiteral {
+			return all(c.Operands[0]).asText(int64(len(replacement)))
 		}
-		return append(pieces, originPart{size: scalarText, isText: true})
-	case slices.Contains(sizeless, c.function):
+	case slices.Contains(sizeless, c.Function):
 		return nil
 	}
 	return origin{{unknown: true}}
+}
+
+// asText is for a string made of the value's text, with up to so many characters added for each, or for pieces of one.
+func (o origin) asText(added int64) origin {
+	pieces := append(slices.Clone(o), originPart{size: scalarText})
+	for i := range pieces {
+		part := &pieces[i]
+		part.isText, part.size = true, min(part.size*(1+added), maxSize)
+		if part.path != nil {
+			part.size += added
+		}
+	}
+	return pieces
+}
+
+// maxSize is past any budget, and small enough to multiply by the length of a literal.
+const maxSize = 1 << 32
+
+// or is for a value that is one of two. It is no larger than the larger, so like parts of the two count once.
+func (o origin) or(other origin) origin {
+	either, paired := slices.Clone(o), make([]bool, len(o))
+	for _, part := range other {
+		like := -1
+		for i := range o {
+			if !paired[i] && o[i].isLike(part) {
+				like, paired[i] = i, true
+				break
+			}
+		}
+		switch {
+		case like < 0:
+			either = append(either, part)
+		case part.path != nil:
+			part.uncounted = true
+			either = append(either, part)
+		default:
+			either[like].size = max(either[like].size, part.size)
+			if part.contents != nil {
+				either[like].contents = new(either[like].contents.or(*part.contents))
+			}
+		}
+	}
+	if len(either) > maxOriginParts {
+		return origin{{unknown: true}}
+	}
+	return either
+}
+
+func (p originPart) isLike(other originPart) bool {
+	switch {
+	case p.unknown || other.unknown || p.uncounted || other.uncounted || p.isText != other.isText:
+		return false
+	case p.path == nil || other.path == nil:
+		return p.path == nil && other.path == nil && (p.contents == nil) == (other.contents == nil)
+	}
+	return p.size == other.size && sizeAt(p.path, asText) == sizeAt(other.path, asText)
 }
 
 func (b *binding) originOf(name string) origin {
@@ -136,20 +209,21 @@ func (b *binding) originOf(name string) origin {
 func (o origin) items() origin { return o.below(pathStep{kind: eachItem}) }
 
 func (o origin) below(step pathStep) (inner origin) {
-	for _, part := range o {
+	var pieces origin
+	for i, part := range o {
+		hasSameContents := func(earlier originPart) bool { return earlier.contents == part.contents }
 		switch {
 		case part.contents != nil:
-			inner = append(inner, *part.contents...)
+			if !slices.ContainsFunc(o[:i], hasSameContents) {
+				inner = inner.or(*part.contents)
+			}
 		case part.unknown || part.isText:
-			inner = append(inner, part)
+			pieces = append(pieces, part) // One piece may reach across the parts of a string.
 		case part.path != nil:
-			inner = append(inner, originPart{path: append(slices.Clip(part.path), step)})
+			inner = inner.or(origin{{path: append(slices.Clip(part.path), step)}})
 		}
 	}
-	if len(inner) > maxOriginParts {
-		return origin{{unknown: true}}
-	}
-	return inner
+	return inner.or(pieces)
 }
 
 // maxOriginParts keeps loops over lists of one another from taking exponential time.

@@ -7,18 +7,19 @@ import (
 	"github.com/google/cel-go/common/types/ref"
 
 	"github.com/belay-k8s/belay/internal/jsonvalue"
+	"github.com/belay-k8s/belay/internal/policy/expr/exprtest"
 )
 
 func TestAPackedObjectReadsLikeADecodedOne(t *testing.T) {
 	random := rand.New(rand.NewPCG(5, 6))
 	results := 0
 	for i := range 600 {
-		source := generate(random, []string{"B", "I", "S", "L", "A"}[i%5], 1+i%3, false)
+		source := exprtest.Generate(random, []string{"B", "I", "S", "L", "A"}[i%5], 1+i%3)
 		program, err := NewCompiler(nil, nil).Compile(source, everything)
 		if err != nil {
 			continue
 		}
-		object, exact := randomObject(random), i%2 == 0
+		object, exact := exprtest.Object(random), i%2 == 0
 		eval := func(object any) (ref.Val, error) {
 			run := Run{Inputs: fixedInputs{Object: object}, exact: exact}
 			run.Start(Budget)

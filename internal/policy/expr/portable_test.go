@@ -2,16 +2,15 @@ package expr
 
 import (
 	"cmp"
-	"fmt"
+	"math"
 	"math/rand/v2"
-	"strings"
 	"testing"
 
 	"github.com/google/cel-go/common/types"
 	"github.com/google/cel-go/common/types/ref"
 	celconfig "k8s.io/apiserver/pkg/apis/cel"
 
-	"github.com/belay-k8s/belay/internal/jsonvalue"
+	"github.com/belay-k8s/belay/internal/policy/expr/exprtest"
 )
 
 // asWebhookCondition returns the result, or nil for an error, and the cost that the API server's tracker charges.
@@ -31,70 +30,51 @@ func asWebhookCondition(t *testing.T, source string) func(map[string]any) (ref.V
 	}
 }
 
-// unusualObject has one field that is past the limits of the last level, absent, or of another type.
-func unusualObject(random *rand.Rand) map[string]any {
-	list := make([]any, 300)
-	for i := range list {
-		list[i] = fmt.Sprint(i)
-	}
-	long := strings.Repeat("a", 20_000)
-	choices := map[string][]any{
-		"text": {long, long, nil, int64(1)},
-		"long": {long, nil},
-		"list": {list, []any{long}, nil, "a"},
-		"items": {
-			[]any{map[string]any{"tags": list}},
-			[]any{map[string]any{}},
-		},
-		"map": {map[string]any{"a": long}, nil, list[:2]},
-	}
-	key := []string{"text", "long", "list", "items", "map"}[random.IntN(5)]
-	if value := choices[key][random.IntN(len(choices[key]))]; value != nil {
-		return jsonvalue.With(randomObject(random), value, key)
-	}
-	return jsonvalue.Without(randomObject(random), key)
-}
-
 func TestAGuardNeverErrsAndHoldsItsConditionToItsCost(t *testing.T) {
-	random, last := rand.New(rand.NewPCG(3, 4)), len(Levels)-1
+	random := rand.New(rand.NewPCG(3, 4))
 	guarded, fired := 0, 0
 	for i := range 900 {
-		source := generate(random, "B", 1+i%3, false)
+		source := exprtest.Generate(random, "B", 1+i%3)
 		if _, err := NewCompiler(nil, nil).Compile(source, everything); err != nil {
 			continue
 		}
 		portable := NewPortable(source)
-		if portable == nil || portable.Costs[last] == Unbounded {
+		if portable == nil || math.IsInf(portable.Cost.At(Least), 1) {
 			continue
 		}
+		limits := GuardedCost(portable).Within(float64(i % 2 * i * 10))
 		guard := NewGuard(portable)
-		condition, tooLarge := asWebhookCondition(
-			t,
-			source,
-		), asWebhookCondition(
-			t,
-			cmp.Or(guard.Expression(last), "false"),
-		)
-		if guard.Expression(last) != "" {
+		text, guardBound, bound := guard.Expression(limits), guard.cost(nil).At(limits), portable.Cost.At(limits)
+		condition, tooLarge := asWebhookCondition(t, source), asWebhookCondition(t, cmp.Or(text, "false"))
+		if text != "" {
 			guarded++
 		}
 		for range 4 {
-			object := unusualObject(random)
+			object := exprtest.UnusualObject(random)
 			isTooLarge, guardCost := tooLarge(object)
-			if isTooLarge == nil || guardCost > guard.Cost(last) {
-				t.Fatalf("%s\nhas the guard %s\nwhich gives %v for %d, want at most %d, on %.500v", source,
-					guard.Expression(last), isTooLarge, guardCost, guard.Cost(last), object)
+			if isTooLarge == nil || float64(guardCost) > guardBound {
+				t.Fatalf("%s\nhas the guard %s\nwhich gives %v for %d, want at most %.0f, on %.500v", source, text,
+					isTooLarge, guardCost, guardBound, object)
 			}
 			if isTooLarge == types.True {
 				fired++
-			} else if _, cost := condition(object); cost > portable.Costs[last] {
-				t.Fatalf("%s\nbehind %s\ncosts %d, want at most %d", source, guard.Expression(last), cost,
-					portable.Costs[last])
+			} else if _, cost := condition(object); float64(cost) > bound {
+				t.Fatalf("%s\nbehind %s\ncosts %d, want at most %.0f", source, text, cost, bound)
 			}
 		}
 	}
-	if guarded < 250 || fired < 100 {
+	if guarded < 250 || fired < 50 {
 		t.Errorf("only %d conditions had a guard, and %d guards were true", guarded, fired)
+	}
+}
+
+func TestAListThatIsWalkedOnceMayBeLongerThanOneInALoop(t *testing.T) {
+	condition := NewPortable("object.once.all(a, a > 0) && object.twice.all(a, object.twice.exists(b, a == b + 1))")
+	cost := GuardedCost(condition)
+	limits := cost.Within(celconfig.PerCallLimit)
+	once, twice := limits(inputSize{".once", oneField, asItems}), limits(inputSize{".twice", oneField, asItems})
+	if cost.At(limits) > celconfig.PerCallLimit || once < 16*twice || twice < 32 {
+		t.Errorf("the limits are %.0f and %.0f, at a cost of %.0f", once, twice, cost.At(limits))
 	}
 }
 
@@ -109,12 +89,12 @@ func TestTheUsualConditionsHaveABoundAndTheSimplestNoGuard(t *testing.T) {
 		"[oldObject].all(object, object.spec.containers.exists(c, c.image.split('/')[0] in ['a', 'b']))": true,
 	} {
 		portable := NewPortable(source)
-		guard := NewGuard(portable).Expression(0)
-		if portable.Costs[len(Levels)-1] > celconfig.PerCallLimit || (guard != "") != wantGuard {
-			t.Errorf("%s costs %v, and has the guard %q", source, portable.Costs, guard)
+		guard := NewGuard(portable).Expression(Least)
+		if portable.Cost.At(Least) > celconfig.PerCallLimit || (guard != "") != wantGuard {
+			t.Errorf("%s costs %v, and has the guard %q", source, portable.Cost.At(Least), guard)
 		}
 	}
-	if NewPortable("object.a.replace('a', object.b).contains('c')").Costs[0] != Unbounded {
+	if !math.IsInf(NewPortable("object.a.replace('a', object.b).contains('c')").Cost.At(Least), 1) {
 		t.Error("a string that grows with two inputs has a bound")
 	}
 }

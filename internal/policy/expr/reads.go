@@ -8,6 +8,8 @@ import (
 	"github.com/google/cel-go/common/ast"
 	"github.com/google/cel-go/common/operators"
 	"github.com/google/cel-go/common/types"
+
+	"github.com/belay-k8s/belay/internal/policy/expr/syntax"
 )
 
 // Reads says what an expression may read. Where that is not sure, it says yes.
@@ -106,26 +108,12 @@ func selections(value ast.NavigableExpr) (fields []string, consumer ast.Expr) {
 		if !ok {
 			return fields, nil
 		}
-		field, ok := selectedField(parent)
+		selection, ok := syntax.AsSelection(parent)
 		if !ok {
 			return fields, parent
 		}
-		fields, value = append(fields, field), parent
+		fields, value = append(fields, selection.Field), parent
 	}
-}
-
-func selectedField(e ast.Expr) (string, bool) {
-	switch e.Kind() {
-	case ast.SelectKind:
-		return e.AsSelect().FieldName(), true
-	case ast.CallKind:
-		switch call := e.AsCall(); call.FunctionName() {
-		case operators.OptSelect, operators.Index, operators.OptIndex:
-			field, ok := call.Args()[1].AsLiteral().(types.String)
-			return string(field), ok
-		}
-	}
-	return "", false
 }
 
 // leadsTo reports whether the selected value holds the path or lies in it.

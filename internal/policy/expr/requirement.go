@@ -8,7 +8,8 @@ import (
 	"github.com/google/cel-go/common/types"
 	"github.com/google/cel-go/common/types/ref"
 	"github.com/google/cel-go/common/types/traits"
-	"github.com/google/cel-go/parser"
+
+	"github.com/belay-k8s/belay/internal/policy/expr/syntax"
 )
 
 // A Requirement is something without which a condition is not true: one of the StringsIn the result of Expression is
@@ -28,20 +29,20 @@ type requirement struct {
 
 // RequirementsOf finds those of a condition that compare something with literal strings.
 func RequirementsOf(source string) (found []Requirement) {
-	for _, r := range requirementsOf(parsePlain(source)) {
+	for _, r := range requirementsOf(syntax.Parse(source)) {
 		found = append(found, r.Requirement)
 	}
 	return found
 }
 
 func requirementsOf(e ast.Expr) (found []requirement) {
-	c := asPlainCall(e)
-	switch c.function {
+	c := syntax.AsCall(e)
+	switch c.Function {
 	case operators.LogicalAnd:
-		return append(requirementsOf(c.operands[0]), requirementsOf(c.operands[1])...)
+		return append(requirementsOf(c.Operands[0]), requirementsOf(c.Operands[1])...)
 	case operators.LogicalOr:
-		others := requirementsOf(c.operands[1])
-		for _, r := range requirementsOf(c.operands[0]) {
+		others := requirementsOf(c.Operands[1])
+		for _, r := range requirementsOf(c.Operands[0]) {
 			if i := slices.IndexFunc(others, func(o requirement) bool { return o.Expression == r.Expression }); i >= 0 {
 				r.Values, r.Prefixes = append(r.Values, others[i].Values...), append(r.Prefixes, others[i].Prefixes...)
 				r.MayErr = r.MayErr || others[i].MayErr
@@ -49,30 +50,30 @@ func requirementsOf(e ast.Expr) (found []requirement) {
 			}
 		}
 	case operators.Exists:
-		for _, r := range requirementsOf(c.operands[1]) {
+		if len(c.Variables) > 1 {
+			return nil
+		}
+		for _, r := range requirementsOf(c.Operands[1]) {
 			r.MayErr = true // exists passes over an item that errs, and map does not.
-			each := ast.NewExprFactory().NewMemberCall(0, operators.Map, c.operands[0], c.variable, r.tested)
+			each := syntax.Method(c.Operands[0], operators.Map, syntax.Name(c.Variables[0]), r.tested)
 			found = append(found, on(each, r.Requirement)...)
 		}
 	case operators.Equals, operators.In:
-		for i, operand := range c.operands {
+		for i, operand := range c.Operands {
 			if values := literalStrings(operand); len(values) > 0 {
-				return on(c.operands[1-i], Requirement{Values: values})
+				return on(c.Operands[1-i], Requirement{Values: values})
 			}
 		}
 	case "startsWith":
-		if prefixes := literalStrings(c.operands[1]); len(prefixes) > 0 {
-			return on(c.operands[0], Requirement{Prefixes: prefixes})
+		if prefixes := literalStrings(c.Operands[1]); len(prefixes) > 0 {
+			return on(c.Operands[0], Requirement{Prefixes: prefixes})
 		}
 	}
 	return found
 }
 
 func on(tested ast.Expr, r Requirement) []requirement {
-	var err error
-	if r.Expression, err = parser.Unparse(tested, ast.NewSourceInfo(nil)); err != nil {
-		return nil
-	}
+	r.Expression = syntax.Text(tested)
 	return []requirement{{r, tested}}
 }
 

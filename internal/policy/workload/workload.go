@@ -77,3 +77,19 @@ func Rules() []match.Rule {
 	}
 	return rules
 }
+
+// Kinds returns them all.
+func Kinds() []Kind { return kinds }
+
+// Resource returns the kind's resource.
+func (k *Kind) Resource() schema.GroupResource {
+	return schema.GroupResource{Group: k.group, Resource: k.resource}
+}
+
+// ContainerLists returns the paths of the lists of containers in a Pod template, or with no path, in a Pod.
+func ContainerLists(templatePath []string) (paths [][]string) {
+	for _, list := range []string{"containers", "initContainers", "ephemeralContainers"} {
+		paths = append(paths, slices.Concat(templatePath, []string{"spec", list}))
+	}
+	return paths
+}

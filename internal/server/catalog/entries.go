@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belay-k8s/belay/internal/policy"
 	"github.com/belay-k8s/belay/internal/policy/entries"
 )
 
@@ -14,8 +15,10 @@ import (
 //
 // The API server and each replica learn of a change at different moments. So Route starts with a digest of the
 // revisions that the entry was made from, by which a replica can tell that it is behind. After that come the marks of
-// its policies that read data, each after a dot, by which a replica can tell that another has loaded it. The Route of a
-// mutating entry also lists its policies, so that each mutation runs exactly once even while one side is behind.
+// its policies that read data, each after a dot, by which a replica can tell that another has loaded it.
+//
+// The Route of a mutating entry also lists its policies, so that each mutation runs exactly once even while one side is
+// behind. So does that of an entry which only the leader has made, such as a screened one.
 type Entry struct {
 	entries.Entry
 	Route string
@@ -31,11 +34,13 @@ type Entries struct {
 
 	unmerged  []entries.Entry
 	revisions map[string]policyRevision
+	// known has the routes that every replica has made for itself. It is nil while they are being made.
+	known map[string]*policy.Set
 }
 
 // A policyRevision is what a Route says of one policy.
 type policyRevision struct {
-	// text has the revisions of the policy and its exceptions.
+	// text is a digest of the revisions of the policy and its exceptions.
 	text string
 	// dataMark is empty for a policy that reads no data.
 	dataMark string
@@ -49,8 +54,7 @@ const (
 
 func dataMarkOf(r revision) string { return fmt.Sprintf("%.4x", sha256.Sum256(fmt.Append(nil, r))) }
 
-// With returns the Entries for other unmerged entries of the same policies. Replicas do not know all the routes that
-// come of it, and answer on those with every policy that could be meant.
+// With returns the Entries for other unmerged entries of the same policies.
 func (e Entries) With(unmerged []entries.Entry) Entries {
 	e.unmerged, e.Layouts = unmerged, nil
 	for _, merged := range entries.Layouts(unmerged) {
@@ -67,10 +71,24 @@ func (e Entries) With(unmerged []entries.Entry) Entries {
 func (e Entries) Unmerged() []entries.Entry { return e.unmerged }
 
 func (e Entries) routeOf(entry entries.Entry) string {
+	if !entry.Mutating {
+		if route := e.revisionsOf(entry.Key, entry.Policies); e.known == nil || e.known[route] != nil {
+			return route
+		}
+	}
+	return e.listing(entry.Policies)
+}
+
+// listing returns a route that any replica can check and resolve, without having made the entry.
+func (e Entries) listing(policies []string) string {
+	return e.revisionsOf("", policies) + "/" + strings.Join(policies, "/")
+}
+
+func (e Entries) revisionsOf(key string, policies []string) string {
 	digest := sha256.New()
-	fmt.Fprintln(digest, entry.Key)
+	fmt.Fprintln(digest, key)
 	var marks []string
-	for _, name := range entry.Policies {
+	for _, name := range policies {
 		fmt.Fprint(digest, e.revisions[name].text)
 		if mark := e.revisions[name].dataMark; mark != "" {
 			marks = append(marks, mark)
@@ -79,9 +97,5 @@ func (e Entries) routeOf(entry entries.Entry) string {
 	if len(marks) > maxDataMarks {
 		marks = []string{allData}
 	}
-	route := strings.Join(slices.Insert(marks, 0, hex.EncodeToString(digest.Sum(nil)[:8])), ".")
-	if entry.Mutating {
-		route += "/" + strings.Join(entry.Policies, "/")
-	}
-	return route
+	return strings.Join(slices.Insert(marks, 0, hex.EncodeToString(digest.Sum(nil)[:8])), ".")
 }

@@ -35,6 +35,7 @@ func (c *Catalog) rebuild(ctx context.Context) {
 	if !maps.Equal(state.inForce, state.Policies) {
 		state.inForceSet = policy.NewSet(programsOf(state.inForce), programsOf(state.Exceptions))
 	}
+	state.InForce = state.inForceSet.Policies()
 	state.Objects = c.Watcher.Keep(queriesOf(state.Set), queriesOf(state.inForceSet))
 	state.Cluster.Objects = state.Objects
 	state.addRoutes()

@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"maps"
 	"slices"
@@ -33,7 +34,8 @@ func (s *State) addRoutes() {
 	}
 	none := Entries{revisions: make(map[string]policyRevision, len(s.inForce))}
 	for name, compiled := range s.inForce {
-		r := policyRevision{text: fmt.Sprintln(revisionOf(compiled.Source), exceptionRevisions[name])}
+		digest := sha256.Sum256(fmt.Appendln(nil, revisionOf(compiled.Source), exceptionRevisions[name]))
+		r := policyRevision{text: string(digest[:])}
 		if len(compiled.Program.Queries()) > 0 {
 			r.dataMark = dataMarkOf(revisionOf(compiled.Source))
 		}
@@ -55,13 +57,31 @@ func (s *State) addRoutes() {
 			s.routes[entry.Route] = s.inForceSet.Only(entry.Policies...)
 		}
 	}
+	s.Validating.known = s.routes
+}
+
+// policiesOf returns nil unless the route was made of the revisions that are in force here.
+func (s *State) policiesOf(route string) *policy.Set {
+	if s == nil {
+		return nil
+	}
+	if set := s.routes[route]; set != nil {
+		return set
+	}
+	if _, listed, isListing := strings.Cut(route, "/"); isListing {
+		if names := strings.Split(listed, "/"); s.Validating.listing(names) == route {
+			return s.inForceSet.Only(names...)
+		}
+	}
+	return nil
 }
 
 // Resolve returns the policies to run for a request that came by a route, and what they may read. If the route is
 // unknown, it first waits until this replica has loaded all that the leader had when it wrote the entry.
 func (c *Catalog) Resolve(ctx context.Context, route string) (*policy.Set, policy.Cluster, error) {
-	if state := c.Current(); state != nil && state.routes[route] != nil {
-		return state.routes[route], state.Cluster, nil
+	state := c.Current()
+	if set := state.policiesOf(route); set != nil {
+		return set, state.Cluster, nil
 	}
 	if _, known := c.knownRoutes.Get(route); !known {
 		select {
@@ -75,20 +95,20 @@ func (c *Catalog) Resolve(ctx context.Context, route string) (*policy.Set, polic
 		}
 	}
 
-	state := c.Current()
-	if set := state.routes[route]; set != nil {
+	state = c.Current()
+	if set := state.policiesOf(route); set != nil {
 		return set, state.Cluster, nil
 	}
 	// The entry is out of date, and its policies may have moved to one that is not registered yet. Or the leader has
 	// loaded data that this replica has not, and the requests for that policy must wait for it.
-	first, names, mutating := strings.Cut(route, "/")
+	first, names, isListing := strings.Cut(route, "/")
 	set := state.inForceSet
 	if slices.ContainsFunc(strings.Split(first, ".")[1:], func(mark string) bool {
 		return mark == allData || slices.Contains(state.awaitedMarks, mark)
 	}) {
 		set = state.Set
 	}
-	if mutating {
+	if isListing {
 		set = set.Only(strings.Split(names, "/")...)
 	}
 	return set, state.Cluster, nil
@@ -104,7 +124,7 @@ func (c *Catalog) catchUp(route string) error {
 	for {
 		changed := c.Changed.Next()
 		if state := c.Current(); state != nil {
-			if state.routes[route] != nil {
+			if state.policiesOf(route) != nil {
 				return nil
 			}
 			c.awaited.Notify()

@@ -24,10 +24,10 @@ type State struct {
 	Exceptions map[string]*Compiled[*v1alpha1.PolicyException, *policy.Exception]
 	// ExceptionsOf has, by a policy's name, the exceptions that name it, sorted by their own names.
 	ExceptionsOf map[string][]*policy.Exception
-	// Validating and Mutating are for the policies in force.
+	// InForce has the generations that judge requests, by name. Validating and Mutating are their entries, unscreened.
+	InForce              []*policy.Policy
 	Validating, Mutating Entries
 
-	// inForce and inForceSet have the generations that judge requests.
 	inForce    compiledPolicies
 	inForceSet *policy.Set
 	routes     map[string]*policy.Set

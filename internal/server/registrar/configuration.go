@@ -4,10 +4,12 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -16,6 +18,7 @@ import (
 
 	"github.com/belay-k8s/belay/internal/install"
 	"github.com/belay-k8s/belay/internal/policy/entries"
+	"github.com/belay-k8s/belay/internal/policy/screen"
 	"github.com/belay-k8s/belay/internal/server/catalog"
 	"github.com/belay-k8s/belay/internal/server/mirror"
 )
@@ -43,25 +46,52 @@ func (c *configuration) stored() (*admissionregistrationv1.MutatingWebhookConfig
 // An update brings one stored configuration in line with the policies.
 type update struct {
 	*configuration
-	before  *admissionregistrationv1.MutatingWebhookConfiguration
-	target  target
-	entries catalog.Entries
+	before *admissionregistrationv1.MutatingWebhookConfiguration
+	target target
+	state  *catalog.State
+	// screens is nil for the mutating configuration.
+	screens *screens
 
+	screenChoice
+	// screensErr is why the entries were written without their screens.
+	screensErr error
 	// wanted is the layout that was tried last, without what is refused, and kept is the part of it that was sent.
 	wanted, kept catalog.Layout
 }
 
-// write stores as much of the entries as the API server accepts, and reports whether it changed anything. Each new try
-// leaves out more than the last.
+// write stores the entries, and reports whether it changed anything. A screen that is out of date would admit what its
+// policy no longer does. So if the new screens cannot be written, it writes the entries with none.
 func (u *update) write(ctx context.Context) (bool, error) {
-	u.refusals.expire()
+	changed, err := u.writeAccepted(ctx)
+	if err == nil || apierrors.IsConflict(err) || u.screens == nil {
+		return changed, err
+	}
+	if !slices.ContainsFunc(u.wanted, catalog.Entry.IsScreened) {
+		return false, err
+	}
+	plain := *u
+	plain.screens, plain.screenChoice = nil, u.screens.with(u.state, &u.refusals, nil, screen.Cause{
+		Reason: screen.NotRegistered, Field: "spec.validations",
+		Message: "the API server did not store the screens: " + compilerWords(err),
+	})
+	changed, plainErr := plain.writeAccepted(ctx)
+	if plainErr != nil {
+		return false, err
+	}
+	*u = plain
+	u.screensErr = err
+	return changed, nil
+}
+
+// writeAccepted stores as much of the entries as the API server accepts. Each new try leaves out more than the last.
+func (u *update) writeAccepted(ctx context.Context) (bool, error) {
 	storedNames := sets.New[string]()
 	for _, hook := range u.before.Webhooks {
 		storedNames.Insert(hook.Name)
 	}
 	isStored := func(entry catalog.Entry) bool { return storedNames.Has(nameOf(entry)) }
 	for {
-		u.wanted = u.room().choose(u.refusals.without(u.entries).Layouts)
+		u.choose()
 		u.kept = u.room().fill(u.wanted, isStored)
 		hooks := u.webhooksFor(u.kept)
 		if equality.Semantic.DeepEqual(hooks, u.before.Webhooks) {
@@ -75,12 +105,19 @@ func (u *update) write(ctx context.Context) (bool, error) {
 		case isTooLarge(err) && len(hooks) > 0:
 			u.refusals.room = u.room().sizeOf(u.kept...) * 3 / 4
 			log.FromContext(ctx).Info("the configuration is too large; trying a smaller one", "kind", u.kind)
-		case u.refusals.recordConditions(ctx, err, hooks):
+		case u.refusals.recordConditions(ctx, err, u.kept, hooks):
 		case isRejection(err) && u.findRefused(ctx, suspects(err, u.kept, isStored)):
 		default:
 			return false, fmt.Errorf("writing the %s %s: %w", u.kind, u.name, err)
 		}
 	}
+}
+
+func (u *update) choose() {
+	if u.screens != nil {
+		u.screenChoice = u.screens.choose(u.state, &u.refusals, u.room())
+	}
+	u.wanted = u.room().choose(u.refusals.without(u.entries).Layouts)
 }
 
 func (u *update) room() room { return newRoom(u.refusals.room, u.target.clientConfig.CABundle) }
@@ -100,15 +137,19 @@ func (u *update) findRefused(ctx context.Context, suspects []entries.Entry) (fou
 	}
 	for parts := [][]entries.Entry{suspects}; len(parts) > 0; parts = parts[1:] {
 		part := parts[0]
-		hooks := u.webhooksFor(u.room().choose(u.entries.With(part).Layouts))
+		layout := u.room().choose(u.entries.With(part).Layouts)
+		hooks := u.webhooksFor(layout)
 		switch err := u.patch(ctx, hooks, metav1.DryRunAll); {
 		case err == nil:
-		case u.refusals.recordConditions(ctx, err, hooks):
+		case u.refusals.recordConditions(ctx, err, layout, hooks):
 			return true // The rejection was hiding this one.
 		case !isRejection(err):
 			return found
 		case len(part) > 1:
 			parts = append(parts, part[:len(part)/2], part[len(part)/2:])
+		case part[0].IsScreened():
+			u.recordScreen(ctx, err, part[0])
+			found = true
 		default:
 			u.refusals.recordEntry(ctx, err, part[0])
 			found = true
@@ -132,6 +173,7 @@ func (u *update) patch(ctx context.Context, hooks []webhook, dryRun ...string) e
 
 // report adds what became of each policy's entries. err is why nothing was written.
 func (u *update) report(outcome *Outcome, err error) {
+	maps.Copy(outcome.Screenings, u.screenings)
 	kept := sets.New[string]()
 	for _, entry := range u.kept {
 		kept.Insert(entry.Key)

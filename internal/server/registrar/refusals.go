@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/belay-k8s/belay/internal/policy/entries"
+	"github.com/belay-k8s/belay/internal/policy/screen"
 	"github.com/belay-k8s/belay/internal/server/catalog"
 )
 
@@ -27,8 +28,10 @@ const refusalLifetime = time.Hour
 // The usual cause is a match condition in newer CEL than the API server has. Leaving that out only
 // sends Belay more requests, since Belay evaluates each policy's conditions itself.
 type refusals struct {
-	conditions map[string]bool  // by expression
-	entries    map[string]error // by the key of an unmerged entry
+	conditions map[string]bool // by expression
+	// entries and screens are by the key of an unmerged entry.
+	entries map[string]error
+	screens map[string]*screen.Cause
 	// room is how large a configuration is taken to fit, in bytes.
 	room  int
 	since time.Time
@@ -36,8 +39,21 @@ type refusals struct {
 
 func (r *refusals) expire() {
 	if time.Since(r.since) > refusalLifetime {
-		*r = refusals{conditions: map[string]bool{}, entries: map[string]error{}, room: defaultRoom, since: time.Now()}
+		*r = refusals{
+			conditions: map[string]bool{}, entries: map[string]error{}, screens: map[string]*screen.Cause{},
+			room: defaultRoom, since: time.Now(),
+		}
 	}
+}
+
+// ofScreen returns why one of a policy's screened webhooks is refused, or nil.
+func (r *refusals) ofScreen(webhooks []entries.Webhook) *screen.Cause {
+	for _, webhook := range webhooks {
+		if cause := r.screens[webhook.Key]; cause != nil {
+			return cause
+		}
+	}
+	return nil
 }
 
 // without returns the entries without those that are refused.
@@ -64,16 +80,34 @@ func causesOf(err error) []metav1.StatusCause {
 	return refusal.ErrStatus.Details.Causes
 }
 
-// recordConditions notes the conditions of hooks that err blames, and reports whether there were any.
-func (r *refusals) recordConditions(ctx context.Context, err error, hooks []webhook) (recorded bool) {
+// A blamedCondition is a match condition that a rejection names, by its place.
+type blamedCondition struct {
+	hook, condition int
+	message         string
+}
+
+func blamedConditions(err error, hooks []webhook) (blamed []blamedCondition) {
 	for _, cause := range causesOf(err) {
-		var hook, condition int
-		found, _ := fmt.Sscanf(cause.Field, "webhooks[%d].matchConditions[%d]", &hook, &condition)
-		if found == 2 && hook < len(hooks) && condition < len(hooks[hook].MatchConditions) {
-			r.conditions[hooks[hook].MatchConditions[condition].Expression] = true
-			log.FromContext(ctx).Info("leaving out a condition that the API server refuses", "entry", hooks[hook].Name,
-				"field", cause.Field, "cause", cause.Message)
-			recorded = true
+		b := blamedCondition{message: cause.Message}
+		found, _ := fmt.Sscanf(cause.Field, "webhooks[%d].matchConditions[%d]", &b.hook, &b.condition)
+		if found == 2 && b.hook < len(hooks) && b.condition < len(hooks[b.hook].MatchConditions) {
+			blamed = append(blamed, b)
+		}
+	}
+	return blamed
+}
+
+// recordConditions notes the conditions of the layout's hooks that err blames, and reports whether there were any. It
+// passes over screens, each of which may be that of many policies.
+func (r *refusals) recordConditions(
+	ctx context.Context, err error, layout catalog.Layout, hooks []webhook,
+) (recorded bool) {
+	for _, b := range blamedConditions(err, hooks) {
+		if !layout[b.hook].IsScreened() {
+			condition := hooks[b.hook].MatchConditions[b.condition]
+			r.conditions[condition.Expression], recorded = true, true
+			log.FromContext(ctx).Info("leaving out a condition that the API server refuses",
+				"entry", hooks[b.hook].Name, "condition", condition.Name, "cause", b.message)
 		}
 	}
 	return recorded

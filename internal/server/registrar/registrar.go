@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/dynamic"
 
 	"github.com/belay-k8s/belay/internal/install"
+	"github.com/belay-k8s/belay/internal/policy"
 	"github.com/belay-k8s/belay/internal/server/catalog"
 	"github.com/belay-k8s/belay/internal/server/mirror"
 )
@@ -29,6 +30,7 @@ type Registrar struct {
 	Changed mirror.Signal
 
 	locks, validating, mutating *configuration
+	screens                     screens
 }
 
 // Start returns a Registrar that watches the configurations until ctx ends.
@@ -84,19 +86,26 @@ type Outcome struct {
 	Unregistered map[string]error
 	// Widened names the policies whose entry, to save room, sends more than they match.
 	Widened sets.Set[string]
+	// Screenings has one item for each policy in force.
+	Screenings map[string]policy.Screening
 }
 
 // Register brings both configurations up to date. Its error is that of a write.
 func (r *Registrar) Register(ctx context.Context, state *catalog.State) (Outcome, error) {
 	clientConfig, clientConfigErr := r.clientConfig()
-	outcome := Outcome{Unregistered: map[string]error{}, Widened: sets.New[string]()}
+	outcome := Outcome{
+		Unregistered: map[string]error{}, Widened: sets.New[string](), Screenings: map[string]policy.Screening{},
+	}
+	r.screens.update(state, time.Now())
 	var writeErrs error
 	var wrote bool
 	for _, u := range []update{
-		{configuration: r.validating, entries: state.Validating},
-		{configuration: r.mutating, entries: state.Mutating},
+		{configuration: r.validating, screens: &r.screens},
+		{configuration: r.mutating, screenChoice: screenChoice{entries: state.Mutating}},
 	} {
-		u.target, u.wanted = target{clientConfig, state.Cluster.ExemptNamespaces}, u.entries.Layouts[0]
+		u.state, u.target = state, target{clientConfig, state.Cluster.ExemptNamespaces}
+		u.refusals.expire()
+		u.choose()
 		var err error
 		u.before, err = u.stored()
 		if err == nil && len(u.wanted) > 0 {
@@ -106,7 +115,7 @@ func (r *Registrar) Register(ctx context.Context, state *catalog.State) (Outcome
 			var changed bool
 			changed, err = u.write(ctx)
 			wrote = wrote || changed
-			writeErrs = errors.Join(writeErrs, err)
+			writeErrs = errors.Join(writeErrs, err, u.screensErr)
 		}
 		u.report(&outcome, err)
 	}

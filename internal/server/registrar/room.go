@@ -38,20 +38,25 @@ func newRoom(limit int, caBundle []byte) room {
 func (r room) sizeOf(all ...catalog.Entry) (size int) {
 	for _, entry := range all {
 		size += entry.Size() + r.perEntry
+		if !entry.Mutating {
+			size += len(entry.Route) // It may list the policies.
+		}
 	}
 	return size
 }
 
-// choose returns the best layout in which all but the large entries fit, or else the smallest.
+// choose returns the best layout that the room holds, or else the smallest.
 func (r room) choose(layouts []catalog.Layout) catalog.Layout {
-	var layout catalog.Layout
-	for _, layout = range layouts {
-		isLarge := func(entry catalog.Entry) bool { return entry.Size() > entries.LargeEntry }
-		if r.sizeOf(slices.DeleteFunc(slices.Clone(layout), isLarge)...) <= r.limit {
-			break
-		}
+	if i := slices.IndexFunc(layouts, r.holds); i >= 0 {
+		return layouts[i]
 	}
-	return layout
+	return layouts[len(layouts)-1]
+}
+
+// holds reports whether all but the large entries fit.
+func (r room) holds(layout catalog.Layout) bool {
+	isLarge := func(entry catalog.Entry) bool { return entry.Size() > entries.LargeEntry }
+	return r.sizeOf(slices.DeleteFunc(slices.Clone(layout), isLarge)...) <= r.limit
 }
 
 // fill returns the entries that fit, in their order. Those that are stored already go first, so that a new policy never

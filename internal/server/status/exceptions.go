@@ -11,12 +11,13 @@ import (
 
 	"github.com/belay-k8s/belay/api/v1alpha1"
 	"github.com/belay-k8s/belay/internal/server/catalog"
+	"github.com/belay-k8s/belay/internal/server/registrar"
 )
 
 // WriteExceptions brings each PolicyException's conditions up to date. It returns how long it is until one of them
 // enters another phase, or at most an hour.
 func WriteExceptions(
-	ctx context.Context, policies *catalog.Catalog, state *catalog.State, now time.Time,
+	ctx context.Context, policies *catalog.Catalog, state *catalog.State, registered registrar.Outcome, now time.Time,
 ) (wait time.Duration, firstErr error) {
 	wait = time.Hour
 	superseded := whenSuperseded(policies, state)
@@ -33,16 +34,18 @@ func WriteExceptions(
 		if expiry.Phase == catalog.Expired {
 			active.Status = metav1.ConditionFalse
 		}
-		conditions := notCompiled(compiled.Errors)
+		conditions, screened := notCompiled(compiled.Errors), exceptionScreened(stored, registered)
 		if conditions == nil {
 			// An expired exception stays Ready, or its expiry would fail the GitOps sync that holds it.
 			conditions = []metav1.Condition{loaded(stored, state)}
 		} else {
 			active = condition(v1alpha1.ConditionActive, metav1.ConditionFalse, conditions[0].Reason,
 				"the exception lifts nothing until it compiles")
+			screened = active
+			screened.Type = v1alpha1.ConditionScreened
 		}
-		err := writeConditions(ctx, policies.Clients.Dynamic, stored, stored.Status.Conditions,
-			append(conditions, active))
+		err := write(ctx, policies.Clients.Dynamic, stored, v1alpha1.PolicyStatus{Conditions: stored.Status.Conditions},
+			v1alpha1.PolicyStatus{Conditions: append(conditions, active, screened)})
 		firstErr = cmp.Or(firstErr, err)
 	}
 	return wait, firstErr

@@ -1,5 +1,5 @@
-// Package status writes the conditions Ready, Stalled, Warning and Active of Policies and PolicyExceptions, on the
-// leader. Background runs write the rest of a Policy's status through Apply, under a field manager of their own.
+// Package status writes the conditions Ready, Stalled, Warning, Screened and Active of Policies and PolicyExceptions,
+// on the leader. Background runs write the rest of a Policy's status through Apply, under a field manager of their own.
 package status
 
 import (
@@ -22,6 +22,7 @@ import (
 	"github.com/belay-k8s/belay/api/v1alpha1"
 	"github.com/belay-k8s/belay/internal/install"
 	"github.com/belay-k8s/belay/internal/policy"
+	"github.com/belay-k8s/belay/internal/policy/screen"
 	"github.com/belay-k8s/belay/internal/server/catalog"
 	"github.com/belay-k8s/belay/internal/server/clusterdata"
 	"github.com/belay-k8s/belay/internal/server/registrar"
@@ -53,8 +54,9 @@ func WritePolicies(
 		}
 		others := append(indexWarnings(compiled.Program, state.Objects), entryWarnings(stored.Name, registered)...)
 		conditions = append(conditions, warningOf(stored, unserved, others)...)
-		firstErr = cmp.Or(firstErr,
-			writeConditions(ctx, policies.Clients.Dynamic, stored, stored.Status.Conditions, conditions))
+		screened, blocks := policyScreened(stored.Name, state, registered)
+		firstErr = cmp.Or(firstErr, write(ctx, policies.Clients.Dynamic, stored, stored.Status,
+			v1alpha1.PolicyStatus{Conditions: append(conditions, screened), OutageBlocks: blocks}))
 	}
 	return firstErr
 }
@@ -79,7 +81,7 @@ func readiness(compiled *policy.Policy, state *catalog.State, unregistered error
 	case state.AwaitsData(compiled.Name()):
 		return notReady(clusterdata.Loading, "the policy's data has loaded, and its entries are about to be registered")
 	case unregistered != nil:
-		return notReady("NotRegistered", unregistered.Error())
+		return notReady(screen.NotRegistered, unregistered.Error())
 	}
 	return condition(v1alpha1.ConditionReady, metav1.ConditionTrue, "InForce", "the policy is in force")
 }
@@ -102,11 +104,12 @@ func condition(kind string, status metav1.ConditionStatus, reason, message strin
 	}
 }
 
-// writeConditions applies the wanted conditions, unless the object has them already.
-func writeConditions(
-	ctx context.Context, client dynamic.Interface, object metav1.Object, stored, wanted []metav1.Condition,
+// write applies the conditions and what an outage blocks, unless the object has them already.
+func write(
+	ctx context.Context, client dynamic.Interface, object metav1.Object, before, after v1alpha1.PolicyStatus,
 ) error {
 	kind, _ := kindOf(object)
+	stored, wanted := before.Conditions, after.Conditions
 	conditions := slices.DeleteFunc(slices.Clone(stored), func(have metav1.Condition) bool {
 		return meta.FindStatusCondition(wanted, have.Type) == nil
 	})
@@ -123,12 +126,12 @@ func writeConditions(
 				"reason", want.Reason)
 		}
 	}
-	if !changed {
+	if !changed && slices.Equal(before.OutageBlocks, after.OutageBlocks) {
 		return nil
 	}
 
 	err := Apply(ctx, client, install.FieldManager, object, v1alpha1.PolicyStatus{
-		ObservedGeneration: object.GetGeneration(), Conditions: conditions,
+		ObservedGeneration: object.GetGeneration(), Conditions: conditions, OutageBlocks: after.OutageBlocks,
 	})
 	if err == nil || apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
 		return nil // If the object has changed or gone, the watch will start another pass.

@@ -63,6 +63,17 @@ var newFields = []newField{
 		writes: []write{{configMap("free"), ""}, {configMap("default"), "it is taken"}},
 	},
 	{
+		name: "a screened Policy is enforced through the entry that the new server wrote",
+		fields: []string{
+			"Policy.spec.screening", "Policy.spec.templateFailurePolicy", "Policy.status.outageBlocks",
+		},
+		manifests: policy(`screening: Auto
+  templateFailurePolicy: Ignore
+  validations: [{expression: "object.metadata.name != 'bad'", message: not that name}]`),
+		ready:  map[string]string{"bpol/NAMESPACE": "InForce"},
+		writes: []write{{configMap("good"), ""}, {configMap("bad"), "not that name"}},
+	},
+	{
 		name: "an exception that calls an unknown function lifts nothing",
 		manifests: policy(`validations: [{expression: "false", message: no ConfigMaps}]`) +
 			exception(`matchConditions: [{name: unknown, expression: "true || madeUp(object.metadata.name)"}]`),

@@ -1,0 +1,50 @@
+// Package syntax reads, builds and prints CEL syntax trees. Macros such as all and has stay calls, which are simpler to
+// follow than their loops, and can be written back as text. A tree never changes, so trees may share their parts.
+package syntax
+
+import (
+	"math"
+	"sync"
+
+	"github.com/google/cel-go/common"
+	"github.com/google/cel-go/common/ast"
+	"github.com/google/cel-go/parser"
+)
+
+// An Expr is a node of a tree. Its ID means nothing.
+type Expr = ast.Expr
+
+var withoutMacros = sync.OnceValue(func() *parser.Parser {
+	p, err := parser.NewParser(parser.EnableOptionalSyntax(true), parser.EnableIdentEscapeSyntax(true))
+	if err != nil {
+		panic(err)
+	}
+	return p
+})
+
+// Parse is for an expression that is known to compile.
+func Parse(source string) Expr {
+	parsed, _ := withoutMacros().Parse(common.NewTextSource(source))
+	return parsed.Expr()
+}
+
+// Text returns the source of a tree, on one line.
+func Text(e Expr) string {
+	// It errs only on a macro's loop, and these trees have none.
+	text, _ := parser.Unparse(e, nil, parser.WrapOnColumn(math.MaxInt))
+	return text
+}
+
+// IsLarger reports whether a tree has more nodes than a limit. Shared parts count each time, as they do in the text.
+func IsLarger(e Expr, limit int) bool {
+	var count func(Expr)
+	count = func(e Expr) {
+		if limit--; limit >= 0 {
+			for _, operand := range AsCall(e).Operands {
+				count(operand)
+			}
+		}
+	}
+	count(e)
+	return limit < 0
+}
