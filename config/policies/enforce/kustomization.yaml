@@ -12,3 +12,8 @@ resources:
 - ../create-only-claims
 - ../registry-mirror
 - ../default-resources
+patches:
+# A mutation cannot be screened, so these would block every Pod while Belay is down. The validations still hold then.
+- target: {kind: Policy, name: registry-mirror|default-resources}
+  patch: |-
+    - {op: add, path: /spec/failurePolicy, value: Ignore}

@@ -15,27 +15,30 @@ spec:
   # A Pod from before the policy can still be labelled and annotated.
   allowExistingViolations: true
   podTemplates: true
+  templateFailurePolicy: Ignore
   params:
     floatingTags: [latest, main, master, stable, edge, nightly, dev]
     requireDigest: false
   variables:
   # Debug containers are apart, so that a Pod's own violation excuses none of theirs.
-  - name: images
+  - name: own
     expression: >-
-      {'own': (object.spec.containers + object.spec.?initContainers.orValue([])).map(c, c.?image.orValue('')) +
-      object.spec.?volumes.orValue([]).filter(v, has(v.image)).map(v, v.image.?reference.orValue('')),
-      'debug': object.spec.?ephemeralContainers.orValue([]).map(c, c.?image.orValue(''))}
-  - name: floating
+      ((object.spec.containers + object.spec.?initContainers.orValue([])).map(c, c.?image.orValue('')) +
+      object.spec.?volumes.orValue([]).filter(v, has(v.image)).map(v, v.image.?reference.orValue('')))
+      .filter(image, !image.contains('@') && (params.?requireDigest.orValue(false) ||
+      !image.matches(':[^/]+$') || params.?floatingTags.orValue([]).exists(tag, image.endsWith(':' + tag))))
+  - name: debug
     expression: >-
-      variables.images.transformMap(use, images, images.filter(image, !image.contains('@') && (params.?requireDigest.orValue(false) ||
-      !image.matches(':[^/]+$') || params.?floatingTags.orValue([]).exists(tag, image.endsWith(':' + tag)))).distinct())
+      object.spec.?ephemeralContainers.orValue([]).map(c, c.?image.orValue(''))
+      .filter(image, !image.contains('@') && (params.?requireDigest.orValue(false) ||
+      !image.matches(':[^/]+$') || params.?floatingTags.orValue([]).exists(tag, image.endsWith(':' + tag))))
   - name: pin
     expression: >-
       params.?requireDigest.orValue(false) ? 'a digest' : 'a fixed tag or a digest'
   validations:
-  - expression: size(variables.floating.own) == 0
+  - expression: size(variables.own) == 0
     messageExpression: >-
-      'these images need ' + variables.pin + ': ' + variables.floating.own.join(', ')
-  - expression: size(variables.floating.debug) == 0
+      'these images need ' + variables.pin + ': ' + variables.own.distinct().join(', ')
+  - expression: size(variables.debug) == 0
     messageExpression: >-
-      'these debug images need ' + variables.pin + ': ' + variables.floating.debug.join(', ')
+      'these debug images need ' + variables.pin + ': ' + variables.debug.distinct().join(', ')

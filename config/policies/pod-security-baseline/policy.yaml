@@ -18,6 +18,7 @@ spec:
       operations: [UPDATE]
       resources: [pods/ephemeralcontainers]
   podTemplates: true
+  templateFailurePolicy: Ignore
   params:
     capabilities: [AUDIT_WRITE, CHOWN, DAC_OVERRIDE, FOWNER, FSETID, KILL, MKNOD, NET_BIND_SERVICE, SETFCAP, SETGID, SETPCAP, SETUID, SYS_CHROOT]
     hostPaths: []
@@ -45,14 +46,15 @@ spec:
     expression: '[object.spec.?securityContext.orValue({})] + variables.containers.map(c, c.?securityContext.orValue({}))'
   - name: hostNamespaces
     expression: >-
-      ['hostNetwork', 'hostPID', 'hostIPC'].filter(field, object.spec[?field].orValue(false))
+      (object.spec.?hostNetwork.orValue(false) ? ['hostNetwork'] : []) + (object.spec.?hostPID.orValue(false) ? ['hostPID'] : []) +
+      (object.spec.?hostIPC.orValue(false) ? ['hostIPC'] : [])
   - name: privileged
     expression: >-
       variables.containers.filter(c, c.?securityContext.?privileged.orValue(false)).map(c, c.name)
   - name: capabilities
     expression: >-
-      variables.containers.map(c, c.?securityContext.?capabilities.?add.orValue([])).flatten()
-      .filter(name, !(name in params.?capabilities.orValue([]))).distinct()
+      variables.containers.map(c, c.?securityContext.?capabilities.?add.orValue([])
+      .filter(name, !(name in params.?capabilities.orValue([]))))
   - name: hostPaths
     expression: >-
       object.spec.?volumes.orValue([]).filter(v, has(v.hostPath) && !(v.hostPath.path in params.?hostPaths.orValue([]))).map(v, v.name)
@@ -79,9 +81,9 @@ spec:
   - expression: size(variables.privileged) == 0
     messageExpression: >-
       'these containers must not set securityContext.privileged: ' + variables.privileged.join(', ')
-  - expression: size(variables.capabilities) == 0
+  - expression: variables.capabilities.all(added, size(added) == 0)
     messageExpression: >-
-      'securityContext.capabilities.add must not hold: ' + variables.capabilities.join(', ')
+      'securityContext.capabilities.add must not hold: ' + variables.capabilities.flatten().distinct().join(', ')
   - expression: size(variables.hostPaths) == 0
     messageExpression: >-
       'these volumes must not be a hostPath: ' + variables.hostPaths.join(', ')
@@ -104,8 +106,8 @@ spec:
   - expression: variables.contexts.all(s, s.?appArmorProfile.?type.orValue('RuntimeDefault') in ['RuntimeDefault', 'Localhost'])
     message: securityContext.appArmorProfile.type must be RuntimeDefault or Localhost
   - expression: >-
-      object.metadata.?annotations.orValue({}).all(key, profile, !key.startsWith('container.apparmor.security.beta.kubernetes.io/') ||
-      profile in ['', 'runtime/default'] || profile.startsWith('localhost/'))
+      object.metadata.?annotations.orValue({}).all(key, !key.startsWith('container.apparmor.security.beta.kubernetes.io/') ||
+      object.metadata.annotations[key].matches('^(|runtime/default)$|^localhost/'))
     message: an AppArmor annotation must be runtime/default or localhost/NAME
   - expression: >-
       variables.contexts.all(s, s.?seLinuxOptions.?user.orValue('') == '' && s.?seLinuxOptions.?role.orValue('') == '' &&

@@ -19,6 +19,7 @@ spec:
       operations: [UPDATE]
       resources: [pods/ephemeralcontainers]
   podTemplates: true
+  templateFailurePolicy: Ignore
   params:
     capabilities: [NET_BIND_SERVICE]
     volumeTypes: [configMap, csi, downwardAPI, emptyDir, ephemeral, image, persistentVolumeClaim, projected, secret]
@@ -43,8 +44,8 @@ spec:
       variables.containers.filter(c, variables.linux && !('ALL' in c.?securityContext.?capabilities.?drop.orValue([]))).map(c, c.name)
   - name: capabilities
     expression: >-
-      variables.containers.map(c, c.?securityContext.?capabilities.?add.orValue([])).flatten()
-      .filter(name, variables.linux && !(name in params.?capabilities.orValue([]))).distinct()
+      variables.containers.map(c, c.?securityContext.?capabilities.?add.orValue([])
+      .filter(name, variables.linux && !(name in params.?capabilities.orValue([]))))
   - name: unconfined
     expression: >-
       variables.containers.filter(c, variables.linux && !c.?securityContext.?seccompProfile.hasValue() &&
@@ -66,9 +67,9 @@ spec:
   - expression: size(variables.keepingCapabilities) == 0
     messageExpression: >-
       'these containers must set securityContext.capabilities.drop to [ALL]: ' + variables.keepingCapabilities.join(', ')
-  - expression: size(variables.capabilities) == 0
+  - expression: variables.capabilities.all(added, size(added) == 0)
     messageExpression: >-
-      'securityContext.capabilities.add must not hold: ' + variables.capabilities.join(', ')
+      'securityContext.capabilities.add must not hold: ' + variables.capabilities.flatten().distinct().join(', ')
   - expression: size(variables.unconfined) == 0
     messageExpression: >-
       'the Pod or these containers must set securityContext.seccompProfile.type to RuntimeDefault or Localhost: ' + variables.unconfined.join(', ')

@@ -13,16 +13,19 @@ spec:
       operations: [CREATE]
       resources: [pods]
   podTemplates: true
+  templateFailurePolicy: Ignore
   params:
     requests: [cpu, memory]
     limits: [memory]
   variables:
   - name: missing
     expression: >-
-      (object.spec.containers + object.spec.?initContainers.orValue([])).map(c, ['requests', 'limits'].map(section,
-      params[?section].orValue([]).filter(name, ![c, object.spec].exists(owner, name in owner.?resources[?section].orValue({})))
-      .map(name, section + '.' + name + ' of ' + c.name)).flatten()).flatten()
+      (object.spec.containers + object.spec.?initContainers.orValue([])).map(c,
+      params.?requests.orValue([]).filter(name, !(name in c.?resources.?requests.orValue({})) &&
+      !(name in object.spec.?resources.?requests.orValue({}))).map(name, 'requests.' + name + ' of ' + c.name) +
+      params.?limits.orValue([]).filter(name, !(name in c.?resources.?limits.orValue({})) &&
+      !(name in object.spec.?resources.?limits.orValue({}))).map(name, 'limits.' + name + ' of ' + c.name))
   validations:
-  - expression: size(variables.missing) == 0
+  - expression: variables.missing.all(ofContainer, size(ofContainer) == 0)
     messageExpression: >-
-      'containers must set these resources: ' + variables.missing.join(', ')
+      'containers must set these resources: ' + variables.missing.flatten().join(', ')

@@ -27,15 +27,15 @@ spec:
     expression: object.metadata.?labels.orValue({})
   - name: missing
     expression: >-
-      variables.wanted.filter(key, !(key in variables.labels)).map(key, string(key)).sort()
+      variables.wanted.filter(key, !(key in variables.labels)).map(key, string(key))
   - name: wrong
     expression: >-
       variables.wanted.filter(key, key in variables.labels && !variables.labels[key].matches('^(?:' + variables.wanted[key] + ')$'))
-      .map(key, string(key) + ' must match ' + string(variables.wanted[key])).sort()
+      .map(key, string(key) + ' must match ' + string(variables.wanted[key]))
   validations:
   - expression: size(variables.missing) == 0
     messageExpression: >-
-      'metadata.labels must have: ' + variables.missing.join(', ')
+      'metadata.labels must have: ' + variables.missing.sort().join(', ')
   - expression: size(variables.wrong) == 0
     messageExpression: >-
-      'in metadata.labels: ' + variables.wrong.join(', ')
+      'in metadata.labels: ' + variables.wrong.sort().join(', ')

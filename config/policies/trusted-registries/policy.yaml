@@ -15,30 +15,33 @@ spec:
   # A Pod from before the policy can still be labelled and annotated.
   allowExistingViolations: true
   podTemplates: true
+  templateFailurePolicy: Ignore
   params:
     registries: [registry.k8s.io, docker.io/library]
   variables:
   # Debug containers are apart, so that a Pod's own violation excuses none of theirs.
-  - name: images
-    expression: >-
-      {'own': (object.spec.containers + object.spec.?initContainers.orValue([])).map(c, c.?image.orValue('')) +
-      object.spec.?volumes.orValue([]).filter(v, has(v.image)).map(v, v.image.?reference.orValue('')),
-      'debug': object.spec.?ephemeralContainers.orValue([]).map(c, c.?image.orValue(''))}
   # Names are read as a container runtime reads them: nginx is docker.io/library/nginx.
-  - name: untrusted
+  - name: own
     expression: >-
-      variables.images.transformMap(use, images, images
+      ((object.spec.containers + object.spec.?initContainers.orValue([])).map(c, c.?image.orValue('')) +
+      object.spec.?volumes.orValue([]).filter(v, has(v.image)).map(v, v.image.?reference.orValue('')))
       .map(image, image.matches('^([^/]*[.:A-Z][^/]*|localhost)/') ? image : 'docker.io/' + image)
       .map(image, image.startsWith('index.docker.io/') ? image.substring(size('index.')) : image)
       .map(image, image.matches('^docker[.]io/[^/]+$') ? image.replace('/', '/library/') : image)
       .filter(image, !params.?registries.orValue([]).exists(registry, image.startsWith(registry.endsWith('/') ? registry : registry + '/')))
-      .distinct())
+  - name: debug
+    expression: >-
+      object.spec.?ephemeralContainers.orValue([]).map(c, c.?image.orValue(''))
+      .map(image, image.matches('^([^/]*[.:A-Z][^/]*|localhost)/') ? image : 'docker.io/' + image)
+      .map(image, image.startsWith('index.docker.io/') ? image.substring(size('index.')) : image)
+      .map(image, image.matches('^docker[.]io/[^/]+$') ? image.replace('/', '/library/') : image)
+      .filter(image, !params.?registries.orValue([]).exists(registry, image.startsWith(registry.endsWith('/') ? registry : registry + '/')))
   - name: trusted
     expression: params.?registries.orValue([]).join(' or ')
   validations:
-  - expression: size(variables.untrusted.own) == 0
+  - expression: size(variables.own) == 0
     messageExpression: >-
-      'images must come from ' + variables.trusted + ', and these do not: ' + variables.untrusted.own.join(', ')
-  - expression: size(variables.untrusted.debug) == 0
+      'images must come from ' + variables.trusted + ', and these do not: ' + variables.own.distinct().join(', ')
+  - expression: size(variables.debug) == 0
     messageExpression: >-
-      'debug images must come from ' + variables.trusted + ', and these do not: ' + variables.untrusted.debug.join(', ')
+      'debug images must come from ' + variables.trusted + ', and these do not: ' + variables.debug.distinct().join(', ')
