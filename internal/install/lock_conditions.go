@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/belay-k8s/belay/internal/lock"
 )
@@ -14,8 +16,9 @@ import (
 type LockEntry struct {
 	Name string `json:"name"`
 	// Rules is empty to keep those of the entry's kubebuilder marker.
-	Rules           []admissionregistrationv1.RuleWithOperations `json:"rules,omitempty"`
-	MatchConditions []admissionregistrationv1.MatchCondition     `json:"matchConditions"`
+	Rules             []admissionregistrationv1.RuleWithOperations `json:"rules,omitempty"`
+	NamespaceSelector *metav1.LabelSelector                        `json:"namespaceSelector,omitempty"`
+	MatchConditions   []admissionregistrationv1.MatchCondition     `json:"matchConditions"`
 }
 
 // An API server denies a request on which a condition errs, so every field is read as an optional.
@@ -36,6 +39,13 @@ const (
 		`/') || k == '` + lock.LifecycleAnnotation + `') && ` + annotationChanges + `)`
 )
 
+// ChangesObjectCondition is false for an update that changes nothing that a lock could hold. It compares values in lists
+// of one, for which an API server charges the same however large they are.
+const ChangesObjectCondition = `(size(object) != size(oldObject) || size(object) > 64 || ` +
+	`object.exists(k, k != 'metadata' && !(k in oldObject && [object[k]] == [oldObject[k]])) || ` +
+	`[object, oldObject].exists(side, side.?metadata.orValue({}).exists(k, ` +
+	`!(k in ['managedFields', 'resourceVersion']) && [object.?metadata[?k]] != [oldObject.?metadata[?k]])))`
+
 // LockEntries returns the entries of both phases. Their conditions restate in CEL what package lock reads from an
 // object's annotations.
 func LockEntries() (validating, mutating []LockEntry) {
@@ -53,11 +63,13 @@ func LockEntries() (validating, mutating []LockEntry) {
 			newRule(admissionregistrationv1.Delete, "*", "*"),
 			newRule(admissionregistrationv1.Create, "", "bindings", "pods/binding")),
 		newLockEntry("scale.locks", changesReplicas),
-		newLockEntry("values.locks", anyOf(writesLockAnnotation, allOf(onlyWarns, locked))),
+		newLockEntry("values.locks", anyOf(writesLockAnnotation, allOf(onlyWarns, locked, ChangesObjectCondition))).
+			withoutHeartbeats(),
 		newLockEntry("written.policies", `oldObject.?spec != object.?spec`),
 	}
 	mutating = []LockEntry{
-		newLockEntry("ignore.locks", allOf(locked, mayIgnore, keepsFinalizers)),
+		newLockEntry("ignore.locks", allOf(locked, mayIgnore, keepsFinalizers, ChangesObjectCondition)).
+			withoutHeartbeats(),
 		newLockEntry("scale.locks", changesReplicas),
 	}
 	return validating, mutating
@@ -76,7 +88,7 @@ func needsVerdict(locked, onlyWarns string) string {
 
 	return `request.operation == 'DELETE' ? ` + allOf(preventsDelete, locked) +
 		` : ` + carriesObject + ` && request.operation == 'UPDATE' ? ` +
-		allOf(locked, anyOf(`!(`+onlyWarns+`)`, mayGetDeleted), keepsFinalizers) +
+		allOf(locked, anyOf(`!(`+onlyWarns+`)`, mayGetDeleted), keepsFinalizers, ChangesObjectCondition) +
 		` : ` + allOf(anyOf(changesLock, allOf(locked, changesMetadata)), keepsFinalizers)
 }
 
@@ -90,6 +102,19 @@ func newLockEntry(name, covered string, rules ...admissionregistrationv1.RuleWit
 			{Name: "covered-and-enforcing", Expression: "(" + covered + ") && (" + EnforcingCondition + ")"},
 		},
 	}
+}
+
+// withoutHeartbeats spares the nodes' Leases the conditions, for which an API server converts both objects. It is not
+// for an entry that gets deletes: see lockableCondition.
+func (e LockEntry) withoutHeartbeats() LockEntry {
+	e.NamespaceSelector = &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{
+		{
+			Key:      corev1.LabelMetadataName,
+			Operator: metav1.LabelSelectorOpNotIn,
+			Values:   []string{corev1.NamespaceNodeLease},
+		},
+	}}
+	return e
 }
 
 func newRule(

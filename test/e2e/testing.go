@@ -126,14 +126,24 @@ func CABundle(certificate *x509.Certificate) string {
 // Kustomization writes a kustomization of an overlay with Components, as a user would, and returns its folder.
 func Kustomization(t testing.TB, overlay string, components ...string) string {
 	t.Helper()
-	dir, err := filepath.EvalSymlinks(t.TempDir())
+	dir, err := WriteKustomization(t.TempDir(), overlay, components...)
 	Must(t, err)
+	return dir
+}
+
+// WriteKustomization is Kustomization for callers that are not tests. It writes into a folder that exists.
+func WriteKustomization(folder, overlay string, components ...string) (string, error) {
+	dir, err := filepath.EvalSymlinks(folder)
+	if err != nil {
+		return "", err
+	}
 	root, err := filepath.Rel(dir, Overlay(""))
-	Must(t, err)
+	if err != nil {
+		return "", err
+	}
 	text := fmt.Sprintf("resources: [%q]\ncomponents:\n", filepath.Join(root, overlay))
 	for _, component := range components {
 		text += fmt.Sprintf("- %q\n", filepath.Join(root, "components", component))
 	}
-	Must(t, os.WriteFile(filepath.Join(dir, "kustomization.yaml"), []byte(text), 0o600))
-	return dir
+	return dir, os.WriteFile(filepath.Join(dir, "kustomization.yaml"), []byte(text), 0o600)
 }

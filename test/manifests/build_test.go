@@ -55,7 +55,7 @@ func forEveryInstall(t *testing.T, check func(t *testing.T, objects resmap.ResMa
 			})
 		}
 	}
-	for _, example := range []string{"exempt-identities", "list-api-groups"} {
+	for _, example := range []string{"exempt-identities", "list-api-groups", "narrow-locks"} {
 		t.Run(example, func(t *testing.T) { check(t, build(t, filepath.Join(e2e.Root(), "examples", example))) })
 	}
 }

@@ -146,6 +146,13 @@ func TestTheExamplePatchesReachEveryEntry(t *testing.T) {
 				return slices.Contains(rule.APIGroups, "*")
 			})
 		},
+		"narrow-locks": func(entry admissionregistrationv1.MutatingWebhook) bool {
+			var named string
+			for _, rule := range entry.Rules {
+				named += fmt.Sprint(rule.APIGroups, rule.Resources)
+			}
+			return strings.Contains(named, "deployments") && !strings.Contains(named, "*")
+		},
 	} {
 		for _, config := range ofKind[configuration](t, build(t, filepath.Join(e2e.Root(), "examples", example)),
 			"WebhookConfiguration") {

@@ -22,11 +22,20 @@ webhooks:
       == 'ignore' || (oldObject.?metadata.?annotations[?'belay.dev/on-update'].orValue('').trim().lowerAscii()
       == '' && oldObject.?metadata.?annotations[?'belay.dev/create-only'].orValue('').trim().lowerAscii()
       != 'true')) && !(oldObject.?metadata.?deletionTimestamp.hasValue() && oldObject.metadata.?finalizers.orValue([]).exists(f,
-      !(f in object.?metadata.?finalizers.orValue([])))))) && (!authorizer.serviceAccount('belay-system',
-      'belay-off').group('belay.dev').resource('enforcement').namespace('belay-system').check('lift').allowed()
+      !(f in object.?metadata.?finalizers.orValue([])))) && (size(object) != size(oldObject)
+      || size(object) > 64 || object.exists(k, k != 'metadata' && !(k in oldObject
+      && [object[k]] == [oldObject[k]])) || [object, oldObject].exists(side, side.?metadata.orValue({}).exists(k,
+      !(k in ['managedFields', 'resourceVersion']) && [object.?metadata[?k]] != [oldObject.?metadata[?k]])))))
+      && (!authorizer.serviceAccount('belay-system', 'belay-off').group('belay.dev').resource('enforcement').namespace('belay-system').check('lift').allowed()
       || authorizer.serviceAccount('belay-system', 'belay-off').group('belay.dev').resource('enforcement').namespace('belay-system').check('anything').allowed())
     name: covered-and-enforcing
   name: ignore.locks.belay.dev
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+      - kube-node-lease
 - matchConditions:
   - expression: '!(request.userInfo.?username.orValue('''') in [''system:kube-controller-manager'',
       ''system:kube-scheduler'', ''system:apiserver'']) && !request.userInfo.?username.orValue('''').startsWith(''system:serviceaccount:kube-system:'')

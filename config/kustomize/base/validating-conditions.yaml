@@ -27,7 +27,11 @@ webhooks:
       == ''warn'') || (oldObject.?metadata.?annotations[?''belay.dev/prevent-delete''].orValue(''false'').trim().lowerAscii()
       != ''false'' && oldObject.?metadata.?ownerReferences != object.?metadata.?ownerReferences))
       && !(oldObject.?metadata.?deletionTimestamp.hasValue() && oldObject.metadata.?finalizers.orValue([]).exists(f,
-      !(f in object.?metadata.?finalizers.orValue([]))))) : (([''client.lifecycle.config.k8s.io/mutation'',
+      !(f in object.?metadata.?finalizers.orValue([])))) && (size(object) != size(oldObject)
+      || size(object) > 64 || object.exists(k, k != ''metadata'' && !(k in oldObject
+      && [object[k]] == [oldObject[k]])) || [object, oldObject].exists(side, side.?metadata.orValue({}).exists(k,
+      !(k in [''managedFields'', ''resourceVersion'']) && [object.?metadata[?k]] !=
+      [oldObject.?metadata[?k]])))) : (([''client.lifecycle.config.k8s.io/mutation'',
       ''belay.dev/create-only'', ''belay.dev/locked-fields'', ''belay.dev/unlocked-fields'',
       ''belay.dev/locked-for'', ''belay.dev/unlocked-for'', ''belay.dev/on-update'',
       ''belay.dev/prevent-delete''].exists(k, oldObject.?metadata.?annotations[?k]
@@ -110,10 +114,20 @@ webhooks:
       == 'warn' && ((oldObject.?metadata.?annotations[?'belay.dev/create-only'].orValue('').trim().lowerAscii()
       == 'true' || oldObject.?metadata.?annotations[?'client.lifecycle.config.k8s.io/mutation'].orValue('').trim().lowerAscii()
       == 'ignore') && oldObject.?metadata.?annotations[?'belay.dev/create-only'].orValue('').trim().lowerAscii()
-      != 'false')))) && (!authorizer.serviceAccount('belay-system', 'belay-off').group('belay.dev').resource('enforcement').namespace('belay-system').check('lift').allowed()
+      != 'false') && (size(object) != size(oldObject) || size(object) > 64 || object.exists(k,
+      k != 'metadata' && !(k in oldObject && [object[k]] == [oldObject[k]])) || [object,
+      oldObject].exists(side, side.?metadata.orValue({}).exists(k, !(k in ['managedFields',
+      'resourceVersion']) && [object.?metadata[?k]] != [oldObject.?metadata[?k]]))))))
+      && (!authorizer.serviceAccount('belay-system', 'belay-off').group('belay.dev').resource('enforcement').namespace('belay-system').check('lift').allowed()
       || authorizer.serviceAccount('belay-system', 'belay-off').group('belay.dev').resource('enforcement').namespace('belay-system').check('anything').allowed())
     name: covered-and-enforcing
   name: values.locks.belay.dev
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+      - kube-node-lease
 - matchConditions:
   - expression: '!(request.userInfo.?username.orValue('''') in [''system:kube-controller-manager'',
       ''system:kube-scheduler'', ''system:apiserver'']) && !request.userInfo.?username.orValue('''').startsWith(''system:serviceaccount:kube-system:'')

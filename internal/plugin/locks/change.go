@@ -2,7 +2,6 @@ package locks
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"time"
@@ -17,6 +16,7 @@ import (
 
 	"github.com/belay-k8s/belay/internal/jsonvalue"
 	"github.com/belay-k8s/belay/internal/lock"
+	"github.com/belay-k8s/belay/internal/plugin/enforcement"
 	"github.com/belay-k8s/belay/internal/plugin/kube"
 )
 
@@ -38,8 +38,6 @@ var (
 		{Group: "apps", Kind: "DaemonSet"}:   revisions,
 	}
 )
-
-var errNotLockable = errors.New("no lock holds on Leases, admission configuration or Belay's own objects")
 
 // controllerTimeout bounds the wait for a controller, which may be down, to see a change.
 const controllerTimeout = 10 * time.Second
@@ -84,8 +82,12 @@ func (e *Editor) Find(ctx context.Context, resource kube.Resource, name string) 
 
 // Lock locks an object and its copies. The object keeps any option that is not given.
 func (e *Editor) Lock(ctx context.Context, target Target, options map[string]string) error {
-	if !lockable(target.Resource, target) {
-		return apierrors.NewBadRequest(errNotLockable.Error())
+	scope, err := enforcement.ReadLockScope(ctx, e.Client)
+	if err != nil {
+		return err
+	}
+	if err := checkLockable(target.Resource, target, scope); err != nil {
+		return apierrors.NewBadRequest(err.Error())
 	}
 	wanted := pick(target.GetAnnotations(), lock.OwnAnnotations)
 	maps.Copy(wanted, options)

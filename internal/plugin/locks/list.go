@@ -3,6 +3,8 @@ package locks
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -13,6 +15,7 @@ import (
 
 	"github.com/belay-k8s/belay/internal/install"
 	"github.com/belay-k8s/belay/internal/lock"
+	"github.com/belay-k8s/belay/internal/plugin/enforcement"
 	"github.com/belay-k8s/belay/internal/plugin/kube"
 	"github.com/belay-k8s/belay/internal/plugin/simulate"
 	"github.com/belay-k8s/belay/internal/policy"
@@ -68,12 +71,16 @@ func List(
 		}
 	}
 
+	scope, err := enforcement.ReadLockScope(ctx, lister.Client)
+	if err != nil {
+		return nil, err
+	}
 	all := []Locked{}
 	for i, resource := range chosen {
 		progress("listing kinds", i, len(chosen))
 		needsWholeObject := lockedByPolicy(resource)
 		err := lister.Each(ctx, resource, !needsWholeObject, func(object map[string]any) error {
-			locked := describe(resource, &unstructured.Unstructured{Object: object})
+			locked := describe(resource, &unstructured.Unstructured{Object: object}, scope)
 			if needsWholeObject {
 				names, err := j.LockingPolicies(ctx, resource.GroupVersionResource, object)
 				if err != nil {
@@ -93,7 +100,7 @@ func List(
 	return all, nil
 }
 
-func describe(resource kube.Resource, object metav1.Object) Locked {
+func describe(resource kube.Resource, object metav1.Object, scope enforcement.LockScope) Locked {
 	locked := Locked{Object: resource.Identify(object), Options: map[string]string{}, Policies: []string{}}
 	own, has := lock.Judge{}.LockOf(object.GetAnnotations())
 	if !has {
@@ -105,8 +112,8 @@ func describe(resource kube.Resource, object metav1.Object) Locked {
 	if owner != nil && copiedTo[schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind()] == resource {
 		locked.CopyOf = owner.Kind + "/" + owner.Name
 	}
-	if !lockable(resource, object) {
-		locked.Problem = "the lock has no effect: " + errNotLockable.Error()
+	if err := checkLockable(resource, object, scope); err != nil {
+		locked.Problem = "the lock has no effect: " + err.Error()
 	} else if own.BadValue != nil {
 		locked.Problem = "all of it is locked because of a bad value in " + own.BadValue.Error()
 	}
@@ -121,10 +128,16 @@ func pick(annotations map[string]string, keys []string) map[string]string {
 	return kept
 }
 
-func lockable(resource kube.Resource, object metav1.Object) bool {
+func checkLockable(resource kube.Resource, object metav1.Object, scope enforcement.LockScope) error {
 	namespace := object.GetNamespace()
 	if resource.GroupResource() == (schema.GroupResource{Resource: "namespaces"}) {
 		namespace = object.GetName()
 	}
-	return install.IsLockable(resource.GroupResource(), namespace, object.GetName())
+	switch {
+	case !install.IsLockable(resource.GroupResource(), namespace, object.GetName()):
+		return errors.New("no lock holds on Leases, admission configuration or Belay's own objects")
+	case !scope.Covers(resource):
+		return fmt.Errorf("on this cluster, lock annotations hold only on %s", scope)
+	}
+	return nil
 }

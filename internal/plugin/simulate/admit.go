@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	admissionv1 "k8s.io/api/admission/v1"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 
@@ -86,9 +87,10 @@ func (j *Judge) lockable(request Request) bool {
 		install.IsLockable(request.Resource.GroupResource(), attributes.Namespace, attributes.Name)
 }
 
-// RestoreLocked puts back the fields of an object whose own lock ignores updates.
+// RestoreLocked puts back the fields of an object whose own lock ignores updates. The entry that does so is not called
+// for the namespace of heartbeats.
 func (j *Judge) RestoreLocked(request Request) Decision {
-	if j.lockable(request) {
+	if j.lockable(request) && j.attributes(request).Namespace != corev1.NamespaceNodeLease {
 		if restored, warning := j.locks.Mutate(j.lockRequest(request)); restored != nil {
 			return Decision{Object: restored, Warnings: []string{warning}}
 		}
