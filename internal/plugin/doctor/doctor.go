@@ -19,6 +19,7 @@ import (
 
 	"github.com/belay-k8s/belay/api/v1alpha1"
 	"github.com/belay-k8s/belay/internal/install"
+	"github.com/belay-k8s/belay/internal/plugin/enforcement"
 	"github.com/belay-k8s/belay/internal/plugin/kube"
 )
 
@@ -64,13 +65,17 @@ type doctor struct {
 	// reached says that Belay answered the API server. If not, callFailure may say why.
 	reached     bool
 	callFailure string
+
+	listed        bool
+	policyList    v1alpha1.PolicyList
+	exceptionList v1alpha1.PolicyExceptionList
 }
 
 // Run makes every check. It returns an error only if the API server gives no answer.
 func Run(ctx context.Context, client *kube.Client, probeNamespace string) (findings []Finding, err error) {
 	d := &doctor{client: client, probeNamespace: probeNamespace}
-	if probeNamespace == install.Namespace {
-		d.probeNamespace = metav1.NamespaceDefault // Belay's own namespace is exempt, so no probe would reach it.
+	if probeNamespace == install.Namespace || probeNamespace == corev1.NamespaceNodeLease {
+		d.probeNamespace = metav1.NamespaceDefault // The entry that is probed gets nothing from these.
 	}
 	for _, check := range []struct {
 		name string
@@ -78,6 +83,7 @@ func Run(ctx context.Context, client *kube.Client, probeNamespace string) (findi
 	}{
 		{"install", d.installed}, {"switch", d.emergencySwitch}, {"webhook", d.webhook}, {"endpoints", d.endpoints},
 		{"ca-bundle", d.caBundles}, {"certificate", d.expiry}, {"permissions", d.permissions}, {"policies", d.policies},
+		{"outage", d.outage},
 	} {
 		finding, err := check.run(ctx)
 		if apierrors.IsForbidden(err) {
@@ -161,7 +167,15 @@ func (d *doctor) installed(ctx context.Context) (Finding, error) {
 	case firstErr != nil:
 		return Finding{}, firstErr
 	}
-	return ok("the webhook configurations, Deployment, Service and CRDs are there")
+	const complete = "the webhook configurations, Deployment, Service and CRDs are there"
+	scope, err := enforcement.ReadLockScope(ctx, d.client)
+	if err != nil {
+		return Finding{}, err
+	}
+	if listed := scope.String(); listed != "" {
+		return ok("%s. Lock annotations hold only on %s", complete, listed)
+	}
+	return ok(complete)
 }
 
 // installRef addresses an object or a collection in Belay's namespace.

@@ -17,14 +17,24 @@ import (
 // expectedReasons are the reasons for which a policy that works has no background runs.
 var expectedReasons = []string{"NeedsRequest", "NothingToJudge"}
 
-func (d *doctor) policies(ctx context.Context) (Finding, error) {
-	var policies v1alpha1.PolicyList
-	var exceptions v1alpha1.PolicyExceptionList
-	for resource, list := range map[string]any{"policies": &policies, "policyexceptions": &exceptions} {
-		_, err := d.client.GetInto(ctx, kube.Ref{Resource: v1alpha1.GroupVersion.WithResource(resource)}, list)
-		if err != nil {
-			return Finding{}, err
+// listPolicies reads them once.
+func (d *doctor) listPolicies(ctx context.Context) ([]v1alpha1.Policy, []v1alpha1.PolicyException, error) {
+	if !d.listed {
+		for resource, list := range map[string]any{"policies": &d.policyList, "policyexceptions": &d.exceptionList} {
+			_, err := d.client.GetInto(ctx, kube.Ref{Resource: v1alpha1.GroupVersion.WithResource(resource)}, list)
+			if err != nil {
+				return nil, nil, err
+			}
 		}
+		d.listed = true
+	}
+	return d.policyList.Items, d.exceptionList.Items, nil
+}
+
+func (d *doctor) policies(ctx context.Context) (Finding, error) {
+	policies, exceptions, err := d.listPolicies(ctx)
+	if err != nil {
+		return Finding{}, err
 	}
 	var failures, warnings []string
 	checkStatus := func(what string, generation, observed int64, conditions []metav1.Condition) {
@@ -47,10 +57,10 @@ func (d *doctor) policies(ctx context.Context) (Finding, error) {
 			}
 		}
 	}
-	for _, p := range policies.Items {
+	for _, p := range policies {
 		checkStatus("Policy "+p.Name, p.Generation, p.Status.ObservedGeneration, p.Status.Conditions)
 	}
-	for _, x := range exceptions.Items {
+	for _, x := range exceptions {
 		checkStatus("PolicyException "+x.Name, x.Generation, x.Status.ObservedGeneration, x.Status.Conditions)
 	}
 	switch {
@@ -61,5 +71,5 @@ func (d *doctor) policies(ctx context.Context) (Finding, error) {
 	case len(warnings) > 0:
 		return Finding{Status: Warn, Message: strings.Join(warnings, "\n")}, nil
 	}
-	return ok("all are Ready (Policies: %d, exceptions: %d)", len(policies.Items), len(exceptions.Items))
+	return ok("all are Ready (Policies: %d, exceptions: %d)", len(policies), len(exceptions))
 }
