@@ -180,6 +180,9 @@ func (c *Cluster) AtLeast(release string) bool {
 	return c.Version.AtLeast(version.MustParseGeneric(release))
 }
 
+// APIServerPID returns the id of the API server's process.
+func (c *Cluster) APIServerPID() int { return c.apiServer.PID() }
+
 // KillAPIServer ends the API server. StartAPIServer brings it back with the same data.
 func (c *Cluster) KillAPIServer() { c.apiServer.Kill() }
 

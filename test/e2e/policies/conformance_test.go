@@ -10,8 +10,11 @@ import (
 	"testing"
 
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/yaml"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/belay-k8s/belay/api/v1alpha1"
 	"github.com/belay-k8s/belay/internal/plugin/convert"
@@ -57,17 +60,36 @@ func (s fixture) converted(
 	return policies, others
 }
 
-func TestTheConformanceCasesGetTheirVerdictsAfterConversion(t *testing.T) {
-	t.Parallel()
+func conformanceFolders(t *testing.T) []string {
 	root := filepath.Join(e2e.Root(), "..", "shared", "conformance")
 	folders, _ := filepath.Glob(filepath.Join(root, "C-*"))
 	if len(folders) == 0 {
 		t.Skip("there are no cases in " + root)
 	}
+	e2e.Must(t, client.IgnoreAlreadyExists(
+		cluster.Client.Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "test-namespace"}})))
+	return folders
+}
+
+type conformanceCase struct {
+	Name   string                    `json:"name"`
+	Expect string                    `json:"expect"`
+	Object unstructured.Unstructured `json:"object"`
+}
+
+func (s fixture) conformanceCases(folder string) (cases []conformanceCase) {
+	s.Helper()
+	data, err := os.ReadFile(filepath.Join(folder, "cases.yaml"))
+	e2e.Must(s, errors.Join(err, yaml.Unmarshal(data, &cases)))
+	return cases
+}
+
+func TestTheConformanceCasesGetTheirVerdictsAfterConversion(t *testing.T) {
+	t.Parallel()
+	folders := conformanceFolders(t)
 	s := newFixture(t)
-	s.define(s.readObjects(filepath.Join(root, "params-crd.yaml"))[0])
+	s.define(s.readObjects(filepath.Join(folders[0], "..", "params-crd.yaml"))[0])
 	s.grant("kubescape.io", "controlconfigurations")
-	s.given(`{apiVersion: v1, kind: Namespace, metadata: {name: test-namespace}}`)
 
 	var all []*unstructured.Unstructured
 	for _, folder := range folders {
@@ -87,18 +109,12 @@ func TestTheConformanceCasesGetTheirVerdictsAfterConversion(t *testing.T) {
 
 	var count int
 	for i, folder := range folders {
-		var cases []struct {
-			Name   string                    `json:"name"`
-			Expect string                    `json:"expect"`
-			Object unstructured.Unstructured `json:"object"`
-		}
-		data, err := os.ReadFile(filepath.Join(folder, "cases.yaml"))
-		e2e.Must(t, errors.Join(err, yaml.Unmarshal(data, &cases)))
 		user := s.as(filepath.Base(folder), "system:masters").dryRun()
-		for _, c := range cases {
+		for _, c := range s.conformanceCases(folder) {
 			count++
 			reply := user.submit(&c.Object)
-			if err = reply.err; c.Expect == "deny" {
+			err := reply.err
+			if c.Expect == "deny" {
 				err = reply.denial(all[i].GetName())
 			}
 			if err != nil {

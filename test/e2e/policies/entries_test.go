@@ -8,6 +8,7 @@ import (
 
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	auditv1 "k8s.io/apiserver/pkg/apis/audit/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -68,8 +69,17 @@ func TestBelayIsCalledOnlyForWhatPoliciesMatchAndOnceForThoseThatAgree(t *testin
 	}
 	wantCalls(0, "a ConfigMap with no policy installed", life(configMap("plain", "a: b")))
 
-	s.installAll(s.draft("a", onConfigMaps+forbidsBad), s.draft("b", onConfigMaps+forbidsBad),
-		s.draft("c", onConfigMaps+forbidsBad))
+	policies := []*unstructured.Unstructured{
+		s.draft("a", onConfigMaps+forbidsBad), s.draft("b", onConfigMaps+forbidsBad), s.draft("c", onConfigMaps+forbidsBad),
+	}
+	s.installAll(policies...)
+	s.awaitEntries(1)
+	wantCalls(0, "what complies with three screened policies", life(configMap("plain", "a: b")))
+	wantCalls(1, "what breaks them all", func() { s.create(configMap("wrong", "bad: x")).denied("3 rules") })
+	for _, p := range policies {
+		s.patch(p, `spec: {screening: Never}`).allowed()
+		s.awaitReady(p)
+	}
 	s.awaitEntries(1)
 	wantCalls(2, "a create and an update under three policies", life(configMap("plain", "a: b")))
 	wantCalls(0, "a Pod", life(pod("plain", "app")))

@@ -40,6 +40,7 @@ func TestAnOutageRefusesOnlyWhatAFailClosedPolicyMatches(t *testing.T) {
 	frozen := s.given(frozenCM)
 	s.installAll(
 		s.draft("closed", onConfigMaps+forbidsBad+`
+screening: Never
 matchResources:
   objectSelector: {matchLabels: {strict: "true"}}
   excludeResourceRules: [{apiGroups: [""], apiVersions: [v1], operations: ["*"], resources: [configmaps],
