@@ -32,7 +32,8 @@ func (f *figures) chart() string {
 			{"stock handler, with no rules", f.podStock.floors()},
 		}},
 		{"Time added to a Pod create through the API server", "%.1f ms", []bar{
-			{"Belay, 20 policies", milliseconds(f.added(belayValidates))},
+			{"Belay, 20 screened policies", milliseconds(f.added(belayScreens))},
+			{"Belay, 20 that are not screened", milliseconds(f.added(belayValidates))},
 			{"native, 20 policies", milliseconds(f.added(nativeValidates))},
 			{"Belay, 5 mutations", milliseconds(f.added(belayMutates))},
 			{"native, 5 mutations", milliseconds(f.added(nativeMutates))},

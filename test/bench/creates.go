@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"math/rand/v2"
 	"time"
 
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
@@ -21,13 +22,14 @@ import (
 // The namespaces in which Pods are created, each under its own policies.
 const (
 	noPolicies      = "unguarded"
+	belayScreens    = "belay-screens"
 	belayValidates  = "belay-validates"
 	nativeValidates = "native-validates"
 	belayMutates    = "belay-mutates"
 	nativeMutates   = "native-mutates"
 )
 
-var namespaces = []string{noPolicies, belayValidates, nativeValidates, belayMutates, nativeMutates}
+var namespaces = []string{noPolicies, belayScreens, belayValidates, nativeValidates, belayMutates, nativeMutates}
 
 // measureCreates times dry-run creates under Belay's policies and under native ones.
 func (f *figures) measureCreates(ctx context.Context, work *inputs, cluster *e2e.Cluster) error {
@@ -46,7 +48,7 @@ func (f *figures) measureCreates(ctx context.Context, work *inputs, cluster *e2e
 	if err := e2e.Poll(ctx, func() error {
 		for _, namespace := range namespaces {
 			_, err := create(namespace, bad)
-			validates := namespace == belayValidates || namespace == nativeValidates
+			validates := namespace == belayScreens || namespace == belayValidates || namespace == nativeValidates
 			if validates != (apierrors.IsForbidden(err) || apierrors.IsInvalid(err)) {
 				return errors.Join(fmt.Errorf("the bad Pod has the wrong verdict in %s", namespace), err)
 			}
@@ -67,21 +69,35 @@ func (f *figures) measureCreates(ctx context.Context, work *inputs, cluster *e2e
 	}
 
 	var err error
+	if f.screenedCalls, err = callsDuring(cluster, func() error {
+		_, err := timeCreates(ctx, cluster, good, []string{belayScreens}, 1)
+		return err
+	}); err != nil {
+		return err
+	}
 	f.latencies, err = timeCreates(ctx, cluster, good, namespaces, f.creates)
 	return err
 }
 
-// timeCreates times dry-run creates from one client. The namespaces, of which there must be a prime number, take
-// turns request by request, so that all see the same machine.
+func callsDuring(cluster *e2e.Cluster, writes func() error) (float64, error) {
+	const metric = "belay_admission_requests_total"
+	before, beforeErr := cluster.Replicas()[0].Metric(metric)
+	err := writes()
+	after, afterErr := cluster.Replicas()[0].Metric(metric)
+	return after - before, errors.Join(beforeErr, err, afterErr)
+}
+
+// timeCreates times dry-run creates from one client. The namespaces take turns request by request, so that all see
+// the same machine.
 func timeCreates(
 	ctx context.Context, cluster *e2e.Cluster, pod *corev1.Pod, namespaces []string, count int,
 ) (map[string][]time.Duration, error) {
 	const warmUp = 30
-	latencies := map[string][]time.Duration{}
+	latencies, random := map[string][]time.Duration{}, rand.New(rand.NewPCG(1, 0))
 	for i := range warmUp + count {
 		// Vary the order, so that no namespace always follows the same one and pays to collect its garbage.
-		for turn := range namespaces {
-			namespace, start := namespaces[(turn*(1+i%(len(namespaces)-1))+i)%len(namespaces)], time.Now()
+		for _, turn := range random.Perm(len(namespaces)) {
+			namespace, start := namespaces[turn], time.Now()
 			if _, err := dryRunCreate(ctx, cluster, namespace, pod); err != nil {
 				return nil, err
 			}
@@ -121,7 +137,9 @@ func setUpNamespaces(ctx context.Context, work *inputs, cluster *e2e.Cluster) er
 	var policies []v1alpha1.Policy
 	var native []map[string]any
 	for _, policy := range work.policies {
-		policies = append(policies, inNamespace(belayValidates, policy))
+		screened := inNamespace(belayScreens, policy)
+		screened.Name += "-screened"
+		policies = append(policies, screened, unscreened(inNamespace(belayValidates, policy)))
 		native = append(native, asNative("v1", "ValidatingAdmissionPolicy", inNamespace(nativeValidates, policy))...)
 	}
 	for _, policy := range mutations() {
@@ -130,6 +148,12 @@ func setUpNamespaces(ctx context.Context, work *inputs, cluster *e2e.Cluster) er
 		native = append(native, asNative("v1beta1", "MutatingAdmissionPolicy", inNamespace(nativeMutates, policy))...)
 	}
 	return errors.Join(apply(ctx, cluster, native), install(ctx, cluster, policies))
+}
+
+// unscreened makes the API server call Belay for what complies too.
+func unscreened(policy v1alpha1.Policy) v1alpha1.Policy {
+	policy.Spec.Screening = v1alpha1.ScreeningNever
+	return policy
 }
 
 func inNamespace(namespace string, policy v1alpha1.Policy) v1alpha1.Policy {

@@ -93,6 +93,10 @@ func run(ctx context.Context, opts options) error {
 	if err := found.measureCreates(ctx, work, few); err != nil {
 		return err
 	}
+	few.Stop()
+	if err := found.measureBystanders(ctx, work); err != nil {
+		return err
+	}
 	fmt.Print(found.markdown())
 	if opts.docs {
 		return found.writeDocs(filepath.Join(e2e.Root(), "docs"))

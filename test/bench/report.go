@@ -20,6 +20,9 @@ type figures struct {
 	// load is the machine's load average before the run.
 	load      float64
 	latencies map[string][]time.Duration
+	// screenedCalls is how often Belay was called for compliant Pods under screened policies.
+	screenedCalls float64
+	bystanders    []*bystander
 }
 
 func milliseconds(d time.Duration) float64 { return d.Seconds() * 1000 }
@@ -46,10 +49,17 @@ func (f *figures) markdown() string {
 	resident, _ := f.podMore.mebibytes()
 	goal("peak resident memory under that load, 200 policies", "%.0f MiB", 80, resident)
 	goal("Pod create with 5 mutations", "%.1f floors", 12, f.mutate.floors())
-	goal("time added to a Pod create by 20 policies", "%.2f of native",
+	goal("time added to a compliant Pod's create by 20 screened policies", "%.2f of native",
+		0.2, float64(f.added(belayScreens))/float64(f.added(nativeValidates)))
+	goal("calls to Belay for those creates", "%.0f", 0, f.screenedCalls)
+	goal("the same 20 policies with `screening: Never`", "%.2f of native",
 		0.2, float64(f.added(belayValidates))/float64(f.added(nativeValidates)))
 	goal("time added to a Pod create by 5 mutations", "%.2f of native",
 		1, float64(f.added(belayMutates))/float64(f.added(nativeMutates)))
+	for _, b := range f.bystanders {
+		goal("the API server's CPU for "+b.work+" that nothing guards", "%+.0f%%", b.target, b.added(allLocks))
+		goal("the same with `narrow-locks`", "%+.0f%%", 3, b.added(narrowLocks))
+	}
 
 	line("\nEach server alone:\n")
 	line("| server | work | CPU a request | floors | p50 | p99 | requests a second | peak resident | private |\n" +
@@ -68,11 +78,20 @@ func (f *figures) markdown() string {
 
 	line("\nA dry-run Pod create through the API server:\n")
 	line("| policies | p50 | p99 | added to p50 |\n| --- | --: | --: | --: |")
-	for i, name := range []string{"none", "20 in Belay", "20 native", "5 mutations in Belay", "5 native mutations"} {
+	for i, name := range []string{
+		"none", "20 in Belay, screened", "20 in Belay, not screened", "20 native", "5 mutations in Belay",
+		"5 native mutations",
+	} {
 		latencies := f.latencies[namespaces[i]]
 		line("| %s | %.2f ms | %.2f ms | %.2f ms |",
 			name, milliseconds(quantile(latencies, 0.5)), milliseconds(quantile(latencies, 0.99)),
 			milliseconds(f.added(namespaces[i])))
+	}
+
+	line("\nThe API server's CPU for a dry run that nothing guards:\n")
+	line("| write | no Belay | installed | with `narrow-locks` |\n| --- | --: | --: | --: |")
+	for _, b := range f.bystanders {
+		line("| %s | %.2f ms | %.2f ms | %.2f ms |", b.work, b.each(noLocks), b.each(allLocks), b.each(narrowLocks))
 	}
 
 	reviews := "the reference reviews and policies"

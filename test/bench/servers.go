@@ -11,6 +11,7 @@ import (
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/belay-k8s/belay/api/v1alpha1"
 	"github.com/belay-k8s/belay/test/e2e"
 )
 
@@ -65,9 +66,14 @@ func (c *benchmarks) all() []*benchmark {
 }
 
 func (f *figures) measureServers(ctx context.Context, work *inputs, few, many *e2e.Cluster) error {
+	// The memory that is measured includes the screens of the other policies.
+	var onPods []v1alpha1.Policy
+	for _, policy := range work.policies {
+		onPods = append(onPods, unscreened(policy))
+	}
 	if err := errors.Join(
-		install(ctx, few, slices.Concat(work.policies, mutations())),
-		install(ctx, many, slices.Concat(work.policies, otherPolicies()))); err != nil {
+		install(ctx, few, slices.Concat(onPods, mutations())),
+		install(ctx, many, slices.Concat(onPods, otherPolicies()))); err != nil {
 		return err
 	}
 	floor, stopFloor, err := startBaseline(ctx, "floor")
