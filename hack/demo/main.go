@@ -62,11 +62,18 @@ type step struct {
 	title, command string
 	fails          bool
 	prints         string
+	// stopsBelay ends every replica before the command.
+	stopsBelay bool
 }
 
 func (s step) show(ctx context.Context, cluster *e2e.Cluster) error {
 	if s.title != "" {
 		fmt.Printf("\n# %s\n", s.title)
+	}
+	if s.stopsBelay {
+		for _, replica := range cluster.Replicas() {
+			replica.Kill()
+		}
 	}
 	fmt.Println("$", s.command)
 	output := cluster.Run(ctx, "", "sh", "-c", s.command)

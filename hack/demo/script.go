@@ -2,6 +2,8 @@ package main
 
 const moveRegion = `kubectl patch configmap settings -p '{"data": {"region": "us-east"}}'`
 
+const outageColumns = `-o 'custom-columns=NAME:.metadata.name,OUTAGE BLOCKS:.status.outageBlocks'`
+
 var script = []step{
 	{title: "Create a locked ConfigMap.", command: "cat examples/locks/settings.yaml"},
 	{command: "kubectl apply -f examples/locks/settings.yaml", prints: "created"},
@@ -46,5 +48,18 @@ var script = []step{
 	{
 		title:   "kubectl belay check sees past that, to the Pods that would be refused.",
 		command: "kubectl belay check -f examples/release", fails: true, prints: "hostPID",
+	},
+
+	{
+		title:   "The rule on images is screened: the API server itself knows what complies with it.",
+		command: "kubectl get bpol " + outageColumns, prints: "Violations",
+	},
+	{
+		title: "Belay is now stopped. A good Pod is still admitted.", stopsBelay: true,
+		command: "kubectl run good --image=registry.example/web:1", prints: "created",
+	},
+	{
+		title: "A bad one is still refused.", command: "kubectl run bad --image=nginx", fails: true,
+		prints: "failed calling webhook",
 	},
 }
