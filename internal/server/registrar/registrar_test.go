@@ -72,25 +72,41 @@ func entryFor(name, resource string, conditions ...string) entries.Entry {
 	return entries.Entry{Webhook: hook, Policies: []string{name}}
 }
 
-// providerAdmission refuses a configuration that names a resource, as a managed cluster may, without saying where.
+// providerAdmission refuses a configuration that names a resource, as a managed cluster may, without saying where. It
+// fails on one with the word "fatal".
 type providerAdmission struct{ next http.RoundTripper }
 
 func (p providerAdmission) RoundTrip(r *http.Request) (*http.Response, error) {
 	if r.Method == http.MethodPatch {
 		body, _ := r.GetBody() // It is in memory.
-		if text, _ := io.ReadAll(body); bytes.Contains(text, []byte(`"protected"`)) {
-			answer := httptest.NewRecorder()
+		text, _ := io.ReadAll(body)
+		answer := httptest.NewRecorder()
+		switch {
+		case bytes.Contains(text, []byte(`"protected"`)):
 			http.Error(answer, "denied by the provider", http.StatusForbidden)
+			return answer.Result(), nil
+		case bytes.Contains(text, []byte("fatal")):
+			http.Error(answer, "the provider failed", http.StatusInternalServerError)
 			return answer.Result(), nil
 		}
 	}
 	return p.next.RoundTrip(r)
 }
 
-// register starts afresh, as a new leader does, and so reads what the call before it stored.
+// register fails the test if a write does.
 func register(
-	t *testing.T, unmerged []entries.Entry,
+	t *testing.T, unmerged []entries.Entry, inForce ...*policy.Policy,
 ) (Outcome, *admissionregistrationv1.ValidatingWebhookConfiguration) {
+	t.Helper()
+	outcome, stored, err := tryToRegister(t, unmerged, inForce...)
+	e2e.Must(t, err)
+	return outcome, stored
+}
+
+// tryToRegister starts afresh, as a new leader does, and so reads what the call before it stored.
+func tryToRegister(
+	t *testing.T, unmerged []entries.Entry, inForce ...*policy.Policy,
+) (Outcome, *admissionregistrationv1.ValidatingWebhookConfiguration, error) {
 	t.Helper()
 	cluster.Kubectl(t.Context(), "# YAML\n"+configurations, "apply", "-f", "-").Succeeds(t)
 	config := rest.CopyConfig(cluster.Config)
@@ -103,15 +119,14 @@ func register(
 	for _, configuration := range r.all() {
 		<-configuration.Settled()
 	}
-	outcome, err := r.Register(ctx, &catalog.State{
-		Validating: catalog.Entries{}.With(unmerged), Mutating: catalog.Entries{}.With(nil),
+	outcome, writeErr := r.Register(ctx, &catalog.State{
+		InForce: inForce, Validating: catalog.Entries{}.With(unmerged), Mutating: catalog.Entries{}.With(nil),
 		Cluster: policy.Cluster{ExemptNamespaces: []string{"belay-system"}},
 	})
-	e2e.Must(t, err)
 	stored, err := cluster.Clientset.AdmissionregistrationV1().ValidatingWebhookConfigurations().Get(ctx,
 		install.PoliciesConfiguration, metav1.GetOptions{})
 	e2e.Must(t, err)
-	return outcome, stored
+	return outcome, stored, writeErr
 }
 
 func TestWhatTheAPIServerRefusesHoldsUpNoOtherPolicy(t *testing.T) {
