@@ -144,8 +144,9 @@ func TestAnErrorFollowsItsOwnPolicyAndAffectsNoOther(t *testing.T) {
 			t.Parallel()
 			s := newFixture(t)
 			trip := "trip: " + strings.Repeat("a", 200)
-			erring := s.policy("a-erring",
-				onConfigMaps+fmt.Sprintf("failurePolicy: Ignore\nvalidations: [{expression: %q}]", expression))
+			// With a screen, the API server would refuse the request in its own words.
+			erring := s.policy("a-erring", onConfigMaps+
+				fmt.Sprintf("screening: Never\nfailurePolicy: Ignore\nvalidations: [{expression: %q}]", expression))
 			sound := s.policy("b-sound", onConfigMaps+forbidsBad)
 			s.create(configMap("ignored", trip)).allowed()
 			err := s.create(configMap("wrong", "bad: x, "+trip)).denied(sound.GetName()).err
