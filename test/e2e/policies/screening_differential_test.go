@@ -54,6 +54,8 @@ func (c *screenComparison) add(p *unstructured.Unstructured) string {
 	e2e.Must(c, unstructured.SetNestedSlice(p.Object, append(conditions, map[string]any{
 		"name": "own-user", "expression": fmt.Sprintf("request.userInfo.username == %q", p.GetName()),
 	}), "spec", "matchConditions"))
+	// A policy that reads the user may not have this field, which matters only while Belay is down.
+	unstructured.RemoveNestedField(p.Object, "spec", "templateFailurePolicy")
 	c.policies = append(c.policies, c.withoutBackground(p))
 	return p.GetName()
 }

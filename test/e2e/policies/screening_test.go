@@ -80,8 +80,9 @@ func TestUnderTheEnforcedLibraryWhatCompliesKeepsWorkingWhileBelayIsDown(t *test
 			t.Errorf("%d policies show %s, want %d:\n%s", got, want, count, table.Stdout)
 		}
 	}
+	// The values have four letters, which makes them base64 too.
 	const locked = `{apiVersion: v1, kind: Secret, metadata: {name: by-policy, labels: {belay.dev/create-only: "true"}},
-		stringData: {a: %[1]s}}
+		data: {a: %[1]s}}
 ---
 {apiVersion: v1, kind: ConfigMap, metadata: {name: rejects, annotations: {belay.dev/create-only: "true"}},
 		data: {a: %[1]s}}
@@ -91,12 +92,12 @@ func TestUnderTheEnforcedLibraryWhatCompliesKeepsWorkingWhileBelayIsDown(t *test
 	applyLocked := func(value, flags string) e2e.Output {
 		return kubectl("# YAML\n"+fmt.Sprintf(locked, value), "apply --server-side -n $NS -f - "+flags)
 	}
-	applyLocked("first", "").Succeeds(t)
+	applyLocked("same", "").Succeeds(t)
 	s.stopServer()
 
-	applyLocked("first", "").Succeeds(t)
-	applyLocked("first", "--field-manager=another").Succeeds(t)
-	if changed := applyLocked("second", "").Fails(t); strings.Count(changed.Stderr, webhookCallFailed) != 3 {
+	applyLocked("same", "").Succeeds(t)
+	applyLocked("same", "--field-manager=another").Succeeds(t)
+	if changed := applyLocked("next", "--force-conflicts").Fails(t); strings.Count(changed.Stderr, webhookCallFailed) != 3 {
 		t.Errorf("want each change of a locked object to be refused: %s", changed)
 	}
 
