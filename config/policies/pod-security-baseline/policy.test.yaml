@@ -18,6 +18,26 @@ cases:
       volumes: [{name: root, hostPath: {path: /}}]
   expect: deny
   messages: ["must not be true: hostPID", "must not hold: SYS_ADMIN", "hostPath: root"]
+- name: an AppArmor annotation may name a profile of the node
+  object:
+    <<: *pod
+    metadata: {name: web, annotations: {container.apparmor.security.beta.kubernetes.io/app: localhost/web}}
+    spec: {containers: [*app]}
+  expect: allow
+- name: an AppArmor annotation may not be unconfined
+  object:
+    <<: *pod
+    metadata: {name: web, annotations: {container.apparmor.security.beta.kubernetes.io/app: unconfined}}
+    spec: {containers: [*app]}
+  expect: deny
+  messages: [an AppArmor annotation]
+- name: an AppArmor annotation needs the slash after localhost
+  object:
+    <<: *pod
+    metadata: {name: web, annotations: {container.apparmor.security.beta.kubernetes.io/app: localhost-web}}
+    spec: {containers: [*app]}
+  expect: deny
+  messages: [an AppArmor annotation]
 - name: a Deployment is refused for its template
   object:
     apiVersion: apps/v1

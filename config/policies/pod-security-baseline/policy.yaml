@@ -105,9 +105,11 @@ spec:
     message: securityContext.seccompProfile.type must be RuntimeDefault or Localhost
   - expression: variables.contexts.all(s, s.?appArmorProfile.?type.orValue('RuntimeDefault') in ['RuntimeDefault', 'Localhost'])
     message: securityContext.appArmorProfile.type must be RuntimeDefault or Localhost
+  # The range is startsWith('localhost/') at a fixed cost, so that a Pod with a long annotation passes the screen.
   - expression: >-
       object.metadata.?annotations.orValue({}).all(key, !key.startsWith('container.apparmor.security.beta.kubernetes.io/') ||
-      object.metadata.annotations[key].matches('^(|runtime/default)$|^localhost/'))
+      object.metadata.annotations[key] in ['', 'runtime/default'] ||
+      object.metadata.annotations[key] >= 'localhost/' && object.metadata.annotations[key] < 'localhost0')
     message: an AppArmor annotation must be runtime/default or localhost/NAME
   - expression: >-
       variables.contexts.all(s, s.?seLinuxOptions.?user.orValue('') == '' && s.?seLinuxOptions.?role.orValue('') == '' &&

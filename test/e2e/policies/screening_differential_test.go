@@ -248,6 +248,10 @@ func (s fixture) fromSuite(written any, place ...int) *unstructured.Unstructured
 	s.convert(fields, object)
 	object.SetName(fmt.Sprintf("case-%d-%d", place[0], place[1]))
 	object.SetNamespace(s.namespace)
+	if object.GetKind() == "Pod" {
+		// The token's volume has a random name, which a message could hold.
+		e2e.Must(s, unstructured.SetNestedField(object.Object, false, "spec", "automountServiceAccountToken"))
+	}
 	if object.GetKind() == "Deployment" && jsonvalue.At[map[string]any](object.Object, "spec", "selector") == nil {
 		whole := s.object(deployment("web", "app"))
 		spec := jsonvalue.At[map[string]any](whole.Object, "spec")

@@ -121,7 +121,7 @@ func TestUnderTheEnforcedLibraryWhatCompliesKeepsWorkingWhileBelayIsDown(t *test
 	// It is as large as Pods usually get, and kubectl gives it an annotation with its whole manifest.
 	var env, volumes []string
 	for i := range 40 {
-		env = append(env, fmt.Sprintf("{name: SETTING_%d, value: %s}", i, strings.Repeat("v", 40)))
+		env = append(env, fmt.Sprintf("{name: SETTING_%d, value: %s}", i, strings.Repeat("v", 1000)))
 		volumes = append(volumes, fmt.Sprintf("{name: v%d, emptyDir: {}}", i))
 	}
 	kubectl("# YAML\n"+podWith("name: large", hardened("volumes: ["+strings.Join(volumes[:24], ", ")+"],",
