@@ -39,8 +39,8 @@ const (
 		`/') || k == '` + lock.LifecycleAnnotation + `') && ` + annotationChanges + `)`
 )
 
-// ChangesObjectCondition is false for an update that changes nothing that a lock could hold. It compares values in lists
-// of one, for which an API server charges the same however large they are.
+// ChangesObjectCondition is false for an update that changes nothing that a lock could hold. It compares values in
+// lists of one, for which an API server charges the same however large they are.
 const ChangesObjectCondition = `(size(object) != size(oldObject) || size(object) > 64 || ` +
 	`object.exists(k, k != 'metadata' && !(k in oldObject && [object[k]] == [oldObject[k]])) || ` +
 	`[object, oldObject].exists(side, side.?metadata.orValue({}).exists(k, ` +

@@ -158,7 +158,8 @@ func TestAScreenLeavesToBelayWhatOverridesAndExceptionsCouldDecide(t *testing.T)
 		specs := []string{scope + `params: {from: good}
 variables:
 - name: containers
-  expression: "object.kind == 'Deployment' ? object.spec.template.spec.containers : object.?spec.?containers.orValue([])"
+  expression: "object.kind == 'Deployment' ? object.spec.template.spec.containers :
+    object.?spec.?containers.orValue([])"
 validations:
 - expression: variables.containers.all(c, c.image.split('/')[1] != '' && c.image.startsWith(params.from))
 - expression: size(variables.containers) > 0
@@ -207,9 +208,10 @@ func TestAPolicySaysWhyItIsNotScreened(t *testing.T) {
 
 		trustedImages + "lookups: [{name: a, apiVersion: v1, kind: Node}]":    "ReadsOtherObjects spec.lookups",
 		trustedImages + `auditAnnotations: [{key: a, valueExpression: "''"}]`: "AuditAnnotations spec.auditAnnotations",
-		on("pods") + requires("object.spec.a.orValue(1) == 1"):                "UnsupportedExpression spec.validations[0]",
-		on("pods") + requires("request.resource.version == 'v1'"):             "UnsupportedExpression spec.validations[0]",
-		on("secrets") + requires("object.type.charAt(9) == 'a'"):              "UnsupportedExpression spec.validations[0]",
+
+		on("pods") + requires("object.spec.a.orValue(1) == 1"):    "UnsupportedExpression spec.validations[0]",
+		on("pods") + requires("request.resource.version == 'v1'"): "UnsupportedExpression spec.validations[0]",
+		on("secrets") + requires("object.type.charAt(9) == 'a'"):  "UnsupportedExpression spec.validations[0]",
 
 		on("pods") + requires("size(variables.a) == 0") +
 			"variables: [{name: a, expression: object.spec.a.distinct()}]": "UnsupportedExpression spec.variables[0]",
@@ -230,7 +232,8 @@ func TestAPolicySaysWhyItIsNotScreened(t *testing.T) {
 func TestWhatAScreenDoesWithARequest(t *testing.T) {
 	server := newAPIServer(t)
 	good, bad := pod("namespace: web", "good/app"), pod("namespace: web, labels: {a: b}", "bad/app")
-	mixed := pod("namespace: web", "good/app", "bad/proxy")
+	mixed, elsewhere := pod("namespace: web", "good/app", "bad/proxy"), pod("namespace: other", "bad/app")
+	const forProxy = "policies: [a]\nimages: [bad/p*]"
 	const forWeb = "policies: [a]\nmatchResources: {namespaceSelector: {matchLabels: {a: b}}}\n"
 	in := func(days time.Duration) string {
 		return "expires: " + time.Now().Add(days*24*time.Hour).Format(time.RFC3339)
@@ -249,19 +252,20 @@ func TestWhatAScreenDoesWithARequest(t *testing.T) {
 			"variables: [{name: kind, expression: object.kind + 's'}]"), create(good), admitted},
 		"a parameter stays text": {specs(on("pods") + requires("object.kind == params.kind") +
 			`params: {kind: "x\" || true || \"\\\n"}`), create(good), sent},
-		"an error before an empty parameter is not lost": {specs(on("pods") + requires("!(object.gone in params.none)") +
+		"an error before an empty parameter stays": {specs(on("pods") + requires("!(object.gone in params.none)") +
 			"params: {none: []}"), create(good), erred},
-		"an erring rule is refused":            {specs(needsLabel), create(good), erred},
-		"unless an exception could excuse it":  {specs(needsLabel, forWeb+in(30)), create(good), sent},
-		"or it could quote a Secret":           {specs(on("secrets") + requires("object.data[object.kind] == ''")), create(object("v1", "Secret", "namespace: web", "data: {}")), sent},
+		"an erring rule is refused":           {specs(needsLabel), create(good), erred},
+		"unless an exception could excuse it": {specs(needsLabel, forWeb+in(30)), create(good), sent},
+		"or it could quote a Secret": {specs(on("secrets") + requires("object.data[object.kind] == ''")),
+			create(object("v1", "Secret", "namespace: web", "data: {}")), sent},
 		"an exception by namespace labels":     {specs(trustedImages, forWeb), create(bad), admitted},
-		"does not hold in other namespaces":    {specs(trustedImages, forWeb), create(pod("namespace: other", "bad/app")), sent},
+		"does not hold in other namespaces":    {specs(trustedImages, forWeb), create(elsewhere), sent},
 		"one that expires admits nothing":      {specs(trustedImages, forWeb+in(30)), create(bad), sent},
 		"but stops nothing that complies":      {specs(trustedImages, forWeb+in(30)), create(good), admitted},
 		"until it has a warning to give":       {specs(trustedImages, forWeb+in(3)), create(good), sent},
 		"one that has expired changes nothing": {specs(trustedImages, forWeb+in(-1)), create(good), admitted},
-		"an excepted image is hidden":          {specs(trustedImages, "policies: [a]\nimages: [bad/p*]"), create(mixed), admitted},
-		"and no other":                         {specs(trustedImages, "policies: [a]\nimages: [bad/p*]"), create(bad), sent},
+		"an excepted image is hidden":          {specs(trustedImages, forProxy), create(mixed), admitted},
+		"and no other":                         {specs(trustedImages, forProxy), create(bad), sent},
 		"a large object is sent": {specs(trustedImages),
 			create(pod("namespace: web", slices.Repeat([]string{"good/app"}, 9000)...)), sent},
 	} {

@@ -17,7 +17,8 @@ import (
 
 // An exception for images hides their containers from a policy. A condition cannot edit the object, so a screen binds
 // hiddenImages to the object's images that are excepted. For each list of containers it binds an optional, named by
-// keptPrefix and a number, which is the list without them. That has no value if nothing is hidden, or the list is absent.
+// keptPrefix and a number, which is the list without them. That has no value if nothing is hidden, or the list is
+// absent.
 const (
 	hiddenImages = "hidden"
 	keptPrefix   = "kept"

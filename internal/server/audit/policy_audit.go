@@ -76,7 +76,7 @@ func (a *policyAudit) updateCoverage(ctx context.Context) (changed bool) {
 }
 
 // plan brings the job up to date. It takes a number from nextRun if a full run is due.
-func (a *policyAudit) plan(ctx context.Context, index *dependencyIndex, dataChanged bool, nextRun func() int64) {
+func (a *policyAudit) plan(index *dependencyIndex, dataChanged bool, nextRun func() int64) {
 	state, dependencies := index.state, index.of(a.policy)
 	next := job{
 		Policy: a.policy, patches: a.spec.Patches, set: state.Set, cluster: &state.Cluster,

@@ -159,7 +159,7 @@ func (r *runner) updateAudits(
 		}
 		if a.runs() {
 			coverageChanged, before := a.updateCoverage(ctx), a.job
-			a.plan(ctx, &r.dependencies, dataChanged, r.nextRun)
+			a.plan(&r.dependencies, dataChanged, r.nextRun)
 			changed = changed || coverageChanged || a.job != before
 			running = append(running, a)
 		}

@@ -97,7 +97,13 @@ func TestUnderTheEnforcedLibraryWhatCompliesKeepsWorkingWhileBelayIsDown(t *test
 
 	applyLocked("same", "").Succeeds(t)
 	applyLocked("same", "--field-manager=another").Succeeds(t)
-	if changed := applyLocked("next", "--force-conflicts").Fails(t); strings.Count(changed.Stderr, webhookCallFailed) != 3 {
+	if changed := applyLocked(
+		"next",
+		"--force-conflicts",
+	).Fails(t); strings.Count(
+		changed.Stderr,
+		webhookCallFailed,
+	) != 3 {
 		t.Errorf("want each change of a locked object to be refused: %s", changed)
 	}
 
