@@ -19,7 +19,14 @@ func TestAnObjectsFieldsCanBeReadUnconverted(t *testing.T) {
 	}
 }
 
-func randomObject(random *rand.Rand, typeName string, depth int) *dynamic.ObjectVal {
+// A generator gives an object at most one key that is not a string. With more, the text of the API server's error
+// would depend on the order of a Go map.
+type generator struct {
+	*rand.Rand
+	hasWrongKey bool
+}
+
+func randomObject(random *generator, typeName string, depth int) *dynamic.ObjectVal {
 	if random.IntN(20) == 0 {
 		typeName = "Object.wrong"
 	}
@@ -30,7 +37,7 @@ func randomObject(random *rand.Rand, typeName string, depth int) *dynamic.Object
 	return dynamic.NewObjectVal(types.NewObjectType(typeName), fields)
 }
 
-func randomValue(random *rand.Rand, typeName string, depth int) ref.Val {
+func randomValue(random *generator, typeName string, depth int) ref.Val {
 	adapter := types.DefaultTypeAdapter
 	leaves := []ref.Val{
 		types.String("a"), types.Int(1), types.Double(2), types.True, types.Uint(1), types.NullValue, types.Bytes("a"),
@@ -47,7 +54,11 @@ func randomValue(random *rand.Rand, typeName string, depth int) ref.Val {
 	case 1:
 		return types.NewRefValList(adapter, []ref.Val{next()}).Add(types.NewRefValList(adapter, []ref.Val{next()}))
 	case 2:
-		return types.NewRefValMap(adapter, map[ref.Val]ref.Val{leaves[random.IntN(5)/4]: next()})
+		var key ref.Val = types.String("a")
+		if !random.hasWrongKey && random.IntN(5) == 0 {
+			key, random.hasWrongKey = types.Int(1), true
+		}
+		return types.NewRefValMap(adapter, map[ref.Val]ref.Val{key: next()})
 	}
 	return randomObject(random, typeName, depth-1)
 }
@@ -56,7 +67,7 @@ func TestAnObjectsFieldsAgreeWithTheAPIServer(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	outcomes := map[bool]int{}
 	for i := range 5000 {
-		object := randomObject(random, "Object", 3)
+		object := randomObject(&generator{Rand: random}, "Object", 3)
 		got, ok := fieldsOf(object)
 		if want, wantOK := checkedValue(object); ok != wantOK || ok && !reflect.DeepEqual(got, want) {
 			t.Fatalf("object %d gives %#v, %t; want %#v, %t", i, got, ok, want, wantOK)
