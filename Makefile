@@ -84,7 +84,7 @@ bench: ## Measure speed and memory (about 5 minutes, Linux). ARGS=-docs also wri
 	@go run ./test/bench $(ARGS)
 
 .PHONY: bench-scale
-bench-scale: ## Measure large installations (about 10 minutes, Linux). ARGS takes -size=0.05, -parts=pods and -docs.
+bench-scale: ## Measure large installations (6 to 12 minutes, Linux). ARGS takes -size=0.05, -parts=pods and -docs.
 	@go run ./test/bench -scale $(ARGS)
 
 # A cache for each checkout: cached findings name files by their whole path, and another checkout's would escape

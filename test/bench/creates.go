@@ -156,6 +156,13 @@ func unscreened(policy v1alpha1.Policy) v1alpha1.Policy {
 	return policy
 }
 
+func allUnscreened(policies []v1alpha1.Policy) (all []v1alpha1.Policy) {
+	for _, policy := range policies {
+		all = append(all, unscreened(policy))
+	}
+	return all
+}
+
 func inNamespace(namespace string, policy v1alpha1.Policy) v1alpha1.Policy {
 	policy = *policy.DeepCopy()
 	policy.Spec.MatchConstraints.NamespaceSelector = &metav1.LabelSelector{

@@ -78,7 +78,9 @@ func (s *scaleRun) measureExceptions(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(install(ctx, with, work.policies), install(ctx, without, work.policies)); err != nil {
+	// Screens with exceptions take several entries, and a replay needs one that runs all the policies.
+	policies := allUnscreened(work.policies)
+	if err := errors.Join(install(ctx, with, policies), install(ctx, without, policies)); err != nil {
 		return err
 	}
 	if err := installExceptions(ctx, with, names, work.policies); err != nil {

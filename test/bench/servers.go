@@ -11,7 +11,6 @@ import (
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/belay-k8s/belay/api/v1alpha1"
 	"github.com/belay-k8s/belay/test/e2e"
 )
 
@@ -67,10 +66,7 @@ func (c *benchmarks) all() []*benchmark {
 
 func (f *figures) measureServers(ctx context.Context, work *inputs, few, many *e2e.Cluster) error {
 	// The memory that is measured includes the screens of the other policies.
-	var onPods []v1alpha1.Policy
-	for _, policy := range work.policies {
-		onPods = append(onPods, unscreened(policy))
-	}
+	onPods := allUnscreened(work.policies)
 	if err := errors.Join(
 		install(ctx, few, slices.Concat(onPods, mutations())),
 		install(ctx, many, slices.Concat(onPods, otherPolicies()))); err != nil {
