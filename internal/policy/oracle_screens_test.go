@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -16,6 +17,7 @@ import (
 
 	"github.com/belay-k8s/belay/internal/jsonvalue"
 	"github.com/belay-k8s/belay/internal/policy"
+	"github.com/belay-k8s/belay/internal/policy/entries"
 	"github.com/belay-k8s/belay/internal/policy/expr/exprtest"
 )
 
@@ -119,7 +121,8 @@ func (d dice) screenedException() string {
 		pick(d, "", "", "images: [bad/*]\n", "images: [good/a, errs]\n") +
 		pick(d, "", "", `matchConditions: [{name: c, expression: "object.metadata.labels.a == 'b'"}]`,
 			`matchConditions: [{name: c, expression: "request.userInfo.username.startsWith('bo')"}]`,
-			`matchConditions: [{name: c, expression: "object.metadata.name.indexOf('e', 4) > 0"}]`)
+			`matchConditions: [{name: c, expression: "object.metadata.name.indexOf('e', 4) > 0"}]`,
+			`matchConditions: [{name: c, expression: "object.metadata.name.charAt(4) == 'e'"}]`)
 }
 
 // withContainers gives a write's objects containers where a Pod and a Deployment have them.
@@ -229,6 +232,55 @@ func TestAPolicySaysWhyItIsNotScreened(t *testing.T) {
 	}
 }
 
+// Each of these is short to write, and would take the leader years or gigabytes if it followed every copy.
+func TestAPolicyThatDoublesWithEachStepIsNotScreened(t *testing.T) {
+	chain := func(first, step, rule string) string {
+		spec := on("pods") + requires(rule) + fmt.Sprintf("variables:\n- {name: v0, expression: %q}\n", first)
+		for i := range 50 {
+			spec += fmt.Sprintf("- {name: v%d, expression: %q}\n", i+1,
+				strings.ReplaceAll(step, "$", fmt.Sprint("variables.v", i)))
+		}
+		return spec
+	}
+	for name, c := range map[string]struct{ spec, field string }{
+		"the target of optMap": {
+			chain("object.?spec", "$.optMap(x, x)", "variables.v50.hasValue()"), "spec.variables[",
+		},
+		"a long parameter": {chain("params.text", "$ + $", "variables.v11 != ''") +
+			"params: {text: " + strings.Repeat("a", 500_000) + "}", "spec.variables[0]"},
+		"a text in a loop": {chain("['a']", "$.map(x, x + x)", "size(variables.v50) == 1"), "spec.variables["},
+		"an input in a loop": {
+			chain("[object.kind]", "$.map(x, x + x)", "size(variables.v50) == 1"), "spec.variables[",
+		},
+	} {
+		_, screening := screeningOf(t, c.spec)
+		if screening.Cause == nil || !strings.HasPrefix(screening.Cause.Field, c.field) {
+			t.Errorf("%s: the cause is %v, want one in %s", name, screening.Cause, c.field)
+		}
+	}
+}
+
+func TestAMatchConditionThatErrsRefusesOnlyWhereThePolicyCould(t *testing.T) {
+	server := newAPIServer(t)
+	erring := trustedImages + `matchConditions: [{name: c, expression: "object.metadata.labels.tier == 'web'"}]` + "\n"
+	const web = "namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: web}}"
+	for _, specs := range [][]string{
+		{erring + "overrides: [{namespaceSelector: {matchLabels: {a: b}}, validationActions: [Warn]}]"},
+		{erring, "policies: [a]\nmatchResources: {" + web + "}"},
+	} {
+		_, screening := screeningOf(t, specs...)
+		for namespace, want := range map[string]bool{"web": false, "other": true} {
+			refused := slices.ContainsFunc(screening.Webhooks, func(hook entries.Webhook) bool {
+				_, err := server.callsOrErrs(t, hook, create(pod("namespace: "+namespace, "good/app")))
+				return err != nil && hook.FailClosed
+			})
+			if refused != want {
+				t.Errorf("%v: refused in %s: %v, want %v", specs, namespace, refused, want)
+			}
+		}
+	}
+}
+
 func TestWhatAScreenDoesWithARequest(t *testing.T) {
 	server := newAPIServer(t)
 	good, bad := pod("namespace: web", "good/app"), pod("namespace: web, labels: {a: b}", "bad/app")
@@ -254,6 +306,8 @@ func TestWhatAScreenDoesWithARequest(t *testing.T) {
 			`params: {kind: "x\" || true || \"\\\n"}`), create(good), sent},
 		"an error before an empty parameter stays": {specs(on("pods") + requires("!(object.gone in params.none)") +
 			"params: {none: []}"), create(good), erred},
+		"an optional in a list is not opened": {specs(on("pods")+requires("[object.?spec][0].containers.hasValue()"),
+			forWeb+in(30)), create(good), sent},
 		"an erring rule is refused":           {specs(needsLabel), create(good), erred},
 		"unless an exception could excuse it": {specs(needsLabel, forWeb+in(30)), create(good), sent},
 		"or it could quote a Secret": {specs(on("secrets") + requires("object.data[object.kind] == ''")),

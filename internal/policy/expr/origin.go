@@ -87,7 +87,7 @@ func originOf(e syntax.Expr, names *binding) origin {
 		for _, operand := range operands {
 			joined = append(joined, originOf(operand, names)...)
 		}
-		return joined
+		return joined.bounded()
 	}
 	if selection, ok := syntax.AsSelection(e); ok {
 		return all(selection.From).below(pathStep{field: selection.Field})
@@ -178,10 +178,14 @@ func (o origin) or(other origin) origin {
 			}
 		}
 	}
-	if len(either) > maxOriginParts {
+	return either.bounded()
+}
+
+func (o origin) bounded() origin {
+	if len(o) > maxOriginParts {
 		return origin{{unknown: true}}
 	}
-	return either
+	return o
 }
 
 func (p originPart) isLike(other originPart) bool {

@@ -243,7 +243,8 @@ func (b *builder) sends(part part) (syntax.Expr, *Cause) {
 	}
 	images, image := imagesOf(currentObject(b.entryRules), b.entryRules), syntax.Name(oneImage)
 	var always, lifted, hidden []syntax.Expr
-	mayExcuse := []syntax.Expr{b.mayExcuse()}
+	tested := syntax.Or(syntax.Literal(r.alwaysTested), b.mayExcuse())
+	mayExcuse := []syntax.Expr{tested}
 	for _, c := range covers {
 		unsure := syntax.And(c.maybe, syntax.Not(c.surely))
 		if syntax.Text(c.maybe) == syntax.Text(c.surely) {
@@ -264,7 +265,7 @@ func (b *builder) sends(part part) (syntax.Expr, *Cause) {
 	}
 	mayErr := syntax.And(syntax.Or(mayExcuse...), syntax.Not(r.preconditions))
 	if r.untestable != nil && !syntax.IsFalse(mayErr) {
-		if syntax.IsTrue(b.mayExcuse()) {
+		if syntax.IsTrue(tested) {
 			return nil, r.untestable
 		}
 		b.result.AlsoSends = r.untestable

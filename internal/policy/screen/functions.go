@@ -94,6 +94,7 @@ func (p *preconditions) ofSignature(function string, operands []operand) valueTy
 }
 
 func (p *preconditions) ofCall(function string, operands []operand) valueType {
+	p.ofNumbers(function, operands)
 	switch function {
 	case "dyn":
 		return operands[0].valueType
@@ -125,6 +126,11 @@ func (p *preconditions) ofCall(function string, operands []operand) valueType {
 		p.require(syntax.Or(operands[0].is(intType), syntax.And(operands[0].is(stringType),
 			syntax.Method(syntax.Dyn(operands[0].Expr), "matches", syntax.Literal(`^-?[0-9]{1,18}$`)))))
 		return valueType{name: intType}
+	case "indexOf", "lastIndexOf":
+		return p.ofSearch(function, operands)
+	case "timestamp":
+		// Older releases accept more than RFC 3339, such as an hour of one digit.
+		return p.cannotAgree(function, function)
 	case "substring":
 		p.requireType(function, operands[0], stringType)
 		bounds := []syntax.Expr{syntax.Literal(int64(0))}
@@ -144,8 +150,8 @@ func (p *preconditions) ofOptional(function string, operands []operand) valueTyp
 	o := operands[0]
 	if o.name != optionalType && o.name != noValue {
 		// Kubernetes 1.34 gives the value itself, where later releases of CEL err.
-		if function != "value" && p.differs == "" && o.name != opaque {
-			p.differs = function
+		if function != "value" && o.name != opaque {
+			return p.cannotAgree(function, function+" on a value that is not optional")
 		}
 		return p.giveUp(function)
 	}
@@ -180,12 +186,15 @@ func (p *preconditions) ofField(from operand, field string) valueType {
 		return containing(optionalType, from.inside().inside())
 	}
 	p.require(syntax.Function(operators.Has, syntax.Field(from.Expr, field)))
-	return from.inside()
+	return from.selected()
 }
 
 // ofIndex takes a key of unknown type for a map's.
 func (p *preconditions) ofIndex(from, key operand, optional bool) valueType {
 	switch byNumber := key.name == intType || from.name == listType; {
+	case byNumber && from.name == optionalType:
+		p.giveUp("an index")
+		return containing(optionalType, from.inside().inside())
 	case byNumber:
 		p.requireType("an index", from, listType)
 		p.requireType("an index", key, intType)
@@ -209,7 +218,7 @@ func (p *preconditions) ofIndex(from, key operand, optional bool) valueType {
 	if optional {
 		return containing(optionalType, from.inside())
 	}
-	return from.inside()
+	return from.selected()
 }
 
 // ascending compares each number with the next.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/google/cel-go/common/ast"
 	"github.com/google/cel-go/common/operators"
+	"github.com/google/cel-go/common/types"
 
 	"github.com/belay-k8s/belay/internal/policy/expr"
 	"github.com/belay-k8s/belay/internal/policy/expr/syntax"
@@ -21,7 +22,9 @@ type inliner struct {
 	params    map[string]any
 	variables []expr.Variable
 
-	inlined map[string]syntax.Expr
+	// inlined and mayBeOptional have the variables that were read so far.
+	inlined       map[string]syntax.Expr
+	mayBeOptional map[string]bool
 	// done has each expression that was rewritten, a variable before those that use it.
 	done  []fieldTree
 	names *int
@@ -38,7 +41,10 @@ type fieldTree struct {
 
 // newInliner counts the names that it gives out in names, which all parts of one screen share.
 func newInliner(params map[string]any, variables []expr.Variable, names *int) *inliner {
-	return &inliner{params: params, variables: variables, inlined: map[string]syntax.Expr{}, names: names}
+	return &inliner{
+		params: params, variables: variables, names: names,
+		inlined: map[string]syntax.Expr{}, mayBeOptional: map[string]bool{},
+	}
 }
 
 func (in *inliner) fail(reason, message string) syntax.Expr {
@@ -113,12 +119,31 @@ func (in *inliner) rewrite(e syntax.Expr, loops *renamed) syntax.Expr {
 			operands[i] = in.rewrite(operand, inner)
 		}
 	}
+	if selects(e, c) && in.isOptionalVariable(c.Operands[0], loops) {
+		return in.fail(UnsupportedExpression, "it selects from a variable that may be optional, which CEL does not "+
+			"look into: end the variable's expression with orValue()")
+	}
 	// CEL skips what stands before "in []", with its errors. It does not if the list is a parameter or a variable.
 	if c.Function == operators.In && isEmptyList(operands[1]) && !isEmptyList(c.Operands[1]) {
 		operands[1] = syntax.Literal(map[string]any{})
 	}
 	c.Operands = operands
 	return syntax.Rebuild(e, c)
+}
+
+func selects(e syntax.Expr, c syntax.Call) bool {
+	return e.Kind() == ast.SelectKind ||
+		slices.Contains([]string{operators.OptSelect, operators.Index, operators.OptIndex}, c.Function)
+}
+
+// isOptionalVariable is for the start of a chain of selections, which is the one place where CEL opens an optional. A
+// variable is not there, since it is a field of "variables", but would be once it is written out.
+func (in *inliner) isOptionalVariable(e syntax.Expr, loops *renamed) bool {
+	if c := syntax.AsCall(e); c.Function == operators.Conditional {
+		return in.isOptionalVariable(c.Operands[1], loops) || in.isOptionalVariable(c.Operands[2], loops)
+	}
+	path := inputPath(e, loops)
+	return len(path) == 2 && path[0] == expr.Variables && in.mayBeOptional[path[1]]
 }
 
 func newName(names *int) string {
@@ -191,6 +216,10 @@ func (in *inliner) variable(name string) syntax.Expr {
 			tree = syntax.Dyn(tree)
 		}
 		in.inlined[name] = tree
+		if program.MayBe(types.OpaqueKind) {
+			found := newPreconditions(&analysis{}).of(tree, anyOutcome)
+			in.mayBeOptional[name] = found.name == optionalType || found.name == opaque
+		}
 	}
 	return in.inlined[name]
 }

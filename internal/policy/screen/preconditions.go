@@ -32,9 +32,8 @@ const maxTestedText = 1 << 20
 type analysis struct {
 	// untestable names the first function for which there is no test.
 	untestable string
-	// differs names a call on which releases of CEL differ.
-	differs string
-	text    int
+	differences
+	text int
 }
 
 // preconditions collects the tests for a part of an expression. All must be true.
@@ -248,8 +247,11 @@ func (p *preconditions) ofWrittenOut(e syntax.Expr, parts []syntax.Expr) valueTy
 	for i, entry := range e.AsMap().Entries() {
 		key, item = key.or(p.of(parts[2*i], anyOutcome)), item.or(p.of(parts[2*i+1], anyOutcome))
 		if key.name != stringType || entry.AsMapEntry().IsOptional() {
-			return p.giveUp("a map")
+			key = p.giveUp("a map")
 		}
+	}
+	if key.name == opaque {
+		return key
 	}
 	return valueType{name: mapType, item: &item, key: &key}
 }
@@ -260,7 +262,7 @@ func (p *preconditions) ofMacro(c syntax.Call, wanted outcome) valueType {
 	if len(c.Variables) > 1 {
 		body.variables = map[string]valueType{c.Variables[0]: {}, c.Variables[1]: target.inside()}
 		if !target.walked().isJSON() && target.name != listType {
-			return p.giveUp(c.Function)
+			body.variables[c.Variables[0]] = p.giveUp(c.Function)
 		}
 	}
 	result, walked := valueType{name: boolType}, target.Expr
@@ -287,7 +289,9 @@ func (p *preconditions) ofMacro(c syntax.Call, wanted outcome) valueType {
 		// A list with this optional item has the value, or nothing.
 		walked = syntax.OptionalList(target.Expr)
 	default:
-		ofLast(body)
+		for _, e := range c.Operands[1:] {
+			body.of(e, anyOutcome) // It may have differences.
+		}
 		return p.giveUp(c.Function)
 	}
 	if c.IsLoop() {

@@ -12,6 +12,8 @@ type rules struct {
 	preconditions syntax.Expr
 	// untestable is set if they are also false on some requests that are in no way unusual.
 	untestable *Cause
+	// alwaysTested is set if the API server's result may differ from Belay's where they are false.
+	alwaysTested bool
 	// fields are the expressions that pass is made of.
 	fields []fieldTree
 	// hider is set if they see no container that an exception hides.
@@ -35,10 +37,11 @@ func newRules(p *Policy, params map[string]any, names *int, edit func(syntax.Exp
 	for _, f := range r.fields {
 		found := &analysis{}
 		newPreconditions(found).of(f.tree, anyOutcome)
-		if found.differs != "" {
-			return nil, &Cause{UnsupportedExpression, f.field, "it calls " + found.differs +
-				" on a value that is not optional, on which releases of Kubernetes differ"}
+		if found.unsupported != "" {
+			return nil, &Cause{UnsupportedExpression, f.field, "it calls " + found.unsupported +
+				", on which releases of Kubernetes differ"}
 		}
+		r.alwaysTested = r.alwaysTested || found.matterFor(p.Entry.Scope.Rules())
 		if found.untestable != "" && r.untestable == nil {
 			r.untestable = new(untestable(f.field, found.untestable))
 		}

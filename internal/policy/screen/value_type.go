@@ -36,8 +36,11 @@ const (
 	noValue = "-"
 )
 
-// maxTexts bounds valueType.texts.
-const maxTexts = 256
+// These bound valueType.texts, and each text that is made of others.
+const (
+	maxTexts     = 256
+	maxTextBytes = 4 << 10
+)
 
 func typeOfLiteral(value ref.Val) valueType {
 	t := valueType{name: value.Type().TypeName()}
@@ -62,6 +65,26 @@ func (t valueType) inside() valueType {
 		return t
 	}
 	return orJSON(t.item)
+}
+
+// selected is inside for a field or an index that is not optional. CEL opens an optional only at the start of a chain
+// of selections, so one that lies further in does not behave as the others do.
+func (t valueType) selected() valueType {
+	if t.inside().name == optionalType {
+		return valueType{name: opaque}
+	}
+	return t.inside()
+}
+
+// mayHoldInputNumber is false for a number that the expression makes itself, whose type is sure.
+func (t valueType) mayHoldInputNumber() bool {
+	switch t.name {
+	case anyJSON, objectType, opaque:
+		return true
+	case listType, mapType, optionalType:
+		return t.inside().mayHoldInputNumber()
+	}
+	return false
 }
 
 // walked returns the type of a loop's only variable.
@@ -115,6 +138,9 @@ func (t valueType) followedBy(other valueType) valueType {
 	} else if len(t.texts)*len(other.texts) <= maxTexts {
 		for _, a := range t.texts {
 			for _, b := range other.texts {
+				if len(a)+len(b) > maxTextBytes {
+					return valueType{name: stringType}
+				}
 				sum.texts = append(sum.texts, a+b)
 			}
 		}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/cel-go/common"
 	"github.com/google/cel-go/common/ast"
+	"github.com/google/cel-go/common/types"
 	"github.com/google/cel-go/parser"
 )
 
@@ -35,16 +36,35 @@ func Text(e Expr) string {
 	return text
 }
 
-// IsLarger reports whether a tree has more nodes than a limit. Shared parts count each time, as they do in the text.
+// bytesPerNode is how much of a literal or a field's name counts as one more node.
+const bytesPerNode = 8
+
+// IsLarger reports whether a tree has more nodes than a limit. Shared parts count each time, as they do in the text,
+// and the target of optMap counts twice, since a parser copies it.
 func IsLarger(e Expr, limit int) bool {
 	var count func(Expr)
 	count = func(e Expr) {
-		if limit--; limit >= 0 {
-			for _, operand := range AsCall(e).Operands {
-				count(operand)
-			}
+		if limit -= 1 + ownBytes(e)/bytesPerNode; limit < 0 {
+			return
+		}
+		c := AsCall(e)
+		for _, operand := range c.Operands {
+			count(operand)
+		}
+		if c.Variables != nil && !c.IsLoop() {
+			count(c.Operands[0])
 		}
 	}
 	count(e)
 	return limit < 0
+}
+
+func ownBytes(e Expr) int {
+	switch literal := e.AsLiteral().(type) {
+	case types.String:
+		return len(literal)
+	case types.Bytes:
+		return len(literal)
+	}
+	return len(e.AsSelect().FieldName())
 }
