@@ -147,7 +147,9 @@ func TestDataPastTheLimitIsNotKeptAndBreaksNoOtherPolicy(t *testing.T) {
 	s.createWithCleanup(later)
 	e2e.Must(t, containsAll(s.awaitCondition(later, v1alpha1.ConditionReady, metav1.ConditionFalse, "DataTooLarge"),
 		"Widget", "--data-memory-limit (64Ki)", "fields"))
-	create("later", "free").denied("--data-memory-limit")
+	e2e.Eventually(t, "the policy refuses", func() error { // Only Ready says that its entry is registered.
+		return create("later", "free").denial("--data-memory-limit")
+	})
 	create("whole", "first").denied("a widget has that name")
 	s.delete(later).allowed()
 
