@@ -34,6 +34,7 @@ func newRules(p *Policy, params map[string]any, names *int, edit func(syntax.Exp
 		return nil, in.cause
 	}
 	r.fields = in.done
+	entryRules := p.Entry.Scope.Rules()
 	for _, f := range r.fields {
 		found := &analysis{}
 		newPreconditions(found).of(f.tree, anyOutcome)
@@ -41,7 +42,7 @@ func newRules(p *Policy, params map[string]any, names *int, edit func(syntax.Exp
 			return nil, &Cause{UnsupportedExpression, f.field, "it calls " + found.unsupported +
 				", on which releases of Kubernetes differ"}
 		}
-		r.alwaysTested = r.alwaysTested || found.matterFor(p.Entry.Scope.Rules())
+		r.alwaysTested = r.alwaysTested || found.matterFor(entryRules)
 		if found.untestable != "" && r.untestable == nil {
 			r.untestable = new(untestable(f.field, found.untestable))
 		}

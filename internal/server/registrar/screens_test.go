@@ -40,10 +40,8 @@ func TestTheOldestPoliciesKeepTheRoomForScreens(t *testing.T) {
 	var policies []*policy.Policy
 	for i := range 8 {
 		name := fmt.Sprint("p", i)
-		policies = append(
-			policies,
-			forbidding(t, name, name+strings.Repeat("x", etcdLimit/5), time.Duration(i)*time.Hour),
-		)
+		long := name + strings.Repeat("x", etcdLimit/5)
+		policies = append(policies, forbidding(t, name, long, time.Duration(i)*time.Hour))
 	}
 	outcome, stored := register(t, entriesOf(policies...), policies...)
 	if len(outcome.Unregistered) > 0 || len(outcome.Widened) > 0 {

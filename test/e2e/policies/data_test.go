@@ -55,9 +55,7 @@ func TestAMissingKindOrPermissionShowsInReadyAndHeals(t *testing.T) {
 		t.Helper()
 		e2e.Must(t,
 			containsAll(s.awaitCondition(policy, v1alpha1.ConditionReady, metav1.ConditionFalse, reason), remedy...))
-		e2e.Eventually(t, "the policy refuses", func() error { // Only Ready says that its entry is registered.
-			return s.dryRun().create(configMap("free", "")).denial(append(remedy, policy.GetName())...)
-		})
+		s.eventuallyDenied(configMap("free", ""), append(remedy, policy.GetName())...)
 		s.dryRun().create(pod("unmatched", "app")).allowed()
 		s.awaitMetric("belay_policy_ready", `policy="$ID-names"`, 0)
 	}

@@ -70,10 +70,7 @@ func TestBelayIsCalledOnlyForWhatPoliciesMatchAndOnceForThoseThatAgree(t *testin
 	wantCalls(0, "a ConfigMap with no policy installed", life(configMap("plain", "a: b")))
 
 	policies := []*unstructured.Unstructured{
-		s.draft(
-			"a",
-			onConfigMaps+forbidsBad,
-		),
+		s.draft("a", onConfigMaps+forbidsBad),
 		s.draft("b", onConfigMaps+forbidsBad),
 		s.draft("c", onConfigMaps+forbidsBad),
 	}

@@ -136,10 +136,10 @@ func TestDataPastTheLimitIsNotKeptAndBreaksNoOtherPolicy(t *testing.T) {
 		return onConfigMaps + "matchResources: {objectSelector: {matchLabels: {for: " + name + "}}}" +
 			strings.Replace(looksUpWidgets, "kind: Widget", "kind: Widget, "+options, 1)
 	}
-	create := func(policy, name string) reply {
-		return s.dryRun().create(fmt.Sprintf(
-			`{apiVersion: v1, kind: ConfigMap, metadata: {name: %s, labels: {for: %s}}}`, name, policy))
+	meantFor := func(policy, name string) string {
+		return fmt.Sprintf(`{apiVersion: v1, kind: ConfigMap, metadata: {name: %s, labels: {for: %s}}}`, name, policy)
 	}
+	create := func(policy, name string) reply { return s.dryRun().create(meantFor(policy, name)) }
 	s.policy("names", looksUp("names", "fields: [metadata.name]"))
 	whole := s.policy("whole", looksUp("whole", "namespace: $NS"))
 
@@ -147,9 +147,7 @@ func TestDataPastTheLimitIsNotKeptAndBreaksNoOtherPolicy(t *testing.T) {
 	s.createWithCleanup(later)
 	e2e.Must(t, containsAll(s.awaitCondition(later, v1alpha1.ConditionReady, metav1.ConditionFalse, "DataTooLarge"),
 		"Widget", "--data-memory-limit (64Ki)", "fields"))
-	e2e.Eventually(t, "the policy refuses", func() error { // Only Ready says that its entry is registered.
-		return create("later", "free").denial("--data-memory-limit")
-	})
+	s.eventuallyDenied(meantFor("later", "free"), "--data-memory-limit")
 	create("whole", "first").denied("a widget has that name")
 	s.delete(later).allowed()
 

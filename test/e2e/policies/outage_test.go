@@ -80,9 +80,7 @@ func TestPoliciesThatAreWrittenInAnOutageTakeEffectAfterIt(t *testing.T) {
 	message := s.awaitCondition(broken, v1alpha1.ConditionReady, metav1.ConditionFalse, "CompileFailed")
 	e2e.Must(t, containsAll(message, "spec.validations[0].expression", "1:5"))
 	s.wantKstatus(broken, status.FailedStatus)
-	e2e.Eventually(t, "the policy refuses", func() error { // Only Ready says that its entry is registered.
-		return s.dryRun().create(configMap("matched", "")).denial(broken.GetName())
-	})
+	s.eventuallyDenied(configMap("matched", ""), broken.GetName())
 	s.create(pod("unmatched", "other/app")).allowed()
 
 	s.patch(broken, `metadata: {labels: {still: writable}}`).allowed()

@@ -97,13 +97,8 @@ func TestUnderTheEnforcedLibraryWhatCompliesKeepsWorkingWhileBelayIsDown(t *test
 
 	applyLocked("same", "").Succeeds(t)
 	applyLocked("same", "--field-manager=another").Succeeds(t)
-	if changed := applyLocked(
-		"next",
-		"--force-conflicts",
-	).Fails(t); strings.Count(
-		changed.Stderr,
-		webhookCallFailed,
-	) != 3 {
+	changed := applyLocked("next", "--force-conflicts").Fails(t)
+	if strings.Count(changed.Stderr, webhookCallFailed) != 3 {
 		t.Errorf("want each change of a locked object to be refused: %s", changed)
 	}
 
